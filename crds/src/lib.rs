@@ -1,0 +1,1 @@
+//! The machineops.dev API types.

@@ -1,0 +1,1 @@
+//! A strict Redfish service in front of a server.

@@ -1,0 +1,118 @@
+//! The JSON bodies that travel over TLS. The operator's messages refuse unknown fields, as the job does.
+
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+
+pub const REDEEM_PATH: &str = "/v1/redeem";
+pub const REPORT_PATH: &str = "/v1/report";
+
+/// The time between two [`Event::Progress`] reports. Each costs a write to the API server.
+pub const REPORT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// One boot of one job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Caller {
+    pub operation: String,
+    #[serde(serialize_with = "crate::expose")]
+    pub ticket: SecretString,
+    /// Random, and drawn once for each boot. The operator serves only the first that it sees.
+    #[serde(serialize_with = "crate::expose")]
+    pub boot: SecretString,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Redeem {
+    pub caller: Caller,
+    pub machine: MachineIdentity,
+}
+
+/// As the machine's own firmware gives it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MachineIdentity {
+    pub uuid: Option<String>,
+    /// The product's and the board's. Not the chassis's, which blades share.
+    pub serials: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Order {
+    pub task: Task,
+    /// All must hold, for exactly one fixed, writable disk.
+    pub hints: DiskHints,
+    /// The disk that an earlier install chose. If given, no other disk will do.
+    pub recorded_disk: Option<DiskIdentity>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Task {
+    Install(Install),
+    /// Removes the partition tables and file system signatures of the root disk.
+    Erase,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Install {
+    pub image_url: String,
+    /// `sha256:<64 hex digits>`, of the file as served.
+    pub image_checksum: String,
+    /// The two files of the NoCloud seed.
+    #[serde(serialize_with = "crate::expose")]
+    pub user_data: SecretString,
+    pub meta_data: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DiskHints {
+    pub serial: Option<String>,
+    pub wwn: Option<String>,
+    pub model: Option<String>,
+    pub by_path: Option<String>,
+    pub min_bytes: Option<u64>,
+    pub max_bytes: Option<u64>,
+    pub rotational: Option<bool>,
+}
+
+/// What finds a disk again after a reboot. Kernel names such as `nvme0n1` do not.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DiskIdentity {
+    pub serial: Option<String>,
+    pub wwn: Option<String>,
+    pub model: Option<String>,
+    pub by_path: Option<String>,
+    pub size_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub caller: Caller,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Event {
+    /// Asks for leave to write this disk. Nothing is written until the operator has stored it and answered.
+    DiskChosen(DiskIdentity),
+    /// Bytes of the disk image, after decompression.
+    Progress { done_bytes: u64, total_bytes: u64 },
+    /// All is flushed. The installer now waits, and the operator cuts the power.
+    Done,
+    /// `reason` is one CamelCase word.
+    Failed { reason: String, message: String },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    pub message: String,
+}

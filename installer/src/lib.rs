@@ -1,0 +1,3 @@
+//! Runs on a host and writes or erases its disk.
+
+pub mod platform;

@@ -1,0 +1,1 @@
+//! Drives servers through their BMC's Redfish service.

@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+/// Reasons that several providers share. They appear in conditions; a provider may use others.
+pub mod reason {
+    pub const UNREACHABLE: &str = "Unreachable";
+    pub const BUSY: &str = "Busy";
+    pub const AUTH_FAILED: &str = "AuthFailed";
+    pub const AUTH_INVALID: &str = "AuthInvalid";
+    pub const UNTRUSTED: &str = "UntrustedCertificate";
+    pub const INVALID_SPEC: &str = "InvalidSpec";
+    pub const UNSUPPORTED: &str = "UnsupportedOperation";
+    pub const REFUSED: &str = "RequestRefused";
+    pub const BAD_REPLY: &str = "BadReply";
+}
+
+/// What the caller should do about an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    /// Nothing happened. Call again, no sooner than `after`.
+    Retry { after: Option<Duration> },
+    /// It may have happened. Look at the host before sending again.
+    Verify,
+    /// Calling again cannot help. Tell a person.
+    GiveUp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct ProviderError {
+    pub advice: Advice,
+    /// One CamelCase word.
+    pub reason: String,
+    /// The cause and, where known, the fix.
+    pub message: String,
+    /// The fingerprint of a certificate or key that was not trusted, so that it can be pinned.
+    pub presented_fingerprint: Option<String>,
+}
+
+impl ProviderError {
+    pub fn new(advice: Advice, reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { advice, reason: reason.into(), message: message.into(), presented_fingerprint: None }
+    }
+
+    pub fn retry(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Advice::Retry { after: None }, reason, message)
+    }
+
+    pub fn verify(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Advice::Verify, reason, message)
+    }
+
+    pub fn give_up(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(Advice::GiveUp, reason, message)
+    }
+
+    /// The peer showed `fingerprint` (`sha256:<hex>`), which is not trusted. No credential was sent to it.
+    pub fn untrusted(fingerprint: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            presented_fingerprint: Some(fingerprint.into()),
+            ..Self::give_up(reason::UNTRUSTED, message)
+        }
+    }
+}

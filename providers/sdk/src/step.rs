@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use secrecy::SecretString;
+
+use crate::Target;
+
+/// One thing that a provider does to a host. Each names a state to reach, so that doing it twice is doing it once.
+/// A reboot is `PowerOff` and then `PowerOn`, with a record between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Done when the host is seen to be on.
+    PowerOn,
+    /// Cuts the power at once. Done when the host is seen to be off.
+    PowerOff,
+    /// With the host off, makes its next boot, and only that one, start [`StepRequest::installer_url`].
+    AttachInstaller,
+    /// With the host off, undoes `AttachInstaller`, however far that got. Other media stays attached.
+    DetachInstaller,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StepRequest {
+    pub action: Action,
+    pub target: Target,
+    /// The same for every call of one step, and never used for another: an idempotency key.
+    pub step_id: String,
+    /// The boot image, for the two installer actions. Whoever has this URL can read the job's ticket.
+    pub installer_url: Option<SecretString>,
+    /// Present only in the call that follows [`Progress::NeedsUserData`].
+    pub user_data: Option<SecretString>,
+}
+
+impl StepRequest {
+    pub fn new(action: Action, target: Target, step_id: impl Into<String>) -> Self {
+        Self { action, target, step_id: step_id.into(), installer_url: None, user_data: None }
+    }
+}
+
+/// All that a provider needs to carry an action on, in a form of its own. It is stored in the operation's status,
+/// where anyone may read it, and later versions of the provider must understand it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint(pub String);
+
+impl Checkpoint {
+    pub const MAX_BYTES: usize = 4096;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    Done,
+    /// The engine stores the checkpoint before it polls. Each new checkpoint costs one write to the API server.
+    Running {
+        checkpoint: Checkpoint,
+        poll_after: Option<Duration>,
+    },
+    /// Nothing was changed. The engine mints a join token and repeats the call with user data.
+    NeedsUserData,
+}
+
+impl Progress {
+    pub fn running(checkpoint: impl Into<String>) -> Self {
+        Self::Running { checkpoint: Checkpoint(checkpoint.into()), poll_after: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OwnedResource {
+    pub id: String,
+    /// Tells a re-created resource from the original.
+    pub native_id: Option<String>,
+}

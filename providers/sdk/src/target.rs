@@ -1,0 +1,88 @@
+use std::collections::BTreeMap;
+
+use secrecy::SecretString;
+
+use crate::{ProviderError, reason};
+
+/// A host, and all that is needed to reach it. Every call carries one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Target {
+    /// The Host's name, for messages.
+    pub name: String,
+    pub connection: Connection,
+    pub credentials: Credentials,
+}
+
+impl Target {
+    pub fn new(name: impl Into<String>, connection: Connection, credentials: Credentials) -> Self {
+        Self { name: name.into(), connection, credentials }
+    }
+
+    /// The service that answers for this host. Several hosts may share one.
+    pub fn endpoint(&self) -> &str {
+        match &self.connection {
+            Connection::Redfish(redfish) => redfish.url.trim_end_matches('/'),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Connection {
+    Redfish(RedfishConnection),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConnectionKind {
+    Redfish,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RedfishConnection {
+    pub url: String,
+    /// The id, serial or UUID of the System, where the service has several.
+    pub system: Option<String>,
+    pub trust: Trust,
+}
+
+impl RedfishConnection {
+    pub fn new(url: impl Into<String>, system: Option<String>, trust: Trust) -> Self {
+        Self { url: url.into(), system, trust }
+    }
+}
+
+/// Which certificate to accept. Pinning on first contact is the engine's work: it asks for `SystemRoots`,
+/// stores the fingerprint that the error reports, and asks again. So no password is sent before the pin is stored.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Trust {
+    SystemRoots,
+    /// `sha256:<64 lower-case hex digits>` of the certificate in DER form.
+    Fingerprint(String),
+    /// PEM certificates.
+    CaBundle(String),
+    /// Any certificate, and plain `http://`.
+    Insecure,
+}
+
+/// The keys of a Secret. Only the provider knows what they mean.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    /// Where they came from, for messages: `Secret machineops-system/bmc`.
+    pub source: String,
+    pub values: BTreeMap<String, SecretString>,
+}
+
+impl Credentials {
+    pub fn require(&self, key: &str) -> Result<&SecretString, ProviderError> {
+        self.values.get(key).ok_or_else(|| {
+            ProviderError::give_up(
+                reason::AUTH_INVALID,
+                format!("{} has no key {key:?}: add it", self.source),
+            )
+        })
+    }
+}
