@@ -1,0 +1,149 @@
+# shellcheck shell=bash
+# Finds or installs the programs that the lab runs. Source this file.
+#
+# Callers capture these functions' output, and `set -e` does not reach into a command substitution,
+# so each step here checks its own result.
+
+MACHINEOPS_CACHE=${MACHINEOPS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/machineops}
+[[ $MACHINEOPS_CACHE == /* ]] || MACHINEOPS_CACHE=$PWD/$MACHINEOPS_CACHE
+export MACHINEOPS_CACHE
+
+KUBERNETES_VERSION=1.34.3
+ETCD_VERSION=3.6.5
+
+die() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+have() {
+    type -P "$1" >/dev/null
+}
+
+# Prints the path of etcd, kube-apiserver, kube-controller-manager, kubectl or kubelet.
+ensure_tool() {
+    local name=$1 package
+    case $name in
+        etcd) package=etcd ;;
+        kube-apiserver | kube-controller-manager) package=kubernetes-server=$KUBERNETES_VERSION ;;
+        kubectl) package=kubernetes-client=$KUBERNETES_VERSION ;;
+        kubelet) package=kubernetes-node=$KUBERNETES_VERSION ;;
+        *) die "there is no recipe for $name" ;;
+    esac
+    if [[ -n ${KUBEBUILDER_ASSETS:-} && -x $KUBEBUILDER_ASSETS/$name ]]; then
+        echo "$KUBEBUILDER_ASSETS/$name"
+    elif have "$name"; then
+        type -P "$name"
+    elif conda_program >/dev/null; then
+        from_conda "$package" "$name"
+    else
+        from_release "$name"
+    fi
+}
+
+# Puts the control plane and kubectl on PATH.
+use_lab_tools() {
+    local name path
+    for name in etcd kube-apiserver kube-controller-manager kubectl; do
+        path=$(ensure_tool "$name") || exit 1
+        [[ $(type -P "$name") == "$path" ]] || export PATH=${path%/*}:$PATH
+    done
+}
+
+# Runs COMMAND... unless MARKER exists, and never twice at once.
+install_once() {
+    local marker=$1
+    shift
+    [[ -e $marker ]] && return
+    mkdir -p "$MACHINEOPS_CACHE" || die "cannot create $MACHINEOPS_CACHE: set MACHINEOPS_CACHE"
+    (
+        flock 9 || exit 1
+        [[ -e $marker ]] || "$@" >&2
+    ) 9>"$MACHINEOPS_CACHE/install.lock" || exit 1
+}
+
+conda_program() {
+    type -P micromamba || type -P mamba || type -P conda
+}
+
+# Prints the path of the program NAME of a conda-forge PACKAGE, which may end in =VERSION.
+from_conda() {
+    local package=$1 name=$2 prefix=$MACHINEOPS_CACHE/conda/${1/=/-}
+    install_once "$prefix/.complete" conda_create "$prefix" "$package"
+    [[ -x $prefix/bin/$name ]] || die "conda-forge's $package has no $name: put one on PATH"
+    echo "$prefix/bin/$name"
+}
+
+conda_create() {
+    local prefix=$1 package=$2 program
+    program=$(conda_program)
+    echo "Installing $package from conda-forge into $prefix"
+    rm -rf "$prefix"
+    CONDA_PKGS_DIRS=$MACHINEOPS_CACHE/conda/packages \
+        "$program" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package" ||
+        die "$program could not install $package: repair it, or put the program on PATH"
+    touch "$prefix/.complete"
+}
+
+# Prints the path of NAME, taken from its project's own release.
+from_release() {
+    local name=$1 path
+    if [[ $name == etcd ]]; then
+        path=$MACHINEOPS_CACHE/releases/etcd-$ETCD_VERSION/etcd
+        install_once "$path" in_scratch_folder download_etcd "$path"
+    else
+        path=$MACHINEOPS_CACHE/releases/kubernetes-$KUBERNETES_VERSION/$name
+        install_once "$path" in_scratch_folder download_kubernetes "$path"
+    fi
+    echo "$path"
+}
+
+# The folder is in the cache, so that the final `mv` is atomic and half a download is never used.
+in_scratch_folder() (
+    scratch=$(mktemp -d "$MACHINEOPS_CACHE/download.XXXXXX") || exit 1
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch" && "$@"
+)
+
+download_kubernetes() {
+    local path=$1 name=${1##*/} arch url
+    arch=$(release_arch) || exit 1
+    url=${MACHINEOPS_KUBERNETES_MIRROR:-https://dl.k8s.io/release}/v$KUBERNETES_VERSION/bin/linux/$arch/$name
+    fetch "$url.sha256" checksum
+    fetch "$url" "$name"
+    verify "$name" "$(awk '{ print $1 }' checksum)" "$url"
+    chmod +x "$name" && mkdir -p "${path%/*}" && mv "$name" "$path"
+}
+
+download_etcd() {
+    local path=$1 arch release base
+    arch=$(release_arch) || exit 1
+    release=etcd-v$ETCD_VERSION-linux-$arch
+    base=${MACHINEOPS_ETCD_MIRROR:-https://github.com/etcd-io/etcd/releases/download}/v$ETCD_VERSION
+    fetch "$base/SHA256SUMS" checksums
+    fetch "$base/$release.tar.gz" etcd.tar.gz
+    verify etcd.tar.gz "$(awk -v file="$release.tar.gz" '$2 == file { print $1 }' checksums)" "$base/$release.tar.gz"
+    tar --no-same-owner -xzf etcd.tar.gz "$release/etcd" && mkdir -p "${path%/*}" && mv "$release/etcd" "$path"
+}
+
+release_arch() {
+    case $(uname -sm) in
+        "Linux x86_64") echo amd64 ;;
+        "Linux aarch64") echo arm64 ;;
+        *) die "the lab runs on Linux x86_64 and aarch64, not on $(uname -sm)" ;;
+    esac
+}
+
+fetch() {
+    have curl || die "curl is needed to download $1: install it"
+    echo "Downloading $1"
+    curl --fail --silent --show-error --location --retry 3 --output "$2" "$1" ||
+        die "cannot download $1: put the program on PATH, or set a mirror (docs/lab.md)"
+}
+
+verify() {
+    local file=$1 expected=$2 url=$3 actual
+    actual=$(sha256sum "$file") || exit 1
+    [[ ${actual%% *} == "$expected" ]] ||
+        die "$url has the checksum ${actual%% *}, but its release lists ${expected:-none}: try again, or use another mirror"
+}
