@@ -11,6 +11,9 @@ export MACHINEOPS_CACHE
 KUBERNETES_VERSION=1.34.3
 ETCD_VERSION=3.6.5
 
+# shellcheck source=hack/lib/cloud-init.sh
+source "${BASH_SOURCE[0]%/*}/cloud-init.sh"
+
 die() {
     echo "error: $*" >&2
     exit 1
@@ -48,6 +51,12 @@ use_lab_tools() {
         path=$(ensure_tool "$name") || exit 1
         [[ $(type -P "$name") == "$path" ]] || export PATH=${path%/*}:$PATH
     done
+}
+
+# Puts all that the tests run on PATH.
+use_test_tools() {
+    use_lab_tools
+    use_cloud_init
 }
 
 # Runs COMMAND... unless MARKER exists, and never twice at once.
