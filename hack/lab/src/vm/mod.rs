@@ -1,1 +1,134 @@
-//! A server that is a QEMU virtual machine.
+//! A server that is a QEMU virtual machine, with real firmware and the virtual CD as its only way in.
+
+mod qemu;
+mod shell;
+
+use std::fs::{self, File};
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Context;
+use async_trait::async_trait;
+
+use crate::hardware::{Boot, Hardware, Nameplate};
+use qemu::Qemu;
+
+/// Where the guest finds the forwarded ports of this machine's loopback. It exists only inside QEMU.
+pub const GUEST_GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 100);
+
+const DISK_BYTES: u64 = 8 << 30;
+const MEMORY_BYTES: u64 = 1536 << 20;
+const CPU_THREADS: u32 = 2;
+const DISK_SERIAL: &str = "LABDISK0";
+
+#[derive(Clone, Debug)]
+pub struct VmConfig {
+    /// Holds the disk, the firmware's variables and the logs.
+    pub dir: PathBuf,
+    pub serial: String,
+    /// The guest reaches 127.0.0.1:PORT as [`GUEST_GATEWAY`]:PORT for these ports, and nothing else.
+    pub forwarded_ports: Vec<u16>,
+}
+
+pub struct VmHost {
+    config: VmConfig,
+    nameplate: Nameplate,
+    qemu: Mutex<Option<Qemu>>,
+    /// Held while the power changes, so that two machines never share the disk.
+    switching: tokio::sync::Mutex<()>,
+}
+
+impl VmHost {
+    /// A machine that is off, with a blank disk and fresh firmware variables.
+    pub fn create(config: VmConfig) -> anyhow::Result<Self> {
+        let nameplate = Nameplate {
+            manufacturer: "QEMU".into(),
+            model: "Lab VM".into(),
+            serial: config.serial.clone(),
+            uuid: uuid::Uuid::new_v4(),
+            cpu_sockets: 1,
+            cpu_threads: CPU_THREADS,
+            memory_bytes: MEMORY_BYTES,
+            mac: "52:54:00:12:34:56".into(),
+            disks: vec![(DISK_SERIAL.into(), DISK_BYTES)],
+        };
+        let host =
+            Self { config, nameplate, qemu: Mutex::default(), switching: Default::default() };
+        let dir = &host.config.dir;
+        fs::create_dir_all(dir)
+            .and_then(|()| File::create(host.console_log()))
+            .and_then(|_| File::create(host.disk_path())?.set_len(DISK_BYTES))
+            .with_context(|| format!("cannot create the VM's files in {}", dir.display()))?;
+        qemu::prepare(dir)?;
+        Ok(host)
+    }
+
+    pub fn disk_path(&self) -> PathBuf {
+        self.config.dir.join(qemu::DISK)
+    }
+
+    /// The serial console of every boot so far.
+    pub fn console_log(&self) -> PathBuf {
+        self.config.dir.join(qemu::CONSOLE_LOG)
+    }
+
+    /// Runs `command` as root in the lab node image, waiting for it to boot, and returns all its output.
+    /// A non-zero exit status is an error.
+    pub async fn shell(&self, command: &str) -> anyhow::Result<String> {
+        let shell = self.qemu().as_ref().map(|qemu| Arc::clone(&qemu.shell));
+        shell.context("the VM is off")?.run(command).await.with_context(|| {
+            format!("`{command}` failed in the VM, whose console is {:?}", self.console_log())
+        })
+    }
+
+    fn qemu(&self) -> MutexGuard<'_, Option<Qemu>> {
+        self.qemu.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Hardware for VmHost {
+    fn nameplate(&self) -> Nameplate {
+        self.nameplate.clone()
+    }
+
+    fn is_on(&self) -> bool {
+        self.qemu().as_mut().is_some_and(Qemu::is_running)
+    }
+
+    async fn power_on(&self, mut boot: Boot) -> anyhow::Result<()> {
+        let _switching = self.switching.lock().await;
+        if self.is_on() {
+            return Ok(());
+        }
+        // A server starts even if its CD cannot be read. QEMU would not.
+        if let Some(url) = &boot.cd
+            && let Err(error) = probe(url).await
+        {
+            tracing::warn!("the VM starts with an empty CD drive: {error:#}");
+            boot.cd = None;
+        }
+        let qemu = Qemu::start(&self.config, &self.nameplate, &boot).await?;
+        *self.qemu() = Some(qemu);
+        Ok(())
+    }
+
+    async fn power_off(&self) {
+        let _switching = self.switching.lock().await;
+        let qemu = self.qemu().take();
+        if let Some(qemu) = qemu {
+            qemu.kill().await;
+        }
+    }
+}
+
+async fn probe(url: &str) -> anyhow::Result<()> {
+    #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(10)).build()?;
+    let reply = client.head(url).send().await.and_then(reqwest::Response::error_for_status);
+    reply.map_err(reqwest::Error::without_url)?;
+    Ok(())
+}

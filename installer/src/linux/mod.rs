@@ -1,0 +1,94 @@
+//! The platform of a real host.
+
+mod block;
+mod efi;
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use machineops_install_protocol::MachineIdentity;
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Platform};
+use rustix::fs::OFlags;
+
+pub use block::wait_for_disks;
+
+pub struct Linux;
+
+impl Platform for Linux {
+    fn identity(&self) -> io::Result<MachineIdentity> {
+        let dmi = |name| {
+            let text = fs::read_to_string(Path::new("/sys/class/dmi/id").join(name)).ok()?;
+            Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+        };
+        let serials = ["product_serial", "board_serial"].into_iter().filter_map(dmi).collect();
+        Ok(MachineIdentity { uuid: dmi("product_uuid"), serials })
+    }
+
+    fn disks(&self) -> io::Result<Vec<Disk>> {
+        block::disks()
+    }
+
+    fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
+        // On a block device, O_EXCL fails if anything has it mounted or assembled.
+        let file = OpenOptions::new()
+            .read(true)
+            .write(!disk.read_only)
+            .custom_flags(OFlags::EXCL.bits().cast_signed())
+            .open(Path::new("/dev").join(&disk.name))?;
+        Ok(Box::new(Device(file)))
+    }
+
+    fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()> {
+        efi::add_boot_entry(Path::new("/sys/firmware/efi/efivars"), entry)
+    }
+
+    fn pause(&self, duration: Duration) -> io::Result<()> {
+        std::thread::sleep(duration);
+        Ok(())
+    }
+
+    /// Through the kernel, which prints to the screen and the serial port alike.
+    fn log(&self, line: &str) {
+        // The kernel refuses a record of about 1 KiB.
+        for part in line.as_bytes().chunks(800) {
+            let record = [b"<2>machineops-installer: ", part, b"\n"].concat();
+            if fs::write("/dev/kmsg", &record).is_err() {
+                let _ = io::stderr().write_all(&record);
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Device(File);
+
+impl BlockDevice for Device {
+    fn sync(&mut self) -> io::Result<()> {
+        self.0.sync_all()
+    }
+}
+
+impl Read for Device {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl Write for Device {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl Seek for Device {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.0.seek(position)
+    }
+}
