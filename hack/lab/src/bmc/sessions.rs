@@ -1,0 +1,110 @@
+//! Logins, the session table and the account's lockout.
+
+use std::time::Duration;
+
+use axum::http::{HeaderMap, StatusCode, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::BmcConfig;
+use super::fault::Fault;
+
+pub const TOKEN_HEADER: &str = "x-auth-token";
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
+const CAPACITY: usize = 16;
+const LOCKOUT_THRESHOLD: usize = 5;
+const LOCKOUT: Duration = Duration::from_secs(300);
+
+#[derive(Clone)]
+pub struct Session {
+    pub id: String,
+    pub token: String,
+    last_used: Instant,
+}
+
+#[derive(Default)]
+pub struct Sessions {
+    open: Vec<Session>,
+    pub failed_logins: usize,
+    failures_in_a_row: usize,
+    last_failure: Option<Instant>,
+}
+
+impl Sessions {
+    pub fn log_in(
+        &mut self,
+        account: &BmcConfig,
+        username: &str,
+        password: &str,
+    ) -> Result<Session, Fault> {
+        self.check_password(account, username, password)?;
+        self.expire_idle();
+        if self.open.len() >= CAPACITY {
+            let message = "The limit on simultaneous sessions has been reached.";
+            let status = StatusCode::SERVICE_UNAVAILABLE;
+            return Err(Fault::new(status, "SessionLimitExceeded", message));
+        }
+        let random = || Uuid::new_v4().simple().to_string();
+        let session = Session { id: random(), token: random(), last_used: Instant::now() };
+        self.open.push(session.clone());
+        Ok(session)
+    }
+
+    /// Accepts a session's token or Basic authentication.
+    pub fn authenticate(&mut self, account: &BmcConfig, headers: &HeaderMap) -> Result<(), Fault> {
+        let Some(token) = headers.get(TOKEN_HEADER) else {
+            let (username, password) = basic(headers).ok_or_else(Fault::unauthorized)?;
+            return self.check_password(account, &username, &password);
+        };
+        self.expire_idle();
+        let session = self.open.iter_mut().find(|session| *token == session.token);
+        session.ok_or_else(Fault::unauthorized)?.last_used = Instant::now();
+        Ok(())
+    }
+
+    pub fn open_ids(&mut self) -> Vec<String> {
+        self.expire_idle();
+        self.open.iter().map(|session| session.id.clone()).collect()
+    }
+
+    /// False if there is no such session.
+    pub fn close(&mut self, id: &str) -> bool {
+        self.open.extract_if(.., |session| session.id == id).count() > 0
+    }
+
+    pub fn close_all(&mut self) {
+        self.open.clear();
+    }
+
+    fn expire_idle(&mut self) {
+        self.open.retain(|session| session.last_used.elapsed() < IDLE_TIMEOUT);
+    }
+
+    /// A locked account refuses the right password too, and each try starts the lockout again.
+    fn check_password(
+        &mut self,
+        account: &BmcConfig,
+        username: &str,
+        password: &str,
+    ) -> Result<(), Fault> {
+        if self.last_failure.is_some_and(|at| at.elapsed() >= LOCKOUT) {
+            self.failures_in_a_row = 0;
+        }
+        let locked = self.failures_in_a_row >= LOCKOUT_THRESHOLD;
+        if !locked && username == account.username && password == account.password {
+            self.failures_in_a_row = 0;
+            return Ok(());
+        }
+        self.failed_logins += 1;
+        self.failures_in_a_row += 1;
+        self.last_failure = Some(Instant::now());
+        Err(Fault::unauthorized())
+    }
+}
+
+fn basic(headers: &HeaderMap) -> Option<(String, String)> {
+    let encoded = headers.get(header::AUTHORIZATION)?.to_str().ok()?.strip_prefix("Basic ")?;
+    let pair = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    pair.split_once(':').map(|(username, password)| (username.into(), password.into()))
+}
