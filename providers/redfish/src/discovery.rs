@@ -1,0 +1,163 @@
+//! Finds the host's System and its Managers by following links.
+
+use machineops_provider_sdk::{Advice, HardwareIdentity, ProviderError, reason};
+
+use crate::Result;
+use crate::bmc::{Bmc, Resource};
+use crate::lenient::Link;
+use crate::model::{Manager, ServiceRoot, System};
+use crate::origin::SERVICE_ROOT;
+
+const STANDARD_SYSTEMS: &str = "/redfish/v1/Systems";
+const MAX_LISTED: usize = 16;
+
+/// Where a System was found, and what was there.
+#[derive(Clone)]
+pub struct Chosen {
+    path: String,
+    identity: HardwareIdentity,
+}
+
+/// Reads the host's System afresh: one GET, as long as the same machine is still at the same path.
+pub async fn system(bmc: &mut Bmc) -> Result<Resource<System>> {
+    if let Some(chosen) = bmc.endpoint.systems.get(&bmc.selector).cloned()
+        && let Some(system) = bmc.find::<System>(&chosen.path).await?
+        && identity(&system) == chosen.identity
+        && bmc.selector.as_deref().is_none_or(|selector| answers_to(&system, selector))
+    {
+        return Ok(system);
+    }
+    bmc.endpoint.systems.remove(&bmc.selector);
+    let system = discover(bmc).await?;
+    let chosen = Chosen { path: system.path.clone(), identity: identity(&system) };
+    bmc.endpoint.systems.insert(bmc.selector.clone(), chosen);
+    Ok(system)
+}
+
+pub fn identity(system: &System) -> HardwareIdentity {
+    let serial = system.serial_number.get();
+    let without_sku = HardwareIdentity::new(system.uuid.get(), serial);
+    // Dell's SKU is the service tag. Elsewhere it is a part number, which would make all machines of one model
+    // the same machine unless a UUID tells them apart.
+    let is_dell = system.manufacturer.get().is_some_and(|name| name.starts_with("Dell"));
+    if without_sku.uuid().is_none() && !is_dell {
+        return without_sku;
+    }
+    HardwareIdentity::new(system.uuid.get(), serial.into_iter().chain(system.sku.get()))
+}
+
+pub async fn managers(bmc: &mut Bmc, system: &System) -> Result<Vec<Resource<Manager>>> {
+    let linked = [&system.links.managed_by, &system.links.managers];
+    let mut links: Vec<String> = match linked.into_iter().find(|links| !links.is_empty()) {
+        Some(links) => links.iter().filter_map(Link::get).map(str::to_owned).collect(),
+        None => Vec::new(),
+    };
+    if links.is_empty()
+        && let Some(collection) = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?.managers.get()
+    {
+        // Of several, any could belong to another host.
+        links = Some(bmc.members(collection).await?).filter(|all| all.len() == 1).unwrap_or(links);
+    }
+    let mut managers = Vec::new();
+    for link in links {
+        managers.extend(bmc.find(&link).await?);
+    }
+    Ok(managers)
+}
+
+async fn discover(bmc: &mut Bmc) -> Result<Resource<System>> {
+    let root = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?;
+    let mut links = bmc.members(root.systems.get().unwrap_or(STANDARD_SYSTEMS)).await?;
+    let selector = bmc.selector.clone();
+    let selector = selector.as_deref();
+    // An id is unique, so a large enclosure need not be read to its end. The likely link goes first.
+    links.sort_by_key(|link| link.trim_end_matches('/').rsplit('/').next() != selector);
+
+    let (mut systems, mut unreadable) = (Vec::new(), None);
+    for link in links {
+        match bmc.get::<System>(&link).await {
+            Ok(system) if selector.is_some() && system.id.get() == selector => return Ok(system),
+            Ok(system) => systems.push(system),
+            Err(error) if [reason::REFUSED, reason::BAD_REPLY].contains(&error.reason.as_str()) => {
+                unreadable = Some(error);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    let is_alone = systems.len() == 1;
+    let (mut candidates, others): (Vec<_>, Vec<_>) =
+        systems.into_iter().partition(|system| match selector {
+            Some(selector) => answers_to(system, selector),
+            None => is_alone || is_host(system),
+        });
+    match (candidates.len(), unreadable) {
+        (1, None) => Ok(candidates.remove(0)),
+        (1, Some(_)) if selector.is_some() => Ok(candidates.remove(0)),
+        (0 | 1, Some(mut error)) => {
+            error.message += ". That System may be the host: if not, set spec.redfish.system";
+            Err(error)
+        }
+        (0, None) if others.is_empty() => {
+            Err(bmc.error(Advice::Retry { after: None }, reason::BAD_REPLY, "lists no System"))
+        }
+        (0, None) => Err(no_clear_host(bmc, "no System", &others)),
+        (count, _) => Err(no_clear_host(bmc, &format!("{count} Systems"), &candidates)),
+    }
+}
+
+fn answers_to(system: &System, selector: &str) -> bool {
+    system.id.is(selector)
+        || system.serial_number.is(selector)
+        || system.sku.is(selector)
+        || HardwareIdentity::new(Some(selector), None::<&str>).is_same_machine(&identity(system))
+}
+
+/// NVIDIA's GPU baseboards are Systems too.
+fn is_host(system: &System) -> bool {
+    system.actions.reset.target.get().is_some()
+        && !system.id.get().is_some_and(|id| id.starts_with("HGX_"))
+}
+
+fn no_clear_host(bmc: &Bmc, how_many: &str, choices: &[Resource<System>]) -> ProviderError {
+    let describe = |system: &Resource<System>| {
+        let id = system.id.get().unwrap_or(&system.path);
+        bmc.redactor.clean(&format!("{id} ({})", identity(system)))
+    };
+    let mut list: Vec<_> = choices.iter().take(MAX_LISTED).map(describe).collect();
+    if choices.len() > MAX_LISTED {
+        list.push(format!("and {} more", choices.len() - MAX_LISTED));
+    }
+    let criterion = match &bmc.selector {
+        Some(selector) => format!("matching {selector:?}"),
+        None => "that could be the host".to_owned(),
+    };
+    let problem = format!(
+        "has {how_many} {criterion}: set spec.redfish.system to the id, serial or UUID of one of: {}",
+        list.join("; ")
+    );
+    bmc.error(Advice::GiveUp, reason::INVALID_SPEC, problem)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn identity_of(system: Value) -> HardwareIdentity {
+        identity(&serde_json::from_value(system).unwrap())
+    }
+
+    #[test]
+    fn a_service_tag_in_the_sku_matches_what_the_firmware_reports() {
+        let uuid = "4c4c4544-0042-3010-8052-b4c04f4d4b33";
+        let bmc = identity_of(json!({"UUID": uuid, "SerialNumber": "BOARD1", "SKU": "TAG1"}));
+        assert!(bmc.is_same_machine(&HardwareIdentity::new(Some(uuid), ["TAG1"])));
+    }
+
+    #[test]
+    fn a_shared_part_number_does_not_make_two_blades_one_machine() {
+        let blade = |serial| identity_of(json!({"SerialNumber": serial, "SKU": "6914260"}));
+        assert!(!blade("A1").is_same_machine(&blade("A2")));
+    }
+}
