@@ -1,0 +1,157 @@
+//! A host whose disks are sparse files.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use machineops_install_protocol::{DiskIdentity, MachineIdentity};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Platform};
+
+pub const MIB: usize = 1 << 20;
+pub const DISK_BYTES: usize = 16 * MIB;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    Write { offset: u64 },
+    Sync,
+}
+
+pub struct Host {
+    folder: tempfile::TempDir,
+    pub disks: Vec<Disk>,
+    pub accesses: Arc<Mutex<Vec<Access>>>,
+    pub boot_entries: Mutex<Vec<BootEntry>>,
+    pub paused: Mutex<Duration>,
+    pub firmware_is_full: bool,
+    pub power_is_cut: bool,
+    pub disk_is_failing: bool,
+}
+
+impl Host {
+    /// Each disk starts and ends with its serial, so that clearing it shows.
+    pub fn with_disks(serials: &[&str]) -> Self {
+        let disk = |(index, serial): (usize, &&str)| Disk {
+            name: format!("nvme{index}n1"),
+            identity: DiskIdentity {
+                serial: Some(serial.to_string()),
+                size_bytes: DISK_BYTES as u64,
+                ..DiskIdentity::default()
+            },
+            sector_bytes: 512,
+            rotational: false,
+            removable: false,
+            read_only: false,
+        };
+        let host = Self {
+            folder: tempfile::tempdir().unwrap(),
+            disks: serials.iter().enumerate().map(disk).collect(),
+            accesses: Arc::default(),
+            boot_entries: Mutex::default(),
+            paused: Mutex::default(),
+            firmware_is_full: false,
+            power_is_cut: false,
+            disk_is_failing: false,
+        };
+        for (index, serial) in serials.iter().enumerate() {
+            File::create(host.path(index)).unwrap();
+            host.put(index, 0, serial.as_bytes());
+            host.put(index, DISK_BYTES - serial.len(), serial.as_bytes());
+        }
+        host
+    }
+
+    pub fn path(&self, disk: usize) -> PathBuf {
+        self.folder.path().join(disk.to_string())
+    }
+
+    pub fn put(&self, disk: usize, offset: usize, bytes: &[u8]) {
+        let file = File::options().write(true).open(self.path(disk)).unwrap();
+        file.write_all_at(bytes, offset as u64).unwrap();
+    }
+
+    pub fn content(&self, disk: usize) -> Vec<u8> {
+        fs::read(self.path(disk)).unwrap()
+    }
+
+    pub fn contents(&self) -> Vec<Vec<u8>> {
+        (0..self.disks.len()).map(|disk| self.content(disk)).collect()
+    }
+
+    pub fn has_partition_table(&self, disk: usize) -> bool {
+        let content = self.content(disk);
+        content[510..512] == [0x55, 0xaa] || content.chunks(512).any(|s| s.starts_with(b"EFI PART"))
+    }
+}
+
+impl Platform for Host {
+    fn identity(&self) -> io::Result<MachineIdentity> {
+        Ok(MachineIdentity { uuid: None, serials: vec!["HOST-1".into()] })
+    }
+
+    fn disks(&self) -> io::Result<Vec<Disk>> {
+        Ok(self.disks.clone())
+    }
+
+    fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
+        let path = self.path(self.disks.iter().position(|known| known == disk).unwrap());
+        let file = File::options().read(true).write(!self.disk_is_failing).open(path)?;
+        Ok(Box::new(Device { file, accesses: self.accesses.clone() }))
+    }
+
+    fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()> {
+        if self.firmware_is_full {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.boot_entries.lock().unwrap().push(entry.clone());
+        Ok(())
+    }
+
+    fn pause(&self, duration: Duration) -> io::Result<()> {
+        *self.paused.lock().unwrap() += duration;
+        if self.power_is_cut { Err(io::Error::other("no power")) } else { Ok(()) }
+    }
+
+    fn log(&self, line: &str) {
+        assert!(!line.contains("SECRET"), "{line}");
+    }
+}
+
+#[derive(Debug)]
+struct Device {
+    file: File,
+    accesses: Arc<Mutex<Vec<Access>>>,
+}
+
+impl BlockDevice for Device {
+    fn sync(&mut self) -> io::Result<()> {
+        self.accesses.lock().unwrap().push(Access::Sync);
+        Ok(())
+    }
+}
+
+impl Write for Device {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let offset = self.file.stream_position()?;
+        self.accesses.lock().unwrap().push(Access::Write { offset });
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Read for Device {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer)
+    }
+}
+
+impl Seek for Device {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
+    }
+}
