@@ -1,1 +1,40 @@
-//! The machineops.dev API types.
+//! The `machineops.dev/v1alpha1` API. `machineops crds` prints the definitions generated from these types.
+
+mod allocation;
+mod class;
+mod common;
+mod configuration;
+mod host;
+mod host_records;
+pub mod keys;
+mod machine;
+mod operation;
+mod operation_status;
+mod site;
+
+pub use allocation::*;
+pub use class::*;
+pub use common::*;
+pub use configuration::*;
+pub use host::*;
+pub use host_records::*;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+pub use machine::*;
+pub use operation::*;
+pub use operation_status::*;
+pub use site::*;
+
+pub fn all() -> Vec<CustomResourceDefinition> {
+    vec![
+        Host::crd(),
+        Machine::crd(),
+        MachineAllocation::crd(),
+        MachineClass::crd(),
+        MachineConfiguration::crd(),
+        MachineConfigurationVersion::crd(),
+        MachineOperation::crd(),
+        MachineOperationCredential::crd(),
+        Site::crd(),
+    ]
+}

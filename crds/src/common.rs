@@ -1,0 +1,80 @@
+use kube::{Resource, ResourceExt};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+pub(crate) const SHA256_PATTERN: &str = "^sha256:[0-9a-fA-F]{64}$";
+pub(crate) const DURATION_PATTERN: &str = "^([0-9]{1,6}(ms|s|m|h)){1,4}$";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NameRef {
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+/// An object re-created under the same name is another object.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct UidRef {
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    #[schemars(length(min = 1, max = 64))]
+    pub uid: Option<String>,
+}
+
+impl UidRef {
+    pub fn to(object: &impl Resource) -> Self {
+        Self { name: object.name_any(), uid: object.uid() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NamespacedRef {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Taint {
+    pub key: String,
+    pub value: Option<String>,
+    pub effect: TaintEffect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum TaintEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the annotation {key} of {object} is not what the operator wrote ({source}): restore or remove it")]
+pub struct RecordError {
+    key: &'static str,
+    object: String,
+    source: serde_json::Error,
+}
+
+/// A value kept as JSON in an annotation, where a backup keeps it too.
+pub trait Record: Serialize + DeserializeOwned {
+    const KEY: &'static str;
+
+    /// A record that cannot be read is an error, never "absent": absence would let the work be done again.
+    fn read(object: &impl Resource) -> Result<Option<Self>, RecordError> {
+        let text = object.annotations().get(Self::KEY);
+        text.map(|text| serde_json::from_str(text))
+            .transpose()
+            .map_err(|source| RecordError { key: Self::KEY, object: object.name_any(), source })
+    }
+
+    fn write(&self, object: &mut impl Resource) {
+        object.annotations_mut().insert(Self::KEY.to_owned(), serde_json::json!(self).to_string());
+    }
+}
+
+pub(crate) fn is_false(value: &bool) -> bool {
+    !value
+}

@@ -1,0 +1,254 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::NameRef;
+use crate::common::{SHA256_PATTERN, is_false};
+
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "Host", category = "machineops", status = "HostStatus")]
+#[kube(derive = "PartialEq", doc = "A physical server. Registering one only reads from it.")]
+#[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
+#[kube(printcolumn(name = "Power", type_ = "string", json_path = ".status.powerState"))]
+#[kube(printcolumn(name = "Claim", type_ = "string", json_path = ".spec.claimRef.name"))]
+#[kube(printcolumn(name = "Serial", type_ = "string", json_path = ".status.inventory.serial"))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[serde(rename_all = "camelCase")]
+pub struct HostSpec {
+    pub redfish: Option<RedfishSpec>,
+    /// No provider uses this yet.
+    pub ssh: Option<SshSpec>,
+    /// A server in a pool that a plugin controls. No provider uses this yet.
+    pub external: Option<ExternalHost>,
+    /// The owner's consent that an allocation may overwrite the root disk.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub allow_erase: bool,
+    /// All hints must hold, for exactly one disk. If absent, the host must have exactly one fixed, writable disk.
+    pub root_disk: Option<RootDisk>,
+    /// If absent, DHCP. An install is refused while it is set.
+    pub network: Option<Network>,
+    /// Who holds this Host. The operator writes it.
+    pub claim_ref: Option<ClaimRef>,
+    #[serde(default)]
+    pub management: Management,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new(
+    "!self.url.startsWith('http://') || (has(self.tls) && has(self.tls.insecure) && self.tls.insecure)"
+).message("plain http:// sends the password in the clear: use https://, or set tls.insecure"))]
+#[serde(rename_all = "camelCase")]
+pub struct RedfishSpec {
+    /// The BMC's address, with no user name or password in it.
+    #[schemars(length(max = 2048), pattern(r"^https?://[^/@?#\s]+(/[^?#\s]*)?$"))]
+    pub url: String,
+    /// A Secret in the operator's namespace, with the keys `username` and `password`.
+    pub credentials_ref: NameRef,
+    /// The id, serial or UUID of the System, where the BMC has several.
+    pub system: Option<String>,
+    /// If absent, a certificate that the system's roots do not verify is pinned on first contact.
+    pub tls: Option<TlsSpec>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = Rule::new(
+    "[has(self.fingerprint), has(self.caBundleRef), has(self.insecure) && self.insecure].filter(x, x).size() <= 1"
+).message("give only one of fingerprint, caBundleRef and insecure"))]
+#[serde(rename_all = "camelCase")]
+pub struct TlsSpec {
+    #[schemars(pattern(SHA256_PATTERN))]
+    pub fingerprint: Option<String>,
+    /// A ConfigMap in the operator's namespace, with PEM certificates under the key `ca.crt`.
+    pub ca_bundle_ref: Option<NameRef>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub insecure: bool,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SshSpec {
+    #[serde(flatten)]
+    pub server: SshServer,
+    pub bastion: Option<SshServer>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SshServer {
+    pub host: String,
+    pub username: Option<String>,
+    pub private_key_ref: Option<SecretKeyRef>,
+    /// An OpenSSH public key line.
+    pub host_key: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretKeyRef {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExternalHost {
+    pub provider: String,
+    pub id: String,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RootDisk {
+    pub serial: Option<String>,
+    pub wwn: Option<String>,
+    pub model: Option<String>,
+    pub by_path: Option<String>,
+    pub min_size: Option<Quantity>,
+    pub max_size: Option<Quantity>,
+    pub rotational: Option<bool>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Network {
+    pub mac: Option<String>,
+    pub addresses: Option<Vec<String>>,
+    pub gateway: Option<String>,
+    pub dns: Option<Vec<String>>,
+    pub vlan: Option<i32>,
+    pub bond: Option<Bond>,
+    pub address_pool_ref: Option<NameRef>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bond {
+    pub mode: Option<String>,
+    pub macs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ClaimRef {
+    /// The MachineAllocation's name.
+    pub name: String,
+    /// Its allocation ID.
+    #[serde(default)]
+    pub id: String,
+}
+
+/// `Manual`: observed, and changed only by operations that a person creates. `Unmanaged`: never contacted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Management {
+    #[default]
+    Managed,
+    Manual,
+    Unmanaged,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HostStatus {
+    pub observed_generation: Option<i64>,
+    pub state: HostState,
+    /// Why the Host is not Available, where its state does not say.
+    pub message: Option<String>,
+    pub power_state: PowerState,
+    /// The last state that was not `Unknown`.
+    pub last_power_state: Option<PowerState>,
+    pub inventory: Option<Inventory>,
+    pub redfish: Option<RedfishStatus>,
+    pub conditions: Vec<Condition>,
+}
+
+/// `Registered` is known, but not offered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum HostState {
+    #[default]
+    Discovering,
+    Registered,
+    Available,
+    Claimed,
+    Erasing,
+    Quarantined,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PowerState {
+    On,
+    Off,
+    #[default]
+    Unknown,
+}
+
+/// Unknown values are left out.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inventory {
+    pub manufacturer: Option<String>,
+    pub model: Option<String>,
+    pub serial: Option<String>,
+    pub uuid: Option<String>,
+    pub cpu_sockets: Option<i64>,
+    pub cpu_threads: Option<i64>,
+    pub memory_bytes: Option<i64>,
+    pub gpus: Option<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nics: Vec<Nic>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disks: Vec<InventoryDisk>,
+    /// Versions by component.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub firmware: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Nic {
+    pub mac: String,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InventoryDisk {
+    pub serial: Option<String>,
+    pub size_bytes: Option<i64>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RedfishStatus {
+    /// The System's path.
+    pub system: Option<String>,
+    /// The certificate that the BMC showed last, trusted or not.
+    pub cert_fingerprint: Option<String>,
+}
+
+impl Host {
+    pub fn claim_id(&self) -> Option<&str> {
+        self.spec.claim_ref.as_ref().map(|claim| claim.id.as_str())
+    }
+
+    pub fn state(&self) -> HostState {
+        self.status.as_ref().map(|status| status.state).unwrap_or_default()
+    }
+
+    pub fn power_state(&self) -> PowerState {
+        self.status.as_ref().map(|status| status.power_state).unwrap_or_default()
+    }
+}

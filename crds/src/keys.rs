@@ -1,0 +1,49 @@
+//! Labels, annotations, finalizers and taints. Whatever must survive a backup and restore is kept under one of these.
+
+/// On an allocation, its Machine, its operations and the Host that it claims. Unlike a UID, it survives a restore.
+pub const ALLOCATION_ID: &str = "machineops.dev/allocation-id";
+/// On an operation: the UID of the Host that it queues for. Host names can be too long for a label.
+pub const HOST_UID: &str = "machineops.dev/host-uid";
+pub const CLASS: &str = "machineops.dev/machine-class";
+pub const SITE: &str = "machineops.dev/site";
+pub const RACK: &str = "machineops.dev/rack";
+/// On a Node: its Machine.
+pub const MACHINE: &str = "machineops.dev/machine";
+/// On a Node: the UID of the operation whose user data it joined with. On a token: the operation that minted it.
+/// On an operation, as an annotation: the UID that it had when first seen. A copy bears another's, and never runs.
+pub const OPERATION_UID: &str = "machineops.dev/operation-uid";
+
+pub const ALLOCATION_FINALIZER: &str = "machineops.dev/machineallocation";
+pub const OPERATION_FINALIZER: &str = "machineops.dev/machineoperation";
+pub const HOST_FINALIZER: &str = "machineops.dev/claimed";
+
+/// Keeps pods off a new Node until its labels, taints and cordon are restored.
+pub const STARTUP_TAINT: &str = "machineops.dev/startup";
+/// On a Node that a drain cordoned, as opposed to a person.
+pub const CORDONED_BY: &str = "machineops.dev/cordoned-by";
+/// On a Node: the labels and taints that came from its configuration, as JSON.
+pub const APPLIED: &str = "machineops.dev/applied";
+/// On a Machine, between the deletion of its Node and the arrival of the next: what to restore, as JSON.
+pub const SAVED_NODE: &str = "machineops.dev/saved-node";
+
+/// On a Host: the certificate seen on first contact, or [`PIN_SYSTEM_ROOTS`].
+pub const TLS_PIN: &str = "machineops.dev/tls-pin";
+/// The first certificate was verified by the system's roots, so later ones must be too.
+pub const PIN_SYSTEM_ROOTS: &str = "system-roots";
+/// On a Host: the hardware seen on first contact, as JSON.
+pub const IDENTITY: &str = "machineops.dev/identity";
+/// On a Host: the disk that the first install chose, as JSON.
+pub const ROOT_DISK: &str = "machineops.dev/root-disk";
+/// On a Host: what was last done to that disk, as JSON.
+pub const DISK_STATE: &str = "machineops.dev/disk-state";
+/// On a Host: why it is not offered until `kubectl machine host offer`.
+pub const WITHDRAWN: &str = "machineops.dev/withdrawn";
+/// On a Host: why it is kept from allocations.
+pub const QUARANTINE: &str = "machineops.dev/quarantine";
+
+/// On an allocation: what was chosen for it, as JSON.
+pub const SNAPSHOT: &str = "machineops.dev/snapshot";
+/// On an allocation: its operations and how they ended, as JSON.
+pub const LEDGER: &str = "machineops.dev/ledger";
+/// On an allocation: how to release it, as JSON. `kubectl machine release` writes it.
+pub const RELEASE: &str = "machineops.dev/release";

@@ -1,0 +1,114 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::common::{DURATION_PATTERN, is_false};
+use crate::{MachineOperationStatus, UidRef};
+
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineOperation", category = "machineops")]
+#[kube(status = "MachineOperationStatus", shortname = "mop", derive = "PartialEq")]
+#[kube(doc = "One job against a host, and the only thing that ever changes one. It runs once.")]
+#[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.machineRef"))]
+#[kube(printcolumn(name = "Host", type_ = "string", json_path = ".status.targets[0].hostRef"))]
+#[kube(printcolumn(name = "Operation", type_ = "string", json_path = ".spec.operationKind"))]
+#[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new(
+    "[has(self.machineRef), has(self.hostRef), has(self.machineSelector)].filter(x, x).size() <= 1"
+).message("give only one of machineRef, hostRef and machineSelector"))]
+#[x_kube(validation = Rule::new(
+    "self.?machineRef.orValue('') == oldSelf.?machineRef.orValue('') && self.?hostRef.orValue('') == oldSelf.?hostRef.orValue('')"
+).message("machineRef and hostRef cannot be changed"))]
+#[x_kube(validation = Rule::new("has(self.allocationRef) == (self.operationKind in ['HostAllocate', 'HostRelease'])")
+    .message("allocationRef is required for HostAllocate and HostRelease, and refused for other kinds"))]
+#[x_kube(validation = Rule::new("!has(self.allocationRef) || (has(self.machineRef) && !has(self.ttlSecondsAfterFinished))")
+    .message("HostAllocate and HostRelease need machineRef, and take no TTL"))]
+#[x_kube(validation = Rule::new("!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)")
+    .message("a cancel cannot be undone"))]
+#[serde(rename_all = "camelCase")]
+pub struct MachineOperationSpec {
+    #[x_kube(validation = Rule::new("self == oldSelf").message("operationKind cannot be changed"))]
+    pub operation_kind: OperationKind,
+    #[schemars(length(min = 1, max = 253))]
+    pub machine_ref: Option<String>,
+    #[schemars(length(min = 1, max = 253))]
+    pub host_ref: Option<String>,
+    /// An operation that has one is refused.
+    pub machine_selector: Option<LabelSelector>,
+    #[x_kube(validation = Rule::new("self == oldSelf").message("allocationRef cannot be changed"))]
+    pub allocation_ref: Option<UidRef>,
+    /// If absent, the finished operation stays.
+    #[schemars(range(min = 0))]
+    pub ttl_seconds_after_finished: Option<i32>,
+    /// Takes the place of `ttlSecondsAfterFinished` if the operation fails.
+    #[schemars(range(min = 0))]
+    pub ttl_seconds_after_failed: Option<i32>,
+    /// Counted from the start of the work, such as `1h30m`.
+    #[schemars(pattern(DURATION_PATTERN))]
+    pub timeout: Option<String>,
+    /// Stops the operation. An install that has begun leaves the host off.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub cancel: bool,
+    pub drain: Option<Drain>,
+}
+
+impl MachineOperationSpec {
+    pub fn new(operation_kind: OperationKind) -> Self {
+        Self {
+            operation_kind,
+            machine_ref: None,
+            host_ref: None,
+            machine_selector: None,
+            allocation_ref: None,
+            ttl_seconds_after_finished: None,
+            ttl_seconds_after_failed: None,
+            timeout: None,
+            cancel: false,
+            drain: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum OperationKind {
+    HostAllocate,
+    HostReplace,
+    HostRelease,
+    HostPowerOn,
+    HostPowerOff,
+    HostHardReboot,
+    HostSoftReboot,
+    NodeReboot,
+    AgentUpgrade,
+    AgentReset,
+}
+
+impl OperationKind {
+    pub fn installs(self) -> bool {
+        matches!(self, Self::HostAllocate | Self::HostReplace)
+    }
+
+    pub fn overwrites_disk(self) -> bool {
+        self.installs() || self == Self::HostRelease
+    }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Drain {
+    /// The default is `10m`.
+    #[schemars(pattern(DURATION_PATTERN))]
+    pub timeout: Option<String>,
+    /// At the timeout, go on with pods still there instead of failing.
+    #[serde(skip_serializing_if = "is_false")]
+    pub force: bool,
+    /// Evict nothing.
+    #[serde(skip_serializing_if = "is_false")]
+    pub skip: bool,
+}

@@ -1,0 +1,222 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{ChosenDisk, Identity, MachineOperation, RootDisk, Taint};
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MachineOperationStatus {
+    pub phase: OperationPhase,
+    pub message: Option<String>,
+    pub started_at: Option<Time>,
+    pub completed_at: Option<Time>,
+    pub observed_machine_generation: Option<i64>,
+    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<TargetStatus>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OperationPhase {
+    #[default]
+    Pending,
+    InProgress,
+    Complete,
+    Failed,
+}
+
+/// The work on one host. It is the checkpoint from which a restarted operator carries on.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TargetStatus {
+    pub machine_ref: Option<String>,
+    pub host_ref: String,
+    pub phase: OperationPhase,
+    pub stage: Option<Stage>,
+    pub message: Option<String>,
+    pub started_at: Option<Time>,
+    pub completed_at: Option<Time>,
+    pub input: Input,
+    /// The plan, fixed at the start, with the times of each step. A failure puts clean-up in place of the rest.
+    pub steps: Vec<StepStatus>,
+    /// How often the current step was begun. It is raised before each try.
+    pub attempts: i32,
+    pub last_attempt_at: Option<Time>,
+    /// The provider's checkpoint for the current step.
+    pub provider_operation: Option<ProviderOperation>,
+    /// The boot ID of the Node that was deleted.
+    #[serde(rename = "bootID")]
+    pub boot_id: Option<String>,
+    pub install: Option<InstallStatus>,
+    /// Why the last boot of the installer that was turned away was turned away.
+    pub refused_boot: Option<String>,
+    /// When the join token that was minted last runs out.
+    pub token_expires_at: Option<Time>,
+    /// Why the operation will fail, once its clean-up is over.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stage {
+    Preflight,
+    Draining,
+    PoweringOff,
+    WaitingOff,
+    PoweringOn,
+    WaitingOn,
+    RepaveRequested,
+    WaitingRepave,
+    WaitingCloudInit,
+    WaitingNode,
+    WaitingProviderOperation,
+    UpdatingCluster,
+}
+
+/// Frozen at the start. Later edits to the Machine, its Host or its configuration do not reach it.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Input {
+    #[serde(rename = "hostUID")]
+    pub host_uid: String,
+    /// The claim that the Host must still have before each change to it.
+    #[serde(rename = "allocationID")]
+    pub allocation_id: Option<String>,
+    /// The hardware that must answer before each change.
+    pub identity: Identity,
+    pub host_image: Option<String>,
+    pub host_image_checksum: Option<String>,
+    pub root_disk: Option<RootDisk>,
+    pub node: Option<NodeInput>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct NodeInput {
+    pub name: String,
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taints: Vec<Taint>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub startup_taints: Vec<Taint>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StepStatus {
+    pub name: Step,
+    /// The provider that performs it, if any.
+    pub provider: Option<String>,
+    pub started_at: Option<MicroTime>,
+    pub ended_at: Option<MicroTime>,
+    #[serde(default, skip_serializing_if = "crate::common::is_false")]
+    pub failed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Step {
+    Preflight,
+    Drain,
+    PowerOff,
+    DeleteNode,
+    AttachInstaller,
+    BootInstaller,
+    WriteImage,
+    EraseDisk,
+    StopInstaller,
+    DetachInstaller,
+    PowerOn,
+    JoinNode,
+    RevokeToken,
+    Uncordon,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderOperation {
+    pub provider: String,
+    #[serde(rename = "operationID")]
+    pub operation_id: String,
+    pub resume_token: Option<String>,
+}
+
+/// What the one accepted boot of the installer has said.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InstallStatus {
+    /// The SHA-256 of that boot's random number. Any other boot is refused.
+    pub boot_digest: String,
+    pub last_report_at: Time,
+    pub disk: Option<ChosenDisk>,
+    pub done_bytes: Option<i64>,
+    pub total_bytes: Option<i64>,
+    #[serde(default, skip_serializing_if = "crate::common::is_false")]
+    pub done: bool,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Failure {
+    pub reason: String,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+impl TargetStatus {
+    /// The position of the first step that has not ended.
+    pub fn position(&self) -> Option<usize> {
+        self.steps.iter().position(|step| step.ended_at.is_none())
+    }
+
+    pub fn current(&self) -> Option<&StepStatus> {
+        self.steps.iter().find(|step| step.ended_at.is_none())
+    }
+
+    pub fn has_started(&self, name: Step) -> bool {
+        self.steps.iter().any(|step| step.name == name && step.started_at.is_some())
+    }
+
+    pub fn has_completed(&self, name: Step) -> bool {
+        self.steps.iter().any(|step| step.name == name && step.ended_at.is_some() && !step.failed)
+    }
+}
+
+impl MachineOperation {
+    pub fn phase(&self) -> OperationPhase {
+        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase(), OperationPhase::Complete | OperationPhase::Failed)
+    }
+
+    pub fn target(&self) -> Option<&TargetStatus> {
+        self.status.as_ref()?.targets.first()
+    }
+
+    /// Why it failed, if it has.
+    pub fn failure(&self) -> Option<Failure> {
+        let status = self.status.as_ref().filter(|status| status.phase == OperationPhase::Failed)?;
+        let completed = status.conditions.iter().find(|condition| condition.type_ == "Completed");
+        let reason = completed.map_or("Failed", |condition| &condition.reason);
+        Some(Failure::new(reason, status.message.clone().unwrap_or_default()))
+    }
+}
