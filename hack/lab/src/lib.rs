@@ -1,5 +1,35 @@
 //! A real control plane and simulated servers, for the demo and the tests.
 
 pub mod bmc;
+pub mod boot_image;
+mod control_plane;
+mod disk;
+mod fat;
+mod folder;
 pub mod hardware;
+mod image_server;
+mod lab;
+mod manifests;
+mod net;
+mod operator;
+mod process;
+mod sample_image;
+mod server;
+mod sim;
 pub mod vm;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use image_server::{ImageServer, ServedImage};
+pub use lab::{Lab, LabConfig, Pace, Servers};
+pub use operator::Operator;
+pub use sample_image::sample_image;
+pub use server::Server;
+pub use sim::SimHost;
+
+pub const OPERATOR_NAMESPACE: &str = "machineops-system";
+
+/// The lab must still clean up after a test has panicked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

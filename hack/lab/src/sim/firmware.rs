@@ -1,0 +1,83 @@
+//! From power-on to the installer or the installed system.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use machineops_install_protocol::Job;
+use machineops_installer::platform::Platform;
+use tokio::sync::watch;
+
+use super::kubelet;
+use super::machine::Machine;
+use super::platform::SimPlatform;
+use super::power::Power;
+use crate::hardware::Boot;
+use crate::{boot_image, disk, net};
+
+/// Tries each device in the boot order. Whatever boots, the server then stays on.
+pub(super) async fn boot(machine: Arc<Machine>, power: Arc<Power>, boot: Boot) {
+    let cd = boot.cd.as_deref();
+    let booted = (boot.cd_first && from_cd(&machine, &power, cd).await)
+        || from_disk(&machine).await
+        || (!boot.cd_first && from_cd(&machine, &power, cd).await);
+    if !booted {
+        machine.log("firmware: nothing to boot");
+    }
+}
+
+async fn from_cd(machine: &Arc<Machine>, power: &Arc<Power>, url: Option<&str>) -> bool {
+    let Some(url) = url else { return false };
+    let slot = match boot_image::read_job_slot(url).await {
+        Ok(slot) => slot,
+        Err(error) => {
+            machine.log(format!("firmware: cannot boot the CD: {error:#}"));
+            return false;
+        }
+    };
+    machine.log("firmware: booting the CD");
+    machine.installer_boots.fetch_add(1, Ordering::SeqCst);
+    released(&machine.installer_held).await;
+
+    // Not one of the runtime's blocking threads, since its shutdown would wait for that.
+    let platform = SimPlatform::new(machine.clone(), power.clone());
+    let installer = std::thread::Builder::new().name("installer".into()).spawn(move || {
+        match run_installer(&slot, &platform) {
+            Ok(()) => platform.log("finished"),
+            Err(error) => platform.log(&format!("stopped: {error:#}")),
+        }
+    });
+    if let Err(error) = installer {
+        machine.log(format!("installer: cannot start: {error}"));
+    }
+    true
+}
+
+fn run_installer(slot: &[u8], platform: &SimPlatform) -> anyhow::Result<()> {
+    let job = Job::from_slot(slot)?;
+    net::require_loopback(&job.report_url)?;
+    Ok(machineops_installer::run(&job, platform)?)
+}
+
+async fn from_disk(machine: &Machine) -> bool {
+    for drive in machine.drives() {
+        match disk::bootable_user_data(&drive.path) {
+            Ok(user_data) => {
+                machine.log(format!("firmware: booting disk {}", drive.serial));
+                released(&machine.kubelet_held).await;
+                if let Err(error) = kubelet::run(machine, &drive, &user_data).await {
+                    machine.log(format!("kubelet: stopped: {error:#}"));
+                }
+                return true;
+            }
+            Err(error) => {
+                machine.log(format!("firmware: cannot boot disk {}: {error:#}", drive.serial));
+            }
+        }
+    }
+    false
+}
+
+async fn released(held: &watch::Sender<bool>) {
+    // Fails only without a sender, and this is one.
+    let _ = held.subscribe().wait_for(|is_held| !is_held).await;
+}

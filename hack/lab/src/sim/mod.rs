@@ -1,0 +1,130 @@
+//! A server that runs the installer's own code on sparse files, then plays a kubelet.
+
+mod firmware;
+mod kubelet;
+mod machine;
+mod platform;
+mod power;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use secrecy::ExposeSecret;
+use tokio::task::JoinSet;
+
+use crate::hardware::{Boot, Hardware, Nameplate};
+use crate::{disk, lock};
+use machine::Machine;
+use power::Power;
+
+#[derive(Debug)]
+pub struct SimHost {
+    machine: Arc<Machine>,
+    running: Mutex<Option<Running>>,
+}
+
+/// Dropping it cuts the power.
+#[derive(Debug)]
+struct Running {
+    power: Arc<Power>,
+    task: JoinSet<()>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.power.cut();
+    }
+}
+
+impl SimHost {
+    /// Powered off, with one blank disk of 1 GiB. `dir` is this server's alone, and is created.
+    pub fn create(dir: &Path, serial: &str) -> anyhow::Result<Arc<Self>> {
+        let machine = Machine::create(dir, serial)
+            .with_context(|| format!("cannot create a server in {}", dir.display()))?;
+        Ok(Arc::new(Self { machine: Arc::new(machine), running: Mutex::default() }))
+    }
+
+    /// The first disk.
+    pub fn disk_path(&self) -> PathBuf {
+        self.machine.first_drive.path.clone()
+    }
+
+    /// Adds a blank disk, and returns its file.
+    pub fn add_disk(&self, serial: &str) -> io::Result<PathBuf> {
+        self.machine.add_drive(serial)
+    }
+
+    /// The number of boots that wrote to any disk.
+    pub fn disk_writes(&self) -> usize {
+        self.machine.boots_that_wrote.load(Ordering::SeqCst)
+    }
+
+    /// Includes a boot that is held.
+    pub fn installer_boots(&self) -> usize {
+        self.machine.installer_boots.load(Ordering::SeqCst)
+    }
+
+    /// From the seed of the first disk that would boot.
+    pub fn user_data(&self) -> Option<String> {
+        let drives = self.machine.drives();
+        let user_data = drives.iter().find_map(|drive| disk::bootable_user_data(&drive.path).ok());
+        user_data.map(|text| text.expose_secret().to_owned())
+    }
+
+    /// While held, a booted installer waits before it starts.
+    pub fn hold_installer(&self, held: bool) {
+        self.machine.installer_held.send_replace(held);
+    }
+
+    /// While held, a booted system waits before it joins.
+    pub fn hold_kubelet(&self, held: bool) {
+        self.machine.kubelet_held.send_replace(held);
+    }
+
+    /// The console's lines, from all boots.
+    pub fn log(&self) -> Vec<String> {
+        lock(&self.machine.console).clone()
+    }
+
+    /// Power-off for code that cannot wait.
+    pub(crate) fn unplug(&self) {
+        lock(&self.running).take();
+    }
+}
+
+#[async_trait]
+impl Hardware for SimHost {
+    fn nameplate(&self) -> Nameplate {
+        self.machine.nameplate()
+    }
+
+    fn is_on(&self) -> bool {
+        lock(&self.running).is_some()
+    }
+
+    async fn power_on(&self, boot: Boot) -> anyhow::Result<()> {
+        lock(&self.running).get_or_insert_with(|| {
+            self.machine.log("power: on");
+            let (power, mut task) = (Arc::new(Power::default()), JoinSet::new());
+            task.spawn(firmware::boot(self.machine.clone(), power.clone(), boot));
+            Running { power, task }
+        });
+        Ok(())
+    }
+
+    async fn power_off(&self) {
+        // Cut before `is_on` can say so.
+        let running = lock(&self.running).take_if(|running| {
+            running.power.cut();
+            true
+        });
+        if let Some(mut running) = running {
+            running.task.shutdown().await;
+            self.machine.log("power: off");
+        }
+    }
+}
