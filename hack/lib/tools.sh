@@ -59,6 +59,26 @@ use_test_tools() {
     use_cloud_init
 }
 
+# The one step that needs root. On a terminal, apt asks first.
+install_qemu() {
+    local packages=(qemu-system-x86 qemu-block-extra ovmf socat) apt=(apt-get) consent=()
+    have apt-get || die "--vm needs Debian or Ubuntu, with the packages ${packages[*]}"
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) == installed ]] && return
+    ((EUID == 0)) || apt=(sudo apt-get)
+    [[ -t 0 ]] || consent=(--yes)
+    { "${apt[@]}" update && "${apt[@]}" install "${consent[@]}" --no-install-recommends "${packages[@]}"; } ||
+        die "cannot install ${packages[*]}: install them as root, and run this again"
+}
+
+# Sets up QEMU, builds the two images unless they are current, and exports their paths.
+use_vm_tools() {
+    local images=${BASH_SOURCE[0]%/*}/../images
+    install_qemu
+    "$images" installer && "$images" node --lab || exit 1
+    export MACHINEOPS_LAB_INSTALLER=$MACHINEOPS_CACHE/images/installer.iso
+    export MACHINEOPS_LAB_NODE_IMAGE=$MACHINEOPS_CACHE/images/node-lab.raw.zst
+}
+
 # Runs COMMAND... unless MARKER exists, and never twice at once.
 install_once() {
     local marker=$1
