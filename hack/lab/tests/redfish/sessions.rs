@@ -1,0 +1,134 @@
+use axum::response::{IntoResponse, Redirect};
+use machineops_provider_redfish::{Options, Redfish};
+use machineops_provider_sdk::{Advice, Depth, Provider, Trust, reason};
+use serde_json::json;
+
+use super::rig::{Rig, provider, target, with_password};
+use super::scripted::{Scripted, Seen, link, merge, refuse, tree};
+
+#[tokio::test]
+async fn one_session_is_reused_replaced_and_closed() {
+    let rig = Rig::start().await;
+    let insecure = target(&format!("{}/", rig.bmc.url()), None, Trust::Insecure);
+    for target in [rig.target(), rig.target(), insecure] {
+        rig.observe(&target).await.unwrap();
+        assert_eq!(rig.bmc.open_sessions(), 1);
+    }
+    rig.provider.close().await;
+    assert_eq!(rig.bmc.open_sessions(), 0);
+}
+
+#[tokio::test]
+async fn an_expired_session_is_replaced_within_the_call() {
+    let rig = Rig::start().await;
+    rig.observe(&rig.target()).await.unwrap();
+    rig.bmc.expire_sessions();
+    rig.observe(&rig.target()).await.unwrap();
+    assert_eq!((rig.bmc.open_sessions(), rig.bmc.failed_logins()), (1, 0));
+}
+
+#[tokio::test]
+async fn a_wrong_password_is_tried_once_and_a_changed_one_at_once() {
+    let rig = Rig::start().await;
+    let wrong = with_password(rig.target(), "hunter2");
+    for _ in 0..10 {
+        let error = rig.observe(&wrong).await.unwrap_err();
+        assert_eq!((error.advice, error.reason.as_str()), (Advice::GiveUp, reason::AUTH_FAILED));
+        assert!(error.message.contains("Secret lab/bmc"), "{error}");
+        // Another Host's good session neither lets the wrong password in nor makes it forgotten.
+        rig.observe(&rig.target()).await.unwrap();
+    }
+    assert_eq!((rig.bmc.failed_logins(), rig.bmc.open_sessions()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_full_session_table_is_busy_and_not_a_wrong_password() {
+    let rig = Rig::start().await;
+    let first = provider();
+    first.inventory(&rig.target(), Depth::State).await.unwrap();
+    for _ in 1..16 {
+        provider().inventory(&rig.target(), Depth::State).await.unwrap();
+    }
+    assert_eq!(rig.observe(&rig.target()).await.unwrap_err().reason, reason::BUSY);
+    first.close().await;
+    rig.observe(&rig.target()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_service_that_refuses_every_token_gets_one_login_a_call() {
+    let refuse_tokens =
+        |seen: &Seen, _: &mut _| seen.headers.get("x-auth-token").and_then(|_| refuse(401, "No"));
+    let service = Scripted::start(tree(&["a"]), refuse_tokens).await;
+    let provider = provider();
+    for calls in 1..=2 {
+        provider.inventory(&service.target(None), Depth::State).await.unwrap_err();
+        assert_eq!(service.writes("/redfish/v1/SessionService/Sessions").len(), calls);
+    }
+}
+
+#[tokio::test]
+async fn a_service_without_sessions_gets_basic_authentication_with_the_same_care() {
+    let service = Scripted::start(tree(&["a"]), |seen, _| {
+        let right = "Basic YWRtaW46cmlnaHQ=";
+        match seen.headers.get("authorization") {
+            _ if seen.path.ends_with("/Sessions") => refuse(404, "No"),
+            Some(given) if given != right => refuse(401, "hunter2 is wrong"),
+            None if seen.path != "/redfish/v1" => refuse(401, "No"),
+            _ => None,
+        }
+    })
+    .await;
+    let (provider, wrong) = (provider(), with_password(service.target(None), "hunter2"));
+    for _ in 0..3 {
+        let error = provider.inventory(&wrong, Depth::State).await.unwrap_err();
+        assert!(error.reason == reason::AUTH_FAILED && !error.message.contains("hunter2"));
+    }
+    let seen = service.seen();
+    assert_eq!(seen.iter().filter(|seen| seen.headers.contains_key("authorization")).count(), 1);
+    provider.inventory(&with_password(wrong, "right"), Depth::State).await.unwrap();
+}
+
+#[tokio::test]
+async fn no_link_or_redirect_leads_to_another_origin() {
+    let elsewhere = Scripted::plain(tree(&["a"])).await;
+    let url = format!("{}/s", elsewhere.url);
+    let mut services = Vec::new();
+    for root in [json!({"Systems": link(&url)}), json!({"Links": {"Sessions": link(&url)}})] {
+        let mut tree = tree(&["a"]);
+        merge(&mut tree, "/redfish/v1", root);
+        services.push(Scripted::plain(tree).await);
+    }
+    for moved in ["/Sessions", "/s/a"] {
+        let url = url.clone();
+        let redirect = move |seen: &Seen, _: &mut _| {
+            seen.path.ends_with(moved).then(|| Redirect::temporary(&url).into_response())
+        };
+        services.push(Scripted::start(tree(&["a"]), redirect).await);
+    }
+    for service in services {
+        let error = provider().inventory(&service.target(None), Depth::State).await.unwrap_err();
+        assert!(error.message.contains("not followed"), "{error}");
+    }
+    assert!(elsewhere.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_login_follows_a_redirect_within_the_origin() {
+    let service = Scripted::start(tree(&["a"]), |seen, _| {
+        let moved = seen.path.starts_with("/redfish/v1/SessionService");
+        moved.then(|| Redirect::permanent("/Sessions").into_response())
+    })
+    .await;
+    provider().inventory(&service.target(None), Depth::State).await.unwrap();
+    assert_eq!(service.writes("/Sessions")[0]["UserName"], "admin");
+}
+
+#[tokio::test]
+async fn a_configured_proxy_carries_the_traffic() {
+    let (bmc, proxy) = (Scripted::plain(tree(&["a"])).await, Scripted::plain(tree(&["b"])).await);
+    let provider = Redfish::new(Options { proxy: Some(proxy.url.clone()) }).unwrap();
+    let observed = provider.inventory(&bmc.target(None), Depth::State).await.unwrap();
+    assert_eq!(observed.native_id.as_deref(), Some("/s/b"));
+    assert!(bmc.seen().is_empty());
+    assert!(Redfish::new(Options { proxy: Some("not a URL".into()) }).is_err());
+}
