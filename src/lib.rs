@@ -1,1 +1,18 @@
-//! x
+//! The machineops operator and its kubectl plugin.
+//!
+//! Each controller has a folder: `mod.rs` gathers facts and acts, and the files beside it decide, with no client and
+//! no clock. `engine/` holds what they share.
+
+mod allocation;
+pub mod bootstrap;
+mod class;
+pub mod cli;
+pub mod crd_yaml;
+mod engine;
+mod host;
+mod machine;
+mod media;
+mod operation;
+pub mod operator;
+pub mod options;
+mod tls;

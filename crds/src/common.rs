@@ -51,7 +51,9 @@ pub enum TaintEffect {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the annotation {key} of {object} is not what the operator wrote ({source}): restore or remove it")]
+#[error(
+    "the annotation {key} of {object} is not what the operator wrote ({source}): restore or remove it"
+)]
 pub struct RecordError {
     key: &'static str,
     object: String,
@@ -65,9 +67,11 @@ pub trait Record: Serialize + DeserializeOwned {
     /// A record that cannot be read is an error, never "absent": absence would let the work be done again.
     fn read(object: &impl Resource) -> Result<Option<Self>, RecordError> {
         let text = object.annotations().get(Self::KEY);
-        text.map(|text| serde_json::from_str(text))
-            .transpose()
-            .map_err(|source| RecordError { key: Self::KEY, object: object.name_any(), source })
+        text.map(|text| serde_json::from_str(text)).transpose().map_err(|source| RecordError {
+            key: Self::KEY,
+            object: object.name_any(),
+            source,
+        })
     }
 
     fn write(&self, object: &mut impl Resource) {

@@ -12,13 +12,24 @@ use crate::common::{SHA256_PATTERN, is_false};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[kube(group = "machineops.dev", version = "v1alpha1", kind = "Host", category = "machineops", status = "HostStatus")]
+#[kube(
+    group = "machineops.dev",
+    version = "v1alpha1",
+    kind = "Host",
+    category = "machineops",
+    status = "HostStatus"
+)]
 #[kube(derive = "PartialEq", doc = "A physical server. Registering one only reads from it.")]
 #[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
 #[kube(printcolumn(name = "Power", type_ = "string", json_path = ".status.powerState"))]
 #[kube(printcolumn(name = "Claim", type_ = "string", json_path = ".spec.claimRef.name"))]
 #[kube(printcolumn(name = "Serial", type_ = "string", json_path = ".status.inventory.serial"))]
-#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    json_path = ".status.message",
+    priority = "1"
+))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[serde(rename_all = "camelCase")]
 pub struct HostSpec {

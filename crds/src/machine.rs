@@ -12,7 +12,12 @@ use crate::{ConfigurationRef, NameRef, Taint, UidRef};
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(group = "machineops.dev", version = "v1alpha1", kind = "Machine", category = "machineops")]
-#[kube(status = "MachineStatus", shortname = "mach", derive = "PartialEq", doc = "One life of a host as a Node.")]
+#[kube(
+    status = "MachineStatus",
+    shortname = "mach",
+    derive = "PartialEq",
+    doc = "One life of a host as a Node."
+)]
 #[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.host.name"))]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
 #[kube(printcolumn(name = "K8s Version", type_ = "string", json_path = ".status.kubeletVersion"))]

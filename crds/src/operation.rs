@@ -9,14 +9,24 @@ use crate::{MachineOperationStatus, UidRef};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineOperation", category = "machineops")]
+#[kube(
+    group = "machineops.dev",
+    version = "v1alpha1",
+    kind = "MachineOperation",
+    category = "machineops"
+)]
 #[kube(status = "MachineOperationStatus", shortname = "mop", derive = "PartialEq")]
 #[kube(doc = "One job against a host, and the only thing that ever changes one. It runs once.")]
 #[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.machineRef"))]
 #[kube(printcolumn(name = "Host", type_ = "string", json_path = ".status.targets[0].hostRef"))]
 #[kube(printcolumn(name = "Operation", type_ = "string", json_path = ".spec.operationKind"))]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    json_path = ".status.message",
+    priority = "1"
+))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new(
     "[has(self.machineRef), has(self.hostRef), has(self.machineSelector)].filter(x, x).size() <= 1"

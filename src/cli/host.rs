@@ -1,0 +1,92 @@
+//! `host offer` and `host trust`: a person's word on a Host.
+
+use anyhow::{Context as _, Result, bail};
+use clap::Subcommand;
+use kube::{Api, Client, ResourceExt};
+use machineops_crds::{Host, keys};
+use machineops_provider_sdk::reason;
+
+use super::Subject;
+use super::resolve::resolve;
+use super::terminal::{confirm, say};
+use crate::engine::providers::relies_on_pin;
+use crate::engine::{api, conditions};
+use crate::host::BMC_REACHABLE;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Let an allocation overwrite this Host's root disk
+    Offer(Subject),
+    /// Accept the certificate or the hardware that now answers at this Host's address
+    Trust(Subject),
+}
+
+pub async fn run(client: &Client, command: Command) -> Result<()> {
+    let (Command::Offer(subject) | Command::Trust(subject)) = &command;
+    let found = resolve(client, &subject.name).await?;
+    let host = found.host.as_ref().with_context(|| format!("{} holds no Host", subject.name))?;
+    let mut wanted = host.clone();
+    let (consequence, done) = match command {
+        Command::Offer(_) => {
+            offer(&mut wanted);
+            (format!("This lets the root disk of {} be overwritten", found.describe()), "offered")
+        }
+        Command::Trust(_) => (trust(&mut wanted)?, "trusted"),
+    };
+    confirm(subject.force, &subject.name, &consequence)?;
+
+    // Its status may move on while the person reads. What they decided on must not.
+    let hosts = Api::<Host>::all(client.clone());
+    let current = hosts.get(&host.name_any()).await?;
+    if (current.uid(), &current.spec, current.annotations())
+        != (host.uid(), &host.spec, host.annotations())
+    {
+        bail!("Host {} has just changed: run the command again", host.name_any());
+    }
+    let with_version = |host: &Host| {
+        api::edited(host, |host| host.metadata.resource_version = current.resource_version())
+    };
+    api::update(&hosts, &with_version(host), &with_version(&wanted)).await?;
+    say(format!("Host {} is {done}.", host.name_any()));
+    Ok(())
+}
+
+fn offer(host: &mut Host) {
+    host.spec.allow_erase = true;
+    host.annotations_mut().remove(keys::WITHDRAWN);
+    // While it is claimed, the record is what tells its release to erase.
+    if host.spec.claim_ref.is_none() {
+        host.annotations_mut().remove(keys::DISK_STATE);
+    }
+}
+
+/// Returns what the person is agreeing to.
+fn trust(host: &mut Host) -> Result<String> {
+    let (name, status) = (host.name_any(), host.status.clone().unwrap_or_default());
+    let fault = conditions::find(&status.conditions, BMC_REACHABLE);
+    match (
+        fault.map(|fault| fault.reason.as_str()),
+        status.redfish.and_then(|redfish| redfish.cert_fingerprint),
+    ) {
+        (Some(reason::UNTRUSTED), Some(fingerprint))
+            if host.spec.redfish.as_ref().is_some_and(relies_on_pin) =>
+        {
+            host.annotations_mut().insert(keys::TLS_PIN.to_owned(), fingerprint.clone());
+            Ok(format!(
+                "This sends the BMC password of Host {name} to whoever shows the certificate {fingerprint}"
+            ))
+        }
+        (Some(reason::UNTRUSTED), _) => {
+            bail!("Host {name} names its certificate in spec.redfish.tls: change it there")
+        }
+        (Some("IdentityChanged"), _) => {
+            host.annotations_mut().remove(keys::IDENTITY);
+            // Consent to overwrite the old machine is no consent to overwrite this one.
+            host.spec.allow_erase = false;
+            Ok(format!(
+                "This takes the machine that answers now for Host {name}, which must then be offered again"
+            ))
+        }
+        _ => bail!("Host {name} shows no new certificate or hardware: there is nothing to trust"),
+    }
+}

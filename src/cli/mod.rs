@@ -1,0 +1,165 @@
+//! `kubectl machine`. It only writes objects and watches them: all that touches a host is the operator's work.
+
+mod allocate;
+mod follow;
+mod host;
+mod operate;
+mod progress;
+mod release;
+mod resolve;
+mod status;
+mod terminal;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use clap::{Args, Parser, Subcommand};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use machineops_crds::{Drain, OperationKind};
+
+pub use self::terminal::describe_error;
+use crate::options;
+
+/// Turn servers into Nodes, replace them and give them back.
+#[derive(Parser)]
+#[command(name = "kubectl-machine", bin_name = "kubectl machine", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Cluster")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, help_heading = "Cluster")]
+    context: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Install a free Host of a class, and wait until it is a Ready Node
+    Allocate(allocate::Arguments),
+    /// Drain a Node and install its server afresh. The root disk is overwritten
+    Replace {
+        #[command(flatten)]
+        operation: operate::Arguments,
+        #[command(flatten)]
+        drain: DrainArguments,
+    },
+    /// Drain a Node, erase its root disk, power it off and give the Host back
+    Release {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        drain: DrainArguments,
+    },
+    /// Power a host on
+    PowerOn(operate::Arguments),
+    /// Cut a host's power, with no drain
+    PowerOff(operate::Arguments),
+    /// Cut a host's power and turn it on again, with no drain
+    #[command(alias = "host-hard-reboot")]
+    Reboot(operate::Arguments),
+    /// Show each Host, its Machine and what is being done to it
+    Status {
+        /// Only this Machine, Host or allocation
+        name: Option<String>,
+    },
+    /// Offer or trust a Host
+    #[command(subcommand)]
+    Host(host::Command),
+}
+
+#[derive(Args)]
+struct Subject {
+    /// A Machine (which has its Node's name), a Host or an allocation
+    name: String,
+    /// Do not ask for the name again
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Args)]
+struct DrainArguments {
+    /// How long pods may take to leave [default: 10m]
+    #[arg(long, value_name = "DURATION", value_parser = options::duration)]
+    drain_timeout: Option<Duration>,
+    /// At that time, go on with pods still there instead of failing
+    #[arg(long)]
+    force_drain: bool,
+    /// Evict no pods
+    #[arg(long, conflicts_with_all = ["drain_timeout", "force_drain"])]
+    skip_drain: bool,
+}
+
+impl DrainArguments {
+    fn spec(&self) -> Option<Drain> {
+        let drain = Drain {
+            timeout: self.drain_timeout.map(spell_duration),
+            force: self.force_drain,
+            skip: self.skip_drain,
+        };
+        Some(drain).filter(|drain| *drain != Drain::default())
+    }
+}
+
+/// In the units that the API takes.
+fn spell_duration(duration: Duration) -> String {
+    let (seconds, millis) = (duration.as_secs(), duration.subsec_millis());
+    let parts = [
+        (seconds / 3600, "h"),
+        (seconds / 60 % 60, "m"),
+        (seconds % 60, "s"),
+        (millis.into(), "ms"),
+    ];
+    parts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, unit)| format!("{count}{unit}"))
+        .collect()
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let client =
+        connect(&arguments).await.context("no cluster found: set KUBECONFIG or --kubeconfig")?;
+    match arguments.command {
+        Command::Allocate(allocate) => allocate::run(&client, allocate).await,
+        Command::Replace { operation, drain } => {
+            operate::run(&client, OperationKind::HostReplace, operation, drain.spec()).await
+        }
+        Command::Release { subject, drain } => release::run(&client, subject, drain.spec()).await,
+        Command::PowerOn(operation) => {
+            operate::run(&client, OperationKind::HostPowerOn, operation, None).await
+        }
+        Command::PowerOff(operation) => {
+            operate::run(&client, OperationKind::HostPowerOff, operation, None).await
+        }
+        Command::Reboot(operation) => {
+            operate::run(&client, OperationKind::HostHardReboot, operation, None).await
+        }
+        Command::Status { name } => status::run(&client, name.as_deref()).await,
+        Command::Host(command) => host::run(&client, command).await,
+    }
+}
+
+async fn connect(arguments: &Arguments) -> Result<Client> {
+    let options =
+        KubeConfigOptions { context: arguments.context.clone(), ..KubeConfigOptions::default() };
+    let config = match (&arguments.kubeconfig, &arguments.context) {
+        (Some(path), _) => {
+            Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+        }
+        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+        (None, None) => Config::infer().await?,
+    };
+    Ok(Client::try_from(config)?)
+}
+
+/// Ctrl-C stops the watching, never the work.
+async fn until_interrupted<T>(watching: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        result = watching => result,
+        _ = tokio::signal::ctrl_c() => bail!("interrupted. The work goes on: see `kubectl machine status`"),
+    }
+}

@@ -1,0 +1,101 @@
+//! `replace`, `power-on`, `power-off` and `reboot`: each makes one MachineOperation.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail};
+use clap::Args;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client, ResourceExt};
+use machineops_crds::{Drain, MachineOperation, MachineOperationSpec, OperationKind, UidRef, keys};
+
+use super::resolve::resolve;
+use super::terminal::{confirm, say};
+use super::{Subject, follow, spell_duration, until_interrupted};
+use crate::engine::conditions::cut;
+use crate::options;
+
+const KEEP_FAILED_SECONDS: i32 = 7 * 24 * 3600;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// Stop the operation if it takes longer
+    #[arg(long, value_name = "DURATION", value_parser = options::duration)]
+    timeout: Option<Duration>,
+    /// Seconds to keep the operation after it succeeds; 0 is for ever. A failed one stays seven days
+    #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(i32).range(0..))]
+    ttl: i32,
+    /// The name of the MachineOperation [default: generated]
+    #[arg(long, value_name = "NAME")]
+    operation_name: Option<String>,
+}
+
+pub async fn run(
+    client: &Client,
+    kind: OperationKind,
+    arguments: Arguments,
+    drain: Option<Drain>,
+) -> Result<()> {
+    let Subject { name, force } = &arguments.subject;
+    let found = resolve(client, name).await?;
+    let host = found.host.as_ref().with_context(|| format!("{name} holds no Host"))?;
+    let what = found.describe();
+    let (command, done, consequence) = match kind {
+        OperationKind::HostReplace if found.machine.is_none() => {
+            bail!("{what} is not allocated: use `kubectl machine allocate`")
+        }
+        OperationKind::HostReplace => {
+            ("replace", "is Ready on a new system", Some("drains and reinstalls"))
+        }
+        OperationKind::HostPowerOff => {
+            ("power-off", "is off", Some("cuts the power, with no drain, of"))
+        }
+        OperationKind::HostHardReboot => {
+            ("reboot", "is on again", Some("power-cycles, with no drain,"))
+        }
+        _ => ("power-on", "is on", None),
+    };
+    if let Some(consequence) = consequence {
+        let loss = if kind.overwrites_disk() { ". All on its root disk is lost" } else { "" };
+        confirm(*force, name, &format!("This {consequence} {what}{loss}"))?;
+    }
+
+    let machine = found.machine.as_ref().map(ResourceExt::name_any);
+    let target = machine.clone().unwrap_or_else(|| host.name_any());
+    // What the person was shown. If the Host changes hands before the operator looks, the operation is refused.
+    let labels =
+        [(keys::HOST_UID, host.metadata.uid.as_deref()), (keys::ALLOCATION_ID, host.claim_id())];
+    let ttl = Some(arguments.ttl).filter(|ttl| *ttl > 0);
+    let operation = MachineOperation {
+        metadata: ObjectMeta {
+            generate_name: Some(format!("{}-{command}-", cut(&target, 46).trim_end_matches('.'))),
+            name: arguments.operation_name,
+            labels: Some(
+                labels
+                    .map(|(key, value)| (key.to_owned(), value.unwrap_or_default().to_owned()))
+                    .into(),
+            ),
+            ..ObjectMeta::default()
+        },
+        spec: MachineOperationSpec {
+            host_ref: machine.is_none().then(|| host.name_any()),
+            machine_ref: machine,
+            ttl_seconds_after_finished: ttl,
+            ttl_seconds_after_failed: ttl.map(|ttl| ttl.max(KEEP_FAILED_SECONDS)),
+            timeout: arguments.timeout.map(spell_duration),
+            drain,
+            ..MachineOperationSpec::new(kind)
+        },
+        status: None,
+    };
+    let operation = Api::all(client.clone()).create(&PostParams::default(), &operation).await?;
+    say(format!("{what}: machineoperation/{}", operation.name_any()));
+    if let Err(failure) =
+        until_interrupted(follow::operation(client, UidRef::to(&operation))).await?
+    {
+        bail!("{failure}. To try again: kubectl machine {command} {target}");
+    }
+    say(format!("{target} {done}."));
+    Ok(())
+}

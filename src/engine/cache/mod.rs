@@ -1,0 +1,231 @@
+//! One watch for each kind, and whom each change wakes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::api::core::v1::{Node, Secret};
+use kube::core::PartialObjectMeta;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, ResourceExt};
+use machineops_crds::{
+    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation,
+};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+
+use super::locks::lock;
+use super::{Context, Kind};
+
+mod wake;
+
+/// Names that await a pass. It is a set, so it stays small on a replica that does not lead.
+#[derive(Default)]
+pub struct Wakeups {
+    names: Mutex<BTreeSet<String>>,
+    added: Notify,
+}
+
+impl Wakeups {
+    pub fn wake(&self, name: String) {
+        lock(&self.names).insert(name);
+        self.added.notify_one();
+    }
+
+    pub fn stream<K: Kind>(self: Arc<Self>) -> impl Stream<Item = ObjectRef<K>> + Send {
+        stream::unfold(self, |wakeups| async move {
+            loop {
+                let next = lock(&wakeups.names).pop_first();
+                match next {
+                    Some(name) => return Some((ObjectRef::new(&name), wakeups)),
+                    None => wakeups.added.notified().await,
+                }
+            }
+        })
+    }
+}
+
+/// The cached objects of one kind. They may be out of date: nothing destructive rests on them alone.
+pub struct Watched<K: Kind> {
+    store: Store<K>,
+    wakeups: Arc<Wakeups>,
+}
+
+impl<K: Kind> Watched<K> {
+    fn new(writer: &Writer<K>) -> Self {
+        Self { store: writer.as_reader(), wakeups: Arc::default() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arc<K>> {
+        self.store.get(&ObjectRef::new(name))
+    }
+
+    pub fn filter(&self, wanted: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
+        self.store.state_filter(wanted)
+    }
+
+    pub fn wake(&self, name: &str) {
+        self.wakeups.wake(name.to_owned());
+    }
+
+    pub fn wake_each(&self, wanted: impl Fn(&K) -> bool) {
+        self.filter(wanted).iter().for_each(|object| self.wakeups.wake(object.name_any()));
+    }
+
+    pub fn store(&self) -> Store<K> {
+        self.store.clone()
+    }
+
+    pub fn wakeups(&self) -> Arc<Wakeups> {
+        self.wakeups.clone()
+    }
+}
+
+pub struct Cache {
+    pub hosts: Watched<Host>,
+    pub classes: Watched<MachineClass>,
+    pub allocations: Watched<MachineAllocation>,
+    pub machines: Watched<Machine>,
+    pub operations: Watched<MachineOperation>,
+    pub nodes: Watched<Node>,
+}
+
+#[derive(Default)]
+pub struct Writers {
+    hosts: Writer<Host>,
+    classes: Writer<MachineClass>,
+    allocations: Writer<MachineAllocation>,
+    machines: Writer<Machine>,
+    operations: Writer<MachineOperation>,
+    nodes: Writer<Node>,
+}
+
+impl Cache {
+    pub fn new() -> (Self, Writers) {
+        let writers = Writers::default();
+        let cache = Self {
+            hosts: Watched::new(&writers.hosts),
+            classes: Watched::new(&writers.classes),
+            allocations: Watched::new(&writers.allocations),
+            machines: Watched::new(&writers.machines),
+            operations: Watched::new(&writers.operations),
+            nodes: Watched::new(&writers.nodes),
+        };
+        (cache, writers)
+    }
+
+    /// No decision is made before this: an empty Node cache would show a running server as free.
+    pub async fn filled(&self) -> Result<()> {
+        tokio::try_join!(
+            self.hosts.store.wait_until_ready(),
+            self.classes.store.wait_until_ready(),
+            self.allocations.store.wait_until_ready(),
+            self.machines.store.wait_until_ready(),
+            self.operations.store.wait_until_ready(),
+            self.nodes.store.wait_until_ready(),
+        )?;
+        Ok(())
+    }
+}
+
+pub fn watch(ctx: &Arc<Context>, writers: Writers, parts: &mut JoinSet<Result<()>>) {
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.hosts, |_| {}, wake::on_host));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.classes, |_| {}, wake::on_class));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.allocations, |_| {}, wake::on_allocation));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.machines, |_| {}, wake::on_machine));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.operations, |_| {}, wake::on_operation));
+    let configurations = ctx.api::<MachineConfiguration>();
+    parts.spawn(follow(
+        ctx.clone(),
+        configurations,
+        Writer::default(),
+        |_| {},
+        wake::on_configuration,
+    ));
+
+    let without_images =
+        |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
+    parts.spawn(follow(
+        ctx.clone(),
+        Api::all(ctx.target.clone()),
+        writers.nodes,
+        without_images,
+        wake::on_node,
+    ));
+
+    // Only names are kept. `kubectl apply` leaves a copy of a Secret's data in an annotation.
+    let secrets = Api::namespaced(ctx.home.clone(), &ctx.options.credential_secret_namespace);
+    let name_only = |secret: &mut PartialObjectMeta<Secret>| secret.metadata.annotations = None;
+    parts.spawn(follow(ctx.clone(), secrets, Writer::default(), name_only, wake::on_secret));
+}
+
+/// An object as it was and as it is. At least one of them exists.
+pub struct Change<'a, K> {
+    old: Option<&'a K>,
+    new: Option<&'a K>,
+    latest: &'a K,
+}
+
+impl<'a, K> Change<'a, K> {
+    /// Whether the object came, went, or changed in this part.
+    fn touches<T: PartialEq>(&self, part: impl Fn(&'a K) -> T) -> bool {
+        self.old.map(&part) != self.new.map(&part)
+    }
+}
+
+async fn follow<K: Kind>(
+    ctx: Arc<Context>,
+    api: Api<K>,
+    mut writer: Writer<K>,
+    trim: fn(&mut K),
+    changed: fn(&Context, &Change<K>),
+) -> Result<()> {
+    let store = writer.as_reader();
+    let announce = |old: Option<&K>, new: Option<&K>| {
+        if let Some(latest) = new.or(old) {
+            changed(&ctx, &Change { old, new, latest });
+        }
+    };
+    let events = watcher(api, watcher::Config::default()).default_backoff().modify(move |object| {
+        object.meta_mut().managed_fields = None;
+        trim(object);
+    });
+    let mut events = std::pin::pin!(events);
+    while let Some(event) = events.next().await {
+        match &event {
+            Ok(event @ watcher::Event::Apply(new)) => {
+                let old = store.get(&ObjectRef::from_obj(new));
+                writer.apply_watcher_event(event);
+                announce(old.as_deref(), Some(new));
+            }
+            Ok(event @ watcher::Event::Delete(old)) => {
+                writer.apply_watcher_event(event);
+                announce(Some(old), None);
+            }
+            // A new list replaces the cache at once. What differs is what the watch missed.
+            Ok(event @ watcher::Event::InitDone) => {
+                let mut before: HashMap<_, _> =
+                    store.state().into_iter().map(|old| (old.name_any(), old)).collect();
+                writer.apply_watcher_event(event);
+                for new in store.state() {
+                    let old = before.remove(&new.name_any());
+                    if old
+                        .as_ref()
+                        .is_none_or(|old| old.resource_version() != new.resource_version())
+                    {
+                        announce(old.as_deref(), Some(&new));
+                    }
+                }
+                before.values().for_each(|old| announce(Some(old), None));
+            }
+            Ok(event) => writer.apply_watcher_event(event),
+            Err(error) => {
+                tracing::warn!(kind = %K::kind(&()), %error, "the watch failed, and will start again")
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,214 @@
+//! What the controllers share.
+
+pub mod api;
+pub mod cache;
+pub mod calls;
+pub mod conditions;
+pub mod key;
+pub mod locks;
+pub mod probes;
+pub mod providers;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use futures::{StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use kube::runtime::controller::{self, Action, Controller};
+use kube::runtime::events::{Event, EventType, Recorder};
+use kube::{Api, Client, Resource, ResourceExt};
+use machineops_crds::{Host, MachineOperation, keys};
+use machineops_provider_sdk::Provider;
+use serde::de::DeserializeOwned;
+
+use self::cache::{Cache, Watched, Writers};
+use self::calls::Calls;
+use self::key::SharedKey;
+use self::locks::Locks;
+use self::probes::Metrics;
+use self::providers::Providers;
+use crate::media::{ImageChecks, Installer};
+use crate::options::Options;
+use crate::{host, operation};
+
+/// A kind that the operator watches.
+pub trait Kind:
+    Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+{
+}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind
+    for K
+{
+}
+
+pub struct Context {
+    /// The cluster that holds our objects.
+    pub home: Client,
+    /// The cluster that Nodes join.
+    pub target: Client,
+    pub options: Options,
+    pub cache: Cache,
+    pub providers: Providers,
+    /// Absent while paused: then nothing is minted or served.
+    key: Option<SharedKey>,
+    installer: Option<Installer>,
+    pub images: ImageChecks,
+    pub host_calls: Calls<host::Reading>,
+    pub host_schedule: host::Schedule,
+    pub operation_calls: Calls<operation::Outcome>,
+    /// Held while an operation is admitted, so that two cannot both find their host idle.
+    pub admissions: Locks,
+    pub metrics: Metrics,
+    pub started_at: Timestamp,
+    events: Recorder,
+    ready: AtomicBool,
+}
+
+impl Context {
+    pub async fn new(
+        home: Client,
+        target: Client,
+        options: Options,
+        providers: Vec<Arc<dyn Provider>>,
+    ) -> Result<(Arc<Self>, Writers)> {
+        let providers = Providers::new(providers, options.provider.as_deref())?;
+        let installer = Installer::from_options(&options)?;
+        Api::<MachineOperation>::all(home.clone())
+            .list_metadata(&kube::api::ListParams::default().limit(1))
+            .await
+            .context("cannot list MachineOperations: is the cluster up, and did you run `machineops crds | kubectl apply -f -`?")?;
+        let key = match options.paused {
+            true => None,
+            false => {
+                Some(SharedKey::load_or_create(&home, &options.credential_secret_namespace).await?)
+            }
+        };
+        let (cache, writers) = Cache::new();
+        let ctx = Self {
+            providers,
+            key,
+            installer,
+            images: ImageChecks::new()?,
+            host_calls: Calls::new(cache.hosts.wakeups()),
+            host_schedule: host::Schedule::default(),
+            operation_calls: Calls::new(cache.operations.wakeups()),
+            admissions: Locks::default(),
+            metrics: Metrics::new(),
+            started_at: Timestamp::now(),
+            events: Recorder::new(home.clone(), "machineops".into()),
+            ready: AtomicBool::new(false),
+            home,
+            target,
+            options,
+            cache,
+        };
+        Ok((Arc::new(ctx), writers))
+    }
+
+    /// One of our own kinds.
+    pub fn api<K: Kind>(&self) -> Api<K> {
+        Api::all(self.home.clone())
+    }
+
+    pub fn key(&self) -> Result<&SharedKey> {
+        self.key.as_ref().context("the operator is paused")
+    }
+
+    pub fn installer(&self) -> Result<&Installer> {
+        self.installer.as_ref().context(
+            "the operator has no installer: build one with `hack/images installer`, and pass it as --installer",
+        )
+    }
+
+    pub fn serves_site(&self, site: Option<&str>) -> bool {
+        self.options.site.is_none() || self.options.site.as_deref() == site
+    }
+
+    pub fn serves_provider(&self, provider: &str) -> bool {
+        self.options.provider.as_deref().is_none_or(|own| own == provider)
+    }
+
+    pub fn serves_host(&self, host: &Host) -> bool {
+        self.serves_site(host.labels().get(keys::SITE).map(String::as_str))
+            && (self.options.provider.is_none() || !self.providers.reaching(host).is_empty())
+    }
+
+    pub fn set_ready(&self) {
+        self.ready.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+
+    /// Logs the same words. An Event that cannot be stored is no reason to stop work on a host.
+    pub async fn event(&self, object: &impl Kind, type_: EventType, reason: &str, note: &str) {
+        const NOTE_BYTES: usize = 1024;
+        let object = object.object_ref(&());
+        tracing::info!(kind = object.kind, name = object.name, uid = object.uid, reason, note);
+        let note = Some(conditions::cut(note, NOTE_BYTES).to_owned());
+        let event = Event {
+            type_,
+            reason: reason.to_owned(),
+            note,
+            action: reason.to_owned(),
+            secondary: None,
+        };
+        if let Err(error) = self.events.publish(&event, &object).await {
+            tracing::warn!(%error, "cannot store an Event");
+        }
+    }
+
+    /// Runs `reconcile` for each object of a kind that is woken, one pass at a time for each.
+    pub fn control<K, F, R>(
+        self: &Arc<Self>,
+        watched: &Watched<K>,
+        reconcile: F,
+    ) -> impl Future<Output = Result<()>> + use<K, F, R>
+    where
+        K: Kind,
+        F: Fn(Arc<K>, Arc<Self>) -> R + Send + 'static,
+        R: Future<Output = Result<Action>> + Send + 'static,
+    {
+        let run =
+            Controller::for_stream(stream::pending(), watched.store())
+                .with_config(
+                    controller::Config::default()
+                        .concurrency(self.options.max_concurrent_reconciles),
+                )
+                .reconcile_on(watched.wakeups().stream())
+                .run(
+                    move |object: Arc<K>, ctx| {
+                        let name = object.name_any();
+                        let pass = reconcile(object, ctx);
+                        async move {
+                            Ok(pass.await.unwrap_or_else(|error| start_over::<K>(&name, &error)))
+                        }
+                    },
+                    |_, never: &std::convert::Infallible, _| match *never {},
+                    self.clone(),
+                )
+                .for_each(|_| async {});
+        async move {
+            run.await;
+            Ok(())
+        }
+    }
+
+    /// Lets the calls under way end, then closes the providers' sessions.
+    pub async fn close(&self) {
+        tokio::join!(self.operation_calls.close(), self.host_calls.close());
+        self.providers.close().await;
+    }
+}
+
+fn start_over<K: Kind>(name: &str, error: &anyhow::Error) -> Action {
+    if api::is_stale(error) {
+        return Action::requeue(Duration::from_millis(100));
+    }
+    tracing::warn!(kind = %K::kind(&()), name, "{error:#}");
+    Action::requeue(Duration::from_secs(2))
+}

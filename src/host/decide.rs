@@ -1,0 +1,195 @@
+//! What a Host's pins and status should be, given what was read from it.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use machineops_crds::{
+    DiskRecord, DiskState, Host, HostStatus, Identity, Inventory, InventoryDisk, MachineOperation,
+    Management, Nic, OperationKind, PowerState, Record, Step, keys,
+};
+use machineops_provider_sdk::{self as sdk, Health, Observation, ProviderError};
+
+use super::identity::{self, Twins};
+use super::{Reading, offer};
+use crate::engine::api::set_finalizer;
+use crate::engine::conditions::{self, Conditions};
+use crate::engine::providers::relies_on_pin;
+
+pub const BMC_REACHABLE: &str = "BMCReachable";
+
+pub struct Facts<'a> {
+    pub host: &'a Host,
+    pub reading: Option<&'a Reading>,
+    pub twins: Twins,
+    /// Those that are not finished.
+    pub operations: Vec<Arc<MachineOperation>>,
+    pub may_pin: bool,
+    pub paused: bool,
+    pub now: Timestamp,
+}
+
+pub fn decide(facts: &Facts) -> Host {
+    let mut host = facts.host.clone();
+    let mut status = host.status.take().unwrap_or_default();
+    status.observed_generation = host.metadata.generation;
+    match facts.reading {
+        _ if host.spec.management == Management::Unmanaged => {
+            unseen(facts, &mut status, None, "Unmanaged", "spec.management forbids contact");
+        }
+        Some(Ok(seen)) => reached(facts, &mut host, &mut status, seen),
+        Some(Err(error)) => not_reached(facts, &mut host, &mut status, error),
+        None => {}
+    }
+    let claimed = host.spec.claim_ref.is_some();
+    set_finalizer(&mut host, keys::HOST_FINALIZER, claimed);
+    if facts.paused {
+        host.metadata = facts.host.metadata.clone();
+    }
+    let releasing = facts
+        .operations
+        .iter()
+        .any(|operation| operation.spec.operation_kind == OperationKind::HostRelease);
+    let (state, message) = offer::state(&host, &status, &facts.twins, releasing);
+    status.state = state;
+    status.message = message.as_deref().and_then(conditions::message);
+    host.status = Some(status);
+    host
+}
+
+fn conditions_of<'a>(facts: &Facts, status: &'a mut HostStatus) -> Conditions<'a> {
+    Conditions::new(&mut status.conditions, facts.host.metadata.generation, facts.now)
+}
+
+fn unseen(
+    facts: &Facts,
+    status: &mut HostStatus,
+    reachable: Option<bool>,
+    reason: &str,
+    message: &str,
+) {
+    status.power_state = PowerState::Unknown;
+    let mut conditions = conditions_of(facts, status);
+    conditions.set(BMC_REACHABLE, reachable, reason, message);
+    conditions.set("Healthy", None, "NotObserved", "");
+}
+
+/// The Host's spec names no certificate, and none has been seen yet.
+fn is_first_contact(host: &Host) -> bool {
+    host.spec.redfish.as_ref().is_some_and(relies_on_pin)
+        && !host.annotations().contains_key(keys::TLS_PIN)
+}
+
+fn not_reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, error: &ProviderError) {
+    let Some(fingerprint) = &error.presented_fingerprint else {
+        return unseen(facts, status, Some(false), &error.reason, &error.message);
+    };
+    status.redfish.get_or_insert_default().cert_fingerprint = Some(fingerprint.clone());
+    if is_first_contact(host) && facts.may_pin {
+        host.annotations_mut().insert(keys::TLS_PIN.to_owned(), fingerprint.clone());
+        return;
+    }
+    let fix = match host.spec.redfish.as_ref().is_some_and(relies_on_pin) {
+        true => format!("run `kubectl machine host trust {}`", host.name_any()),
+        false => "correct spec.redfish.tls".to_owned(),
+    };
+    let message = format!(
+        "{}. If that is the BMC's own certificate, {fix}",
+        error.message.trim_end_matches('.')
+    );
+    unseen(facts, status, Some(false), &error.reason, &message);
+}
+
+fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Observation) {
+    // Otherwise a self-signed impostor could later pass for a first contact.
+    if is_first_contact(host) {
+        host.annotations_mut().insert(keys::TLS_PIN.to_owned(), keys::PIN_SYSTEM_ROOTS.to_owned());
+    }
+    match Identity::read(host).map(|pinned| pinned.as_ref().map(identity::load)) {
+        Err(error) => {
+            return unseen(facts, status, Some(false), "InvalidRecord", &error.to_string());
+        }
+        Ok(Some(pinned)) if !identity::is_unchanged(&pinned, &seen.identity) => {
+            let message = format!(
+                "another machine answers at this address: {}, not {pinned}. Correct the address, or, if the hardware \
+                 was changed on purpose, run `kubectl machine host trust {}`",
+                seen.identity,
+                host.name_any()
+            );
+            return unseen(facts, status, Some(false), "IdentityChanged", &message);
+        }
+        Ok(Some(_)) => {}
+        Ok(None) => identity::store(&seen.identity).write(host),
+    }
+
+    status.power_state = match seen.power {
+        sdk::PowerState::On => PowerState::On,
+        sdk::PowerState::Off => PowerState::Off,
+        sdk::PowerState::Unknown => PowerState::Unknown,
+    };
+    if is_powered_on_by_another(facts, status) {
+        host.annotations_mut()
+            .insert(keys::WITHDRAWN.to_owned(), "someone else powered it on".to_owned());
+    }
+    if status.power_state != PowerState::Unknown {
+        status.last_power_state = Some(status.power_state);
+    }
+    if let Some(found) = &seen.inventory {
+        status.inventory = Some(inventory(found, seen.identity.uuid()));
+    }
+    let redfish = status.redfish.get_or_insert_default();
+    redfish.system = seen.native_id.clone();
+    redfish.cert_fingerprint = seen.peer_fingerprint.clone();
+
+    let (healthy, health) = match seen.health {
+        Some(Health::Ok) => (Some(true), "OK"),
+        Some(Health::Warning) => (Some(false), "Warning"),
+        Some(Health::Critical) => (Some(false), "Critical"),
+        None => (None, "NotReported"),
+    };
+    let mut conditions = conditions_of(facts, status);
+    conditions.set(BMC_REACHABLE, true, "Connected", "");
+    conditions.set("Healthy", healthy, health, "");
+}
+
+/// A free server that starts up has probably been put to use by someone who does not know of this Host.
+fn is_powered_on_by_another(facts: &Facts, status: &HostStatus) -> bool {
+    let could_be_ours =
+        facts.operations.iter().any(|operation| match operation.spec.operation_kind {
+            OperationKind::HostAllocate => {
+                operation.target().is_some_and(|target| target.has_completed(Step::PowerOff))
+            }
+            _ => true,
+        });
+    let holds_our_system = matches!(
+        DiskRecord::read(facts.host),
+        Ok(Some(DiskRecord { state: DiskState::Written, .. }))
+    );
+    let came_on =
+        status.last_power_state == Some(PowerState::Off) && status.power_state == PowerState::On;
+    came_on && facts.host.spec.allow_erase && !could_be_ours && !holds_our_system
+}
+
+fn inventory(found: &sdk::Inventory, uuid: Option<String>) -> Inventory {
+    let bytes = |bytes: Option<u64>| bytes.and_then(|bytes| i64::try_from(bytes).ok());
+    Inventory {
+        manufacturer: found.manufacturer.clone(),
+        model: found.model.clone(),
+        serial: found.serial.clone(),
+        uuid,
+        cpu_sockets: found.cpu_sockets.map(i64::from),
+        cpu_threads: found.cpu_threads.map(i64::from),
+        memory_bytes: bytes(found.memory_bytes),
+        gpus: found.gpus.map(i64::from),
+        nics: found.macs.iter().map(|mac| Nic { mac: mac.clone() }).collect(),
+        disks: found
+            .disks
+            .iter()
+            .map(|disk| InventoryDisk {
+                serial: disk.serial.clone(),
+                size_bytes: bytes(disk.size_bytes),
+            })
+            .collect(),
+        firmware: found.firmware.clone(),
+    }
+}

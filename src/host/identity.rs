@@ -1,0 +1,58 @@
+//! Which physical machine a Host or a Node is.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use machineops_crds::{Host, Identity, Record};
+use machineops_provider_sdk::HardwareIdentity;
+
+use crate::engine::cache::Cache;
+use crate::machine::node;
+
+pub fn load(identity: &Identity) -> HardwareIdentity {
+    HardwareIdentity::new(identity.uuid.as_deref(), &identity.serials)
+}
+
+pub fn store(identity: &HardwareIdentity) -> Identity {
+    Identity { uuid: identity.uuid(), serials: identity.serials().map(str::to_owned).collect() }
+}
+
+/// What the Host was on first contact.
+pub fn pinned(host: &Host) -> Option<HardwareIdentity> {
+    Identity::read(host).ok().flatten().as_ref().map(load)
+}
+
+pub fn host_is(host: &Host, identity: &HardwareIdentity) -> bool {
+    pinned(host).is_some_and(|pinned| pinned.is_same_machine(identity))
+}
+
+pub fn of_node(node: &Node) -> HardwareIdentity {
+    HardwareIdentity::new(node::system_uuid(node), None::<&str>)
+}
+
+/// A machine that tells nothing about itself can only be seen to go on telling nothing.
+pub fn is_unchanged(expected: &HardwareIdentity, seen: &HardwareIdentity) -> bool {
+    expected.is_same_machine(seen) || (expected.is_unknown() && seen.is_unknown())
+}
+
+/// The names of other objects that are the same machine as a Host.
+#[derive(Clone, Debug, Default)]
+pub struct Twins {
+    pub hosts: Vec<String>,
+    pub nodes: Vec<String>,
+}
+
+impl Twins {
+    pub fn find(cache: &Cache, host: &Host, identity: &HardwareIdentity) -> Self {
+        let hosts = cache
+            .hosts
+            .filter(|other| other.metadata.name != host.metadata.name && host_is(other, identity));
+        let nodes = cache.nodes.filter(|node| of_node(node).is_same_machine(identity));
+        let mut twins = Self {
+            hosts: hosts.iter().map(|host| host.name_any()).collect(),
+            nodes: nodes.iter().map(|node| node.name_any()).collect(),
+        };
+        twins.hosts.sort();
+        twins.nodes.sort();
+        twins
+    }
+}

@@ -1,0 +1,39 @@
+//! Reading a Node.
+
+use k8s_openapi::api::core::v1::{Node, NodeSystemInfo};
+
+pub fn info(node: &Node) -> Option<&NodeSystemInfo> {
+    node.status.as_ref()?.node_info.as_ref()
+}
+
+pub fn system_uuid(node: &Node) -> Option<&str> {
+    info(node).map(|info| info.system_uuid.as_str())
+}
+
+pub fn boot_id(node: &Node) -> Option<&str> {
+    info(node).map(|info| info.boot_id.as_str())
+}
+
+/// A name proves nothing: a Node is a Machine's only if it has that Machine's provider ID.
+pub fn has_provider_id(node: &Node, provider_id: &str) -> bool {
+    node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == Some(provider_id)
+}
+
+pub fn is_ready(node: &Node) -> bool {
+    ready_condition(node).is_some_and(|ready| ready.status == "True")
+}
+
+/// What the kubelet says of its readiness.
+pub fn readiness(node: &Node) -> &str {
+    ready_condition(node)
+        .and_then(|ready| ready.message.as_deref())
+        .unwrap_or("it has reported nothing yet")
+}
+
+fn ready_condition(node: &Node) -> Option<&k8s_openapi::api::core::v1::NodeCondition> {
+    node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == "Ready")
+}
+
+pub fn is_cordoned(node: &Node) -> bool {
+    node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true))
+}

@@ -1,0 +1,127 @@
+//! Whether to accept a call from an installer, and what it changes. This is what lets only one boot of only the right
+//! machine write a disk.
+
+use k8s_openapi::jiff::Timestamp;
+use machineops_crds::{ChosenDisk, Failure, InstallStatus, MachineOperation, Step, TargetStatus};
+use machineops_install_protocol::{DiskIdentity, Event, MachineIdentity};
+use machineops_provider_sdk::HardwareIdentity;
+
+use crate::engine::api::is_deleting;
+use crate::engine::conditions::{MESSAGE_BYTES, cut, seconds};
+use crate::host::identity;
+
+const ANOTHER_BOOT: &str = "another boot of the installer has already taken this job";
+
+/// The operation's target, if it is waiting for an installer.
+pub fn open_target(operation: &MachineOperation) -> Result<&TargetStatus, String> {
+    let is_open = |target: &&TargetStatus| {
+        let step = target.current().filter(|step| step.started_at.is_some()).map(|step| step.name);
+        target.failure.is_none()
+            && matches!(step, Some(Step::BootInstaller | Step::WriteImage | Step::EraseDisk))
+    };
+    let stopping = operation.spec.cancel || is_deleting(operation);
+    operation
+        .target()
+        .filter(is_open)
+        .filter(|_| !stopping)
+        .ok_or_else(|| "this job is over".to_owned())
+}
+
+pub fn redeem(
+    target: &TargetStatus,
+    boot_digest: &str,
+    machine: &MachineIdentity,
+    now: Timestamp,
+) -> Result<InstallStatus, String> {
+    let expected = identity::load(&target.input.identity);
+    let caller = HardwareIdentity::new(machine.uuid.as_deref(), &machine.serials);
+    if !expected.is_same_machine(&caller) {
+        return Err(format!(
+            "this job is for the machine with {expected}, but it was booted by one with {caller}"
+        ));
+    }
+    match &target.install {
+        Some(install) if install.boot_digest != boot_digest => Err(ANOTHER_BOOT.to_owned()),
+        Some(install) if install.done || install.failure.is_some() => {
+            Err("this job is over".to_owned())
+        }
+        Some(install) => Ok(install.clone()),
+        None => Ok(InstallStatus {
+            boot_digest: boot_digest.to_owned(),
+            last_report_at: seconds(now),
+            disk: None,
+            done_bytes: None,
+            total_bytes: None,
+            done: false,
+            failure: None,
+        }),
+    }
+}
+
+pub fn report(
+    operation: &MachineOperation,
+    boot_digest: &str,
+    event: &Event,
+    now: Timestamp,
+) -> Result<InstallStatus, String> {
+    let install = operation.target().and_then(|target| target.install.as_ref());
+    let mut install =
+        install.filter(|install| install.boot_digest == boot_digest).ok_or(ANOTHER_BOOT)?.clone();
+    if install.done || install.failure.is_some() {
+        // The reply to the last report may have been lost. Nothing else may follow it.
+        return match event {
+            Event::Done | Event::Failed { .. } => Ok(install),
+            _ => Err("this job is over".to_owned()),
+        };
+    }
+    open_target(operation)?;
+    install.last_report_at = seconds(now);
+    match event {
+        Event::DiskChosen(disk) => {
+            let disk = store_disk(disk);
+            if *install.disk.get_or_insert(disk.clone()) != disk {
+                return Err("this job has already chosen another disk".to_owned());
+            }
+        }
+        Event::Progress { done_bytes, total_bytes } => {
+            (install.done_bytes, install.total_bytes) =
+                (i64::try_from(*done_bytes).ok(), i64::try_from(*total_bytes).ok());
+        }
+        Event::Done if install.disk.is_none() => {
+            return Err("no disk was chosen, so none can be done".to_owned());
+        }
+        Event::Done => (install.done, install.done_bytes) = (true, install.total_bytes),
+        Event::Failed { reason, message } => {
+            let is_word = (1..=64).contains(&reason.len())
+                && reason.chars().all(|c| c.is_ascii_alphanumeric());
+            install.failure = Some(Failure::new(
+                if is_word { reason } else { "InstallFailed" },
+                cut(message, MESSAGE_BYTES),
+            ));
+        }
+    }
+    Ok(install)
+}
+
+fn store_disk(disk: &DiskIdentity) -> ChosenDisk {
+    let DiskIdentity { serial, wwn, model, by_path, size_bytes } = disk.clone();
+    ChosenDisk {
+        serial,
+        wwn,
+        model,
+        by_path,
+        size_bytes: i64::try_from(size_bytes).unwrap_or(i64::MAX),
+    }
+}
+
+pub fn load_disk(
+    ChosenDisk { serial, wwn, model, by_path, size_bytes }: ChosenDisk,
+) -> DiskIdentity {
+    DiskIdentity {
+        serial,
+        wwn,
+        model,
+        by_path,
+        size_bytes: u64::try_from(size_bytes).unwrap_or_default(),
+    }
+}

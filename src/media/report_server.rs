@@ -1,0 +1,202 @@
+//! The endpoint that installers call. It keeps nothing: each call is checked against the live operation, and stored
+//! there by compare-and-swap.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use machineops_crds::{
+    ChosenDisk, DiskRecord, DiskState, Host, MachineOperation, Record, TargetStatus,
+};
+use machineops_install_protocol::{
+    Caller, Event, Install, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report, Task,
+};
+use secrecy::ExposeSecret;
+use sha2::{Digest, Sha256};
+
+use super::installer_calls;
+use crate::bootstrap::{self, settings};
+use crate::engine::key::Purpose;
+use crate::engine::{Context, api, conditions};
+use crate::operation::safety;
+
+const MAX_BODY_BYTES: usize = 64 * 1024;
+const CONFLICT_TRIES: usize = 5;
+
+pub fn routes() -> Router<Arc<Context>> {
+    Router::new()
+        .route(
+            REDEEM_PATH,
+            post(|State(ctx): State<Arc<Context>>, body| async move {
+                answer(body, |call| redeem(&ctx, call)).await
+            }),
+        )
+        .route(
+            REPORT_PATH,
+            post(|State(ctx): State<Arc<Context>>, body| async move {
+                answer(body, |call| report(&ctx, call)).await
+            }),
+        )
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+enum Denial {
+    /// The installer must stop.
+    Refused(String),
+    /// It should call again.
+    Unavailable(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Denial {
+    fn from(error: E) -> Self {
+        Self::Unavailable(error.into())
+    }
+}
+
+async fn answer<T: Clone, F>(
+    body: Result<Json<T>, JsonRejection>,
+    handle: impl Fn(T) -> F,
+) -> Response
+where
+    F: Future<Output = Result<Response, Denial>>,
+{
+    let refusal = |status: StatusCode, message| (status, Json(Refusal { message })).into_response();
+    let call = match body {
+        Ok(Json(call)) => call,
+        Err(rejection) => return refusal(rejection.status(), rejection.body_text()),
+    };
+    for _ in 0..CONFLICT_TRIES {
+        match handle(call.clone()).await {
+            Ok(response) => return response,
+            Err(Denial::Refused(message)) => return refusal(StatusCode::FORBIDDEN, message),
+            Err(Denial::Unavailable(error)) if api::is_stale(&error) => {}
+            Err(Denial::Unavailable(error)) => {
+                tracing::warn!("cannot answer an installer: {error:#}");
+                break;
+            }
+        }
+    }
+    StatusCode::SERVICE_UNAVAILABLE.into_response()
+}
+
+/// The caller's live operation, and the digest of its boot number.
+async fn authenticate(
+    ctx: &Context,
+    caller: &Caller,
+) -> Result<(MachineOperation, String), Denial> {
+    let key = ctx.key()?;
+    let holds_ticket = |operation: &MachineOperation| {
+        key.accepts(
+            Purpose::Ticket,
+            &operation.uid().unwrap_or_default(),
+            caller.ticket.expose_secret(),
+        )
+    };
+    let unknown = || Denial::Refused("no operation has this name and ticket".to_owned());
+    // The cache goes first, so that a caller with no ticket costs the API server nothing.
+    ctx.cache
+        .operations
+        .get(&caller.operation)
+        .filter(|cached| holds_ticket(cached))
+        .ok_or_else(unknown)?;
+    let operation =
+        ctx.api().get_opt(&caller.operation).await?.filter(holds_ticket).ok_or_else(unknown)?;
+    Ok((operation, hex::encode(Sha256::digest(caller.boot.expose_secret()))))
+}
+
+async fn erasable_host(
+    ctx: &Context,
+    operation: &MachineOperation,
+    target: &TargetStatus,
+) -> anyhow::Result<Result<Host, String>> {
+    Ok(safety::live_host(ctx, operation, target).await?.map_err(|failure| failure.message))
+}
+
+async fn store(
+    ctx: &Context,
+    operation: &MachineOperation,
+    edit: impl FnOnce(&mut TargetStatus),
+) -> anyhow::Result<()> {
+    let mut status = operation.status.clone().unwrap_or_default();
+    status.targets.first_mut().map(edit).context("the operation has not started")?;
+    api::update_status(&ctx.api(), operation, status).await.map(drop)
+}
+
+async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
+    let (operation, boot) = authenticate(ctx, &call.caller).await?;
+    let target = installer_calls::open_target(&operation).map_err(Denial::Refused)?;
+    let accepted = erasable_host(ctx, &operation, target).await?.and_then(|host| {
+        Ok((host, installer_calls::redeem(target, &boot, &call.machine, Timestamp::now())?))
+    });
+    let (host, install) = match accepted {
+        Ok(accepted) => accepted,
+        Err(why) => {
+            store(ctx, &operation, |target| target.refused_boot = conditions::message(&why))
+                .await?;
+            return Err(Denial::Refused(why));
+        }
+    };
+    let task = match (&target.input.host_image, &target.input.host_image_checksum) {
+        _ if !operation.spec.operation_kind.installs() => Task::Erase,
+        (Some(image_url), Some(checksum)) => {
+            let bootstrap::Seed { user_data, meta_data } =
+                bootstrap::seed_for(ctx, &operation).await?;
+            Task::Install(Install {
+                image_url: image_url.clone(),
+                image_checksum: checksum.to_lowercase(),
+                user_data,
+                meta_data,
+            })
+        }
+        _ => return Err(Denial::Refused("this job has no image".to_owned())),
+    };
+    let recorded_disk = ChosenDisk::read(&host)?.map(installer_calls::load_disk);
+    // An erase is for the disk that was written, whatever the hints have been changed to since.
+    let hints = target
+        .input
+        .root_disk
+        .as_ref()
+        .filter(|_| matches!(task, Task::Install(_)) || recorded_disk.is_none());
+    let hints = settings::disk_hints(hints).map_err(Denial::Refused)?;
+    store(ctx, &operation, |target| target.install = Some(install)).await?;
+    Ok(Json(Order { task, hints, recorded_disk }).into_response())
+}
+
+async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
+    let (operation, boot) = authenticate(ctx, &call.caller).await?;
+    let install = installer_calls::report(&operation, &boot, &call.event, Timestamp::now())
+        .map_err(Denial::Refused)?;
+    let installs = operation.spec.operation_kind.installs();
+    let disk_state = match call.event {
+        Event::DiskChosen(_) => {
+            Some(if installs { DiskState::Written } else { DiskState::Erasing })
+        }
+        Event::Done if !installs && install.done => Some(DiskState::Erased),
+        _ => None,
+    };
+    // The Host's record goes first: once the installer has its answer it writes, and a release must then know.
+    if let (Some(state), Some(disk), Ok(target)) =
+        (disk_state, &install.disk, installer_calls::open_target(&operation))
+    {
+        let host = erasable_host(ctx, &operation, target).await?.map_err(Denial::Refused)?;
+        let record = DiskRecord {
+            state,
+            operation: operation.name_any(),
+            at: install.last_report_at.clone(),
+        };
+        let wanted = api::edited(&host, |host| {
+            disk.write(host);
+            record.write(host);
+        });
+        api::update(&ctx.api(), &host, &wanted).await?;
+    }
+    store(ctx, &operation, |target| target.install = Some(install)).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}

@@ -1,0 +1,117 @@
+//! Serves boot images to BMCs, with HEAD and Range.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use futures::{StreamExt, stream};
+use machineops_crds::MachineOperation;
+
+use super::boot_image::BaseImage;
+use crate::engine::Context;
+use crate::engine::key::Purpose;
+
+const PUBLIC_CHARS: usize = 8;
+const CHUNK_BYTES: u64 = 64 * 1024;
+
+/// The start of a file name, which finds the operation without a key.
+pub fn public_part(operation_uid: &str) -> &str {
+    operation_uid.get(..PUBLIC_CHARS).unwrap_or(operation_uid)
+}
+
+pub fn routes() -> Router<Arc<Context>> {
+    Router::new().route("/{file}", get(boot_image))
+}
+
+async fn boot_image(
+    State(ctx): State<Arc<Context>>,
+    Path(file): Path<String>,
+    headers: HeaderMap,
+) -> Response {
+    let Some((base, job)) = find(&ctx, &file) else { return StatusCode::NOT_FOUND.into_response() };
+    let size = base.size;
+    let (status, range) =
+        match headers.get(header::RANGE).map(|asked| parse_range(asked.to_str().ok()?, size)) {
+            None => (StatusCode::OK, 0..size),
+            Some(Some(range)) => (StatusCode::PARTIAL_CONTENT, range),
+            Some(None) => {
+                return (
+                    StatusCode::RANGE_NOT_SATISFIABLE,
+                    [(header::CONTENT_RANGE, format!("bytes */{size}"))],
+                )
+                    .into_response();
+            }
+        };
+    let content_range = (status == StatusCode::PARTIAL_CONTENT).then(|| {
+        [(header::CONTENT_RANGE, format!("bytes {}-{}/{size}", range.start, range.end - 1))]
+    });
+    let headers = [
+        (header::CONTENT_LENGTH, (range.end - range.start).to_string()),
+        (header::ACCEPT_RANGES, "bytes".to_owned()),
+        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (header::CACHE_CONTROL, "no-store".to_owned()),
+    ];
+    (status, headers, content_range, body(base, job.into(), range)).into_response()
+}
+
+/// An address works while its operation is not finished.
+fn find(ctx: &Context, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>)> {
+    let (installer, key) = (ctx.installer().ok()?, ctx.key().ok()?);
+    let (public, proof) = file.strip_suffix(".iso")?.split_at_checked(PUBLIC_CHARS)?;
+    let is_named = |operation: &MachineOperation| {
+        let uid = operation.metadata.uid.as_deref().unwrap_or_default();
+        public_part(uid) == public
+            && !operation.is_finished()
+            && key.accepts(Purpose::Media, uid, proof)
+    };
+    let operation = ctx.cache.operations.filter(is_named).pop()?;
+    Some((installer.base.clone(), installer.job(key, &operation).to_slot().ok()?))
+}
+
+fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
+    match &http_range_header::parse_range_header(header).ok()?.validate(size).ok()?[..] {
+        [range] if *range.start() < size => {
+            Some(*range.start()..size.min(range.end().saturating_add(1)))
+        }
+        _ => None,
+    }
+}
+
+fn body(base: Arc<BaseImage>, job: Arc<[u8]>, range: Range<u64>) -> Body {
+    let end = range.end;
+    Body::from_stream(stream::iter(range.step_by(CHUNK_BYTES as usize)).then(move |start| {
+        let (base, job) = (base.clone(), job.clone());
+        let read = tokio::task::spawn_blocking(move || {
+            base.read(start..end.min(start + CHUNK_BYTES), &job)
+        });
+        async { read.await.map_err(io::Error::other)? }
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_is_cut_to_the_image_or_refused() {
+        let cases = [
+            ("bytes=0-0", Some(0..1)),
+            ("bytes=90-", Some(90..100)),
+            ("bytes=-10", Some(90..100)),
+            ("bytes=90-500", Some(90..100)),
+            ("bytes=100-", None),
+            ("bytes=5-1", None),
+            ("bytes=0-1,5-6", None),
+            ("lines=1-2", None),
+        ];
+        for (header, want) in cases {
+            assert_eq!(parse_range(header, 100), want, "{header}");
+        }
+    }
+}

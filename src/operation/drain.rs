@@ -1,0 +1,69 @@
+//! Which pods a drain moves, and how it asks.
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::EvictParams;
+use kube::{Api, Client, ResourceExt};
+
+use crate::engine::api;
+
+const EVICTIONS_AT_ONCE: usize = 8;
+const NAMED_PODS: usize = 5;
+
+/// A DaemonSet's pod or a static one would only come back, and a finished one has nothing to lose.
+pub fn must_leave(pod: &Pod) -> bool {
+    let finished = matches!(
+        pod.status.as_ref().and_then(|status| status.phase.as_deref()),
+        Some("Succeeded" | "Failed")
+    );
+    let daemon = pod
+        .owner_references()
+        .iter()
+        .any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
+    !finished && !daemon && !pod.annotations().contains_key("kubernetes.io/config.mirror")
+}
+
+fn full_name(pod: &Pod) -> String {
+    format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any())
+}
+
+pub fn describe(staying: &[&Pod], blocked: &[String]) -> String {
+    let (count, names, what) = match blocked {
+        [] => (staying.len(), staying.iter().map(|pod| full_name(pod)).collect(), "still stopping"),
+        _ => (blocked.len(), blocked.to_vec(), "not evicted"),
+    };
+    let more = if count > NAMED_PODS {
+        format!(", and {} more", count - NAMED_PODS)
+    } else {
+        String::new()
+    };
+    format!("pods {what}: {}{more}", names[..count.min(NAMED_PODS)].join(", "))
+}
+
+/// Returns why each pod that could not be evicted could not.
+pub async fn evict(client: &Client, pods: Vec<Pod>) -> Result<Vec<String>> {
+    let refusals =
+        stream::iter(pods).map(|pod| evict_one(client.clone(), pod)).buffered(EVICTIONS_AT_ONCE);
+    Ok(refusals.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+}
+
+async fn evict_one(client: Client, pod: Pod) -> Result<Option<String>> {
+    let pods = Api::<Pod>::namespaced(client, &pod.namespace().unwrap_or_default());
+    // By UID: a StatefulSet's next pod has the same name, on another Node.
+    let params = EvictParams { delete_options: Some(api::only(&pod)), ..EvictParams::default() };
+    match pods.evict(&pod.name_any(), &params).await {
+        Ok(_) => Ok(None),
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(None),
+        Err(kube::Error::Api(status)) => {
+            // The cause names the budget. The message does not.
+            let cause = status.details.iter().flat_map(|details| &details.causes).next();
+            Ok(Some(format!(
+                "{} ({})",
+                full_name(&pod),
+                cause.map_or(&status.message, |cause| &cause.message)
+            )))
+        }
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,71 @@
+//! Changes to the cluster that a step asks for.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::{Api, ResourceExt};
+use machineops_crds::{Host, HostStatus, Machine, MachineOperation, TargetStatus};
+use machineops_provider_sdk::Progress;
+
+use super::{Outcome, drain, plan};
+use crate::bootstrap::token;
+use crate::engine::{Context, api};
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    UpdateNode { current: Box<Node>, wanted: Box<Node> },
+    UpdateMachine { current: Box<Machine>, wanted: Box<Machine> },
+    DeleteNode(Box<Node>),
+    Evict(Vec<Pod>),
+    MintToken,
+    RevokeToken,
+}
+
+/// There is an outcome only where the next look at the cluster would not show it.
+pub async fn apply(
+    ctx: &Context,
+    operation: &MachineOperation,
+    effect: Effect,
+) -> Result<Option<Outcome>> {
+    let (nodes, uid) = (Api::<Node>::all(ctx.target.clone()), operation.uid().unwrap_or_default());
+    match effect {
+        Effect::UpdateNode { current, wanted } => {
+            let stored = api::update(&nodes, &current, &wanted).await?;
+            // Otherwise the step would ask for the same change for ever, without a pause.
+            anyhow::ensure!(
+                stored.resource_version() != current.resource_version(),
+                "a webhook undid the change to the Node"
+            );
+        }
+        Effect::UpdateMachine { current, wanted } => {
+            drop(api::update(&ctx.api(), &*current, &wanted).await?)
+        }
+        Effect::DeleteNode(node) => api::delete(&nodes, &node).await?,
+        Effect::Evict(pods) => {
+            return Ok(Some(Outcome::Evicted { blocked: drain::evict(&ctx.target, pods).await? }));
+        }
+        Effect::MintToken => {
+            return Ok(Some(Outcome::TokenMinted { expires_at: token::mint(ctx, &uid).await? }));
+        }
+        Effect::RevokeToken => {
+            return token::revoke(ctx, &uid).await.map(|()| Some(Outcome::Progress(Progress::Done)));
+        }
+    }
+    Ok(None)
+}
+
+/// Before the operation ends, so that the Host controller never takes our power-on for someone else's.
+pub async fn note_power(ctx: &Context, target: &TargetStatus) -> Result<()> {
+    let Some(power) = plan::power_left(target) else { return Ok(()) };
+    let host = ctx.api::<Host>().get_opt(&target.host_ref).await?;
+    if let Some(host) =
+        host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid))
+    {
+        let status = HostStatus {
+            power_state: power,
+            last_power_state: Some(power),
+            ..host.status.clone().unwrap_or_default()
+        };
+        api::update_status(&ctx.api(), &host, status).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,194 @@
+//! The MachineOperation controller: the only code that changes a host.
+//!
+//! `admit` decides whether an operation may start, and freezes its input and plan. `run` decides each step from then
+//! on. Both return the status to store and what to do next, and this file always stores before it does.
+
+mod admit;
+mod call;
+mod drain;
+mod effect;
+mod gather;
+mod node_state;
+mod plan;
+mod run;
+pub mod safety;
+mod status;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::runtime::controller::Action;
+use kube::runtime::events::EventType;
+use machineops_crds::{
+    MachineOperation, MachineOperationStatus, OperationPhase, TargetStatus, keys,
+};
+use machineops_provider_sdk::{Progress, ProviderError};
+
+use self::admit::Admission;
+pub use self::plan::title;
+use self::run::Then;
+use crate::engine::calls::Call;
+use crate::engine::{Context, api, providers};
+
+/// What came of the last thing that a decision asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Progress(Progress),
+    Error(ProviderError),
+    /// Why each pod that could not be evicted could not.
+    Evicted {
+        blocked: Vec<String>,
+    },
+    TokenMinted {
+        expires_at: Time,
+    },
+}
+
+pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Result<Action> {
+    if cached.is_finished() {
+        return retire(&ctx, &cached).await;
+    }
+    // Read live: an out-of-date copy would repeat a step that is over.
+    let Some(mut operation) = ctx.api::<MachineOperation>().get_opt(&cached.name_any()).await?
+    else {
+        return Ok(Action::await_change());
+    };
+    if operation.is_finished() {
+        return Ok(Action::await_change());
+    }
+    if operation.target().is_none() || admit::is_copy(&operation) {
+        match start(&ctx, operation).await? {
+            Some(started) => operation = started,
+            None => return Ok(Action::requeue(ctx.options.timing.poll_interval)),
+        }
+    }
+    let host = operation.target().and_then(|target| ctx.cache.hosts.get(&target.host_ref));
+    if host.is_some_and(|host| !ctx.serves_host(&host)) {
+        return Ok(Action::await_change());
+    }
+    advance(&ctx, operation).await
+}
+
+/// Returns the operation if it has started.
+async fn start(ctx: &Context, mut operation: MachineOperation) -> Result<Option<MachineOperation>> {
+    let subject = gather::subject(ctx, &operation).await?;
+    if subject.host.as_ref().is_some_and(|host| !ctx.serves_host(host)) {
+        return Ok(None);
+    }
+    operation = api::update(&ctx.api(), &operation, &admit::stamped(&operation, &subject)).await?;
+
+    let host_uid = operation.labels().get(keys::HOST_UID).cloned().unwrap_or_default();
+    let _alone = ctx.admissions.acquire(&host_uid).await;
+    let facts = gather::for_admission(ctx, &operation, subject).await?;
+    let now = Timestamp::now();
+    let status = match admit::decide(&facts, now) {
+        Admission::Wait(why) => status::waiting(&operation, &why, now),
+        Admission::Refuse(failure) => status::refused(&operation, &failure, now),
+        Admission::Start(target) => MachineOperationStatus {
+            observed_machine_generation: facts
+                .subject
+                .machine
+                .as_ref()
+                .and_then(|machine| machine.metadata.generation),
+            ..status::of_target(&operation, *target, now)
+        },
+    };
+    let stored = record(ctx, &operation, status).await?;
+    Ok(Some(stored).filter(|stored| stored.phase() == OperationPhase::InProgress))
+}
+
+/// Takes steps until there is something to wait for.
+async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<Action> {
+    let name = operation.name_any();
+    let mut target = operation.target().cloned().unwrap_or_default();
+    let mut last = ctx.operation_calls.state(&name, &question(&operation, &target));
+    loop {
+        let facts =
+            gather::for_step(ctx, &operation, target, std::mem::replace(&mut last, Call::Idle))
+                .await?;
+        let (call_runs, now) = (facts.last == Call::Running, facts.now);
+        let (wanted, then) = run::decide(&facts);
+        target = wanted;
+        match then {
+            Then::Continue => continue,
+            Then::Finish => effect::note_power(ctx, &target).await?,
+            _ => {}
+        }
+        // Record, then act. If this write conflicts, the pass ends here and nothing is done.
+        operation =
+            record(ctx, &operation, status::of_target(&operation, target.clone(), now))
+                .await?;
+        if !call_runs || then == Then::Interrupt {
+            ctx.operation_calls.forget(&name);
+        }
+        match then {
+            Then::Continue | Then::Finish => return Ok(Action::await_change()),
+            Then::Interrupt => return Ok(Action::requeue(ctx.options.timing.poll_interval)),
+            Then::Wait(wait) => return Ok(Action::requeue(wait)),
+            Then::Call { call, after } => {
+                let (task_ctx, question) = (ctx.clone(), question(&operation, &target));
+                let wait = run::until_timeout(
+                    &operation,
+                    &target, now,
+                    ctx.options.timing.poll_interval,
+                );
+                ctx.operation_calls.start(name, question, |interrupted| {
+                    call::perform(task_ctx, operation, call, after, interrupted)
+                });
+                return Ok(Action::requeue(wait));
+            }
+            Then::Apply(effect) => {
+                last = match effect::apply(ctx, &operation, *effect).await {
+                    Ok(outcome) => outcome.map_or(Call::Idle, Call::Ended),
+                    Err(error) if api::is_stale(&error) => return Err(error),
+                    Err(error) => Call::Ended(Outcome::Error(providers::cluster_error(error))),
+                };
+            }
+        }
+    }
+}
+
+/// Names one try at one step, so that an answer is never taken for another's.
+fn question(operation: &MachineOperation, target: &TargetStatus) -> String {
+    format!("{:?}", (&operation.metadata.uid, target.position(), target.attempts))
+}
+
+async fn record(
+    ctx: &Context,
+    operation: &MachineOperation,
+    status: MachineOperationStatus,
+) -> Result<MachineOperation> {
+    let stored = api::update_status(&ctx.api(), operation, status).await?;
+    let step = |operation: &MachineOperation| {
+        operation.target().and_then(TargetStatus::current).map(|step| step.name)
+    };
+    if let Some(failure) = stored.failure() {
+        ctx.event(&stored, EventType::Warning, &failure.reason, &failure.message).await;
+    } else if stored.is_finished() {
+        ctx.event(&stored, EventType::Normal, "Succeeded", "the operation is complete").await;
+    } else if let Some(started) = step(&stored).filter(|now| Some(*now) != step(operation)) {
+        ctx.event(&stored, EventType::Normal, &format!("{started:?}"), title(started)).await;
+    }
+    if stored.is_finished() {
+        ctx.metrics.count_finished(&stored);
+    }
+    Ok(stored)
+}
+
+/// Lets go of a finished operation, and deletes it when its time is up.
+async fn retire(ctx: &Context, operation: &MachineOperation) -> Result<Action> {
+    let wanted = api::edited(operation, |operation| {
+        api::set_finalizer(operation, keys::OPERATION_FINALIZER, false)
+    });
+    api::update(&ctx.api(), operation, &wanted).await?;
+    match status::time_to_live(operation, Timestamp::now()) {
+        Some(Duration::ZERO) => api::delete(&ctx.api(), operation).await?,
+        Some(left) => return Ok(Action::requeue(left.min(Duration::from_secs(24 * 3600)))),
+        None => {}
+    }
+    Ok(Action::await_change())
+}

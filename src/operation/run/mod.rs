@@ -1,0 +1,213 @@
+//! The next move of an operation that has started. Nothing here has a client or a clock.
+
+mod cluster_steps;
+mod host_steps;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use machineops_crds::{
+    Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step,
+    TargetStatus,
+};
+
+use super::call::HostCall;
+use super::effect::Effect;
+use super::{Outcome, plan};
+use crate::engine::api::is_deleting;
+use crate::engine::calls::Call;
+use crate::engine::conditions;
+use crate::options::{self, Timing};
+
+const FIRST_POLL: Duration = Duration::from_millis(100);
+
+pub struct Facts<'a> {
+    pub operation: &'a MachineOperation,
+    pub target: TargetStatus,
+    pub last: Call<Outcome>,
+    pub allocation: Option<Arc<MachineAllocation>>,
+    /// Read live, for the steps that use them. The Node is whichever has the name.
+    pub node: Option<Node>,
+    pub machine: Option<Machine>,
+    pub pods: Vec<Pod>,
+    pub timing: Timing,
+    pub operator_started_at: Timestamp,
+    pub now: Timestamp,
+}
+
+/// What to do once the new status is stored.
+#[derive(Debug, PartialEq)]
+pub enum Then {
+    /// A step has ended: decide again, with the next step's facts.
+    Continue,
+    Wait(Duration),
+    Call {
+        call: HostCall,
+        after: Duration,
+    },
+    /// Ask the call under way to give way, if it has not changed anything yet.
+    Interrupt,
+    Apply(Box<Effect>),
+    Finish,
+}
+
+/// One step's view of the same.
+enum Verdict {
+    Done,
+    Fail(Failure),
+    Go(Then),
+}
+
+impl From<Effect> for Verdict {
+    fn from(effect: Effect) -> Self {
+        Self::Go(Then::Apply(effect.into()))
+    }
+}
+
+pub fn decide(facts: &Facts) -> (TargetStatus, Then) {
+    let mut target = facts.target.clone();
+    let Some(position) = target.position() else { return (target, Then::Finish) };
+    let step = target.steps[position].name;
+    if target.steps[position].started_at.is_none() {
+        target.steps[position].started_at = Some(microseconds(facts.now));
+        target.message = None;
+    }
+    let stop = facts.stop_request(step);
+    let verdict = match (step, stop) {
+        (_, Some(_)) if facts.last == Call::Running => Verdict::Go(Then::Interrupt),
+        _ if facts.last == Call::Running => Verdict::Go(facts.wait(facts.timing.poll_interval)),
+        (_, stop) if plan::action(step).is_some() => {
+            host_steps::provider_step(facts, &mut target, stop)
+        }
+        (_, Some(cause)) => Verdict::Fail(cause),
+        (Step::Preflight, _) => host_steps::preflight(facts, &mut target),
+        (Step::WriteImage | Step::EraseDisk, _) => host_steps::await_installer(facts, &mut target),
+        _ => cluster_steps::decide(facts, &mut target, step),
+    };
+    match verdict {
+        Verdict::Go(then) => return (target, then),
+        Verdict::Done => {}
+        Verdict::Fail(failure) => fail(facts, &mut target, position, failure),
+    }
+    target.steps[position].ended_at = Some(microseconds(facts.now));
+    (target.attempts, target.last_attempt_at, target.provider_operation) = (0, None, None);
+    (target, Then::Continue)
+}
+
+/// The first failure puts clean-up in place of the remaining steps. One during clean-up is added to its message.
+fn fail(facts: &Facts, target: &mut TargetStatus, position: usize, failure: Failure) {
+    target.steps[position].failed = true;
+    let (reason, message) = match target.failure.take() {
+        Some(first) => {
+            let title = plan::title(target.steps[position].name);
+            (
+                first.reason,
+                format!(
+                    "{}. Its clean-up step \"{title}\" failed too: {}",
+                    first.message, failure.message
+                ),
+            )
+        }
+        None => {
+            // The release that comes next drains the same Node.
+            let clean_up = plan::clean_up(target, facts.is_overtaken_by_release());
+            target.steps.splice(position + 1.., clean_up);
+            (failure.reason, failure.message)
+        }
+    };
+    target.failure =
+        Some(Failure::new(reason, conditions::cut(&message, conditions::MESSAGE_BYTES)));
+}
+
+impl Facts<'_> {
+    fn outcome(&self) -> Option<&Outcome> {
+        match &self.last {
+            Call::Ended(outcome) => Some(outcome),
+            Call::Idle | Call::Running => None,
+        }
+    }
+
+    fn is_overtaken_by_release(&self) -> bool {
+        self.operation.spec.operation_kind != OperationKind::HostRelease
+            && self
+                .allocation
+                .as_ref()
+                .is_some_and(|allocation| allocation.spec.lifecycle == Lifecycle::Released)
+    }
+
+    /// Clean-up is never stopped, and neither is work of which only clean-up is left.
+    fn stop_request(&self, step: Step) -> Option<Failure> {
+        let only_clean_up_left =
+            step == Step::RevokeToken || self.target.has_completed(Step::EraseDisk);
+        if self.target.failure.is_some() || only_clean_up_left {
+            return None;
+        }
+        let (reason, cause) = if self.operation.spec.cancel || is_deleting(self.operation) {
+            ("Cancelled", "it was cancelled")
+        } else if self.is_overtaken_by_release() {
+            ("Cancelled", "a release cancelled it")
+        } else if until_timeout(self.operation, &self.target, self.now, Duration::MAX).is_zero() {
+            ("Timeout", "spec.timeout ran out")
+        } else {
+            return None;
+        };
+        Some(Failure::new(reason, format!("{cause} at the step \"{}\"", plan::title(step))))
+    }
+
+    fn since(&self, then: Timestamp) -> Duration {
+        self.now.duration_since(then).try_into().unwrap_or_default()
+    }
+
+    fn step_age(&self) -> Duration {
+        self.target
+            .current()
+            .and_then(|step| step.started_at.as_ref())
+            .map_or(Duration::ZERO, |start| self.since(start.0))
+    }
+
+    /// Fast at first, then slower: lateness stays a small part of the time that the step took anyway.
+    fn poll_delay(&self) -> Duration {
+        (self.step_age() / 4).max(FIRST_POLL).min(self.timing.poll_interval)
+    }
+
+    fn wait(&self, wait: Duration) -> Then {
+        Then::Wait(until_timeout(self.operation, &self.target, self.now, wait).max(FIRST_POLL))
+    }
+}
+
+/// The time left of `spec.timeout`, or `at_most` if that is less.
+pub fn until_timeout(
+    operation: &MachineOperation,
+    target: &TargetStatus,
+    now: Timestamp,
+    at_most: Duration,
+) -> Duration {
+    let limit = operation.spec.timeout.as_deref().and_then(|text| options::duration(text).ok());
+    let start = target
+        .steps
+        .first()
+        .and_then(|step| step.started_at.as_ref())
+        .filter(|_| target.failure.is_none());
+    limit.zip(start).map_or(at_most, |(limit, start)| {
+        at_most
+            .min(limit.saturating_sub(now.duration_since(start.0).try_into().unwrap_or_default()))
+    })
+}
+
+fn say(target: &mut TargetStatus, message: impl AsRef<str>) {
+    target.message = conditions::message(message.as_ref());
+}
+
+fn spell(duration: Duration) -> humantime::FormattedDuration {
+    humantime::format_duration(duration)
+}
+
+/// As the API server stores it.
+fn microseconds(time: Timestamp) -> MicroTime {
+    MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
+}

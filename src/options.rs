@@ -1,0 +1,169 @@
+//! The flags of `machineops run`.
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, Args};
+use url::Url;
+
+#[derive(Args, Clone, Debug)]
+#[command(args_override_self = true)]
+pub struct Options {
+    /// The installer's base image, from `hack/images installer`. Without it, only power and inventory work
+    #[arg(long, env = "MACHINEOPS_INSTALLER", value_name = "ISO")]
+    pub installer: Option<PathBuf>,
+    /// Where to serve boot images
+    #[arg(long, env = "MACHINEOPS_MEDIA_BIND_ADDRESS", default_value = ":8090", value_parser = bind_address)]
+    pub media_bind_address: BindAddress,
+    /// That address as BMCs reach it [default: the bind address, if it names one IP]
+    #[arg(long, env = "MACHINEOPS_MEDIA_URL", value_parser = base_url)]
+    pub media_url: Option<Url>,
+    /// Where to take the installer's reports, over TLS
+    #[arg(long, env = "MACHINEOPS_REPORT_BIND_ADDRESS", default_value = ":8443", value_parser = bind_address)]
+    pub report_bind_address: BindAddress,
+    /// That address as hosts reach it [default: the bind address, if it names one IP]
+    #[arg(long, env = "MACHINEOPS_REPORT_URL", value_parser = https_url)]
+    pub report_url: Option<Url>,
+
+    /// The API server as new hosts reach it [default: from kube-public/cluster-info]
+    #[arg(long, env = "MACHINEOPS_API_SERVER_ENDPOINT", value_name = "HOST:PORT")]
+    pub api_server_endpoint: Option<String>,
+    /// The DNS address for pods [default: from the cluster, if it has the Service kube-system/kube-dns]
+    #[arg(long, env = "MACHINEOPS_CLUSTER_DNS", value_name = "IP")]
+    pub cluster_dns: Option<IpAddr>,
+    /// The group of join tokens, which the cluster must allow to join
+    #[arg(long, env = "MACHINEOPS_JOIN_TOKEN_GROUP")]
+    #[arg(default_value = "system:bootstrappers:kubeadm:default-node-token")]
+    pub join_token_group: String,
+
+    /// Where BMC Secrets, CA bundles and the operator's own key are
+    #[arg(
+        long,
+        env = "MACHINEOPS_CREDENTIAL_SECRET_NAMESPACE",
+        default_value = "machineops-system"
+    )]
+    pub credential_secret_namespace: String,
+    /// Never pin a certificate on first contact
+    #[arg(long, env = "MACHINEOPS_REQUIRE_PINS")]
+    pub require_pins: bool,
+    /// A proxy for BMC traffic, which ignores the proxy variables
+    #[arg(long, env = "MACHINEOPS_BMC_PROXY", value_name = "URL", hide_env_values = true)]
+    pub bmc_proxy: Option<String>,
+    /// Only observe: update status, and change no host, claim or pin
+    #[arg(long, env = "MACHINEOPS_PAUSED")]
+    pub paused: bool,
+    /// Serve only the Hosts and classes of this Site
+    #[arg(long, env = "MACHINEOPS_SITE")]
+    pub site: Option<String>,
+    /// Serve only the Hosts and classes of this provider
+    #[arg(long, env = "MACHINEOPS_PROVIDER")]
+    pub provider: Option<String>,
+
+    /// Where to serve /metrics, or 0 for nowhere
+    #[arg(long, env = "MACHINEOPS_METRICS_BIND_ADDRESS", default_value = ":8080", value_parser = bind_address)]
+    pub metrics_bind_address: BindAddress,
+    /// Where to serve /healthz and /readyz, or 0 for nowhere
+    #[arg(long, env = "MACHINEOPS_HEALTH_PROBE_BIND_ADDRESS", default_value = ":8081", value_parser = bind_address)]
+    pub health_probe_bind_address: BindAddress,
+    /// Run the controllers only while holding a Lease
+    #[arg(long, env = "MACHINEOPS_LEADER_ELECT", action = ArgAction::Set, default_value_t = true)]
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
+    pub leader_elect: bool,
+    /// Where that Lease is
+    #[arg(long, env = "MACHINEOPS_LEADER_ELECT_NAMESPACE", default_value = "machineops-system")]
+    pub leader_elect_namespace: String,
+    /// For each controller. Calls to providers do not count against it
+    #[arg(long, env = "MACHINEOPS_MAX_CONCURRENT_RECONCILES", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_concurrent_reconciles: u16,
+
+    #[command(flatten)]
+    pub timing: Timing,
+}
+
+#[derive(Args, Clone, Copy, Debug)]
+#[command(next_help_heading = "Timing")]
+pub struct Timing {
+    /// The longest wait between two polls of a running step
+    #[arg(long, env = "MACHINEOPS_POLL_INTERVAL", default_value = "15s", value_parser = duration)]
+    pub poll_interval: Duration,
+    /// How often an idle BMC is read
+    #[arg(long, env = "MACHINEOPS_HOST_POLL_INTERVAL", default_value = "1m", value_parser = duration)]
+    pub host_poll_interval: Duration,
+    /// How often an allocation that waits is looked at, besides on each change
+    #[arg(long, env = "MACHINEOPS_ALLOCATION_RECHECK", default_value = "15s", value_parser = duration)]
+    pub allocation_recheck: Duration,
+    /// How often a class is looked at, besides on each change
+    #[arg(long, env = "MACHINEOPS_CLASS_REFRESH", default_value = "5m", value_parser = duration)]
+    pub class_refresh: Duration,
+    /// How long a power, media or cluster step may take
+    #[arg(long, env = "MACHINEOPS_STEP_TIMEOUT", default_value = "5m", value_parser = duration)]
+    pub step_timeout: Duration,
+    /// How long a host may take from power-on to the installer's first call
+    #[arg(long, env = "MACHINEOPS_BOOT_TIMEOUT", default_value = "30m", value_parser = duration)]
+    pub boot_timeout: Duration,
+    /// How long a running installer may be silent
+    #[arg(long, env = "MACHINEOPS_REPORT_TIMEOUT", default_value = "10m", value_parser = duration)]
+    pub report_timeout: Duration,
+    /// How long a host may take from power-on to a Ready Node
+    #[arg(long, env = "MACHINEOPS_JOIN_TIMEOUT", default_value = "30m", value_parser = duration)]
+    pub join_timeout: Duration,
+    /// The life of a join token. It is renewed while the Node is awaited
+    #[arg(long, env = "MACHINEOPS_JOIN_TOKEN_TTL", default_value = "15m", value_parser = duration)]
+    pub join_token_ttl: Duration,
+}
+
+/// `None` is switched off.
+#[derive(Clone, Copy, Debug)]
+pub struct BindAddress(pub Option<SocketAddr>);
+
+impl BindAddress {
+    /// The URL that others use: the one given, else this address if it is a single one.
+    pub fn public_url(self, given: Option<&Url>, scheme: &str) -> Option<Url> {
+        let address = self.0?;
+        let own = || {
+            Url::parse(&format!("{scheme}://{address}"))
+                .ok()
+                .filter(|_| !address.ip().is_unspecified())
+        };
+        given.cloned().or_else(own)
+    }
+}
+
+fn bind_address(text: &str) -> Result<BindAddress, String> {
+    if text == "0" {
+        return Ok(BindAddress(None));
+    }
+    let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
+    let address = full.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    address
+        .map(|address| BindAddress(Some(address)))
+        .ok_or_else(|| "give IP:PORT, :PORT, or 0 for none".to_owned())
+}
+
+fn base_url(text: &str) -> Result<Url, String> {
+    Url::parse(text)
+        .ok()
+        .filter(|url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.query().is_none()
+                && url.fragment().is_none()
+        })
+        .ok_or_else(|| "give an http:// or https:// URL with no query".to_owned())
+}
+
+fn https_url(text: &str) -> Result<Url, String> {
+    let url = base_url(text)?;
+    (url.scheme() == "https")
+        .then_some(url)
+        .ok_or_else(|| "reports carry user data: give an https:// URL".to_owned())
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    const LIMITS: std::ops::RangeInclusive<Duration> =
+        Duration::from_millis(10)..=Duration::from_secs(720 * 3600);
+    humantime::parse_duration(text).ok().filter(|duration| LIMITS.contains(duration)).ok_or_else(
+        || format!("{text:?} is not a duration from 10ms to 720h, such as 90s or 1h30m"),
+    )
+}
