@@ -1,7 +1,9 @@
 //! A simulated server joins the real control plane, or is refused by it.
 
 use anyhow::Context;
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, NodeSystemInfo, Pod, Secret};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::Api;
 use kube::config::Kubeconfig;
 use machineops_lab::hardware::{Boot, Hardware};
@@ -111,7 +113,7 @@ async fn token_in_another_group_is_refused() {
 }
 
 #[tokio::test]
-async fn bound_pod_runs_and_its_eviction_completes() {
+async fn bound_pod_counts_toward_its_budget_and_its_eviction_completes() {
     let lab = Lab::start(LabConfig::default()).await.unwrap();
     create_token(&lab, KUBEADM_GROUP).await.unwrap();
     install(&lab, &user_data(&lab).await.unwrap()).await.unwrap();
@@ -120,16 +122,43 @@ async fn bound_pod_runs_and_its_eviction_completes() {
 
     let pod = "apiVersion: v1
 kind: Pod
+metadata: {name: web, labels: {app: web}}
+spec: {nodeName: node-1, containers: [{name: web, image: web}]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
 metadata: {name: web}
-spec: {nodeName: node-1, containers: [{name: web, image: web}]}";
+spec: {minAvailable: 0, selector: {matchLabels: {app: web}}}";
     lab.apply(pod).await.unwrap();
     let running =
         || async { pods.get("web").await.ok()?.status?.phase.filter(|it| it == "Running") };
     eventually("a running Pod", running).await;
+    let budgets = Api::<PodDisruptionBudget>::namespaced(lab.client(), "default");
+    let room =
+        || async { budgets.get("web").await.ok()?.status.filter(|it| it.disruptions_allowed == 1) };
+    eventually("room in the budget", room).await;
 
     pods.evict("web", &Default::default()).await.unwrap();
     eventually("the Pod go", || async { pods.get_opt("web").await.ok().filter(Option::is_none) })
         .await;
+}
+
+#[tokio::test]
+async fn deleted_node_loses_its_lease_and_returns_at_the_next_boot() {
+    let lab = Lab::start(LabConfig::default()).await.unwrap();
+    create_token(&lab, KUBEADM_GROUP).await.unwrap();
+    let host = install(&lab, &user_data(&lab).await.unwrap()).await.unwrap();
+    let (old_node, old_boot) = ready_in_another_boot(&lab, "").await;
+    let leases = Api::<Lease>::namespaced(lab.client(), "kube-node-lease");
+    leases.get("node-1").await.unwrap();
+
+    Api::<Node>::all(lab.client()).delete("node-1", &Default::default()).await.unwrap();
+    let collected = || async { leases.get_opt("node-1").await.ok().filter(Option::is_none) };
+    eventually("the Lease go", collected).await;
+
+    reboot(host).await.unwrap();
+    let (new_node, _) = ready_in_another_boot(&lab, &old_boot.boot_id).await;
+    assert_ne!(new_node.metadata.uid, old_node.metadata.uid);
 }
 
 #[tokio::test]
