@@ -44,7 +44,9 @@ struct Up {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let Command::Up(up) = Command::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
+    // kube logs an error for each poll of an API server that is still starting.
+    let log = tracing_subscriber::fmt().with_env_filter("info,kube_client=off");
+    log.with_writer(std::io::stderr).with_ansi(false).init();
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut signalled = std::pin::pin!(async {

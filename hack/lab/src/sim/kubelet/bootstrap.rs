@@ -52,10 +52,11 @@ impl ClientCertificate {
     /// A client of the bootstrap kubeconfig's cluster that shows this certificate and no token.
     pub(super) async fn client(&self, mut kubeconfig: Kubeconfig) -> anyhow::Result<Client> {
         for user in &mut kubeconfig.auth_infos {
-            let mut credentials = AuthInfo::default();
-            credentials.client_certificate_data = Some(self.certificate.clone());
-            credentials.client_key_data = Some(self.key.clone());
-            user.auth_info = Some(credentials);
+            user.auth_info = Some(AuthInfo {
+                client_certificate_data: Some(self.certificate.clone()),
+                client_key_data: Some(self.key.clone()),
+                ..Default::default()
+            });
         }
         net::kube_client(kubeconfig).await
     }
