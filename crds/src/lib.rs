@@ -1,5 +1,7 @@
 //! The `machineops.dev/v1alpha1` API. `machineops crds` prints the definitions generated from these types.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns of the same type look alike to clippy")]
+
 mod allocation;
 mod class;
 mod common;

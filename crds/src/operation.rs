@@ -32,7 +32,7 @@ use crate::{MachineOperationStatus, UidRef};
     "[has(self.machineRef), has(self.hostRef), has(self.machineSelector)].filter(x, x).size() <= 1"
 ).message("give only one of machineRef, hostRef and machineSelector"))]
 #[x_kube(validation = Rule::new(
-    "self.?machineRef.orValue('') == oldSelf.?machineRef.orValue('') && self.?hostRef.orValue('') == oldSelf.?hostRef.orValue('')"
+    "has(self.machineRef) == has(oldSelf.machineRef) && has(self.hostRef) == has(oldSelf.hostRef)"
 ).message("machineRef and hostRef cannot be changed"))]
 #[x_kube(validation = Rule::new("has(self.allocationRef) == (self.operationKind in ['HostAllocate', 'HostRelease'])")
     .message("allocationRef is required for HostAllocate and HostRelease, and refused for other kinds"))]
@@ -45,8 +45,10 @@ pub struct MachineOperationSpec {
     #[x_kube(validation = Rule::new("self == oldSelf").message("operationKind cannot be changed"))]
     pub operation_kind: OperationKind,
     #[schemars(length(min = 1, max = 253))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message("machineRef cannot be changed"))]
     pub machine_ref: Option<String>,
     #[schemars(length(min = 1, max = 253))]
+    #[x_kube(validation = Rule::new("self == oldSelf").message("hostRef cannot be changed"))]
     pub host_ref: Option<String>,
     /// An operation that has one is refused.
     pub machine_selector: Option<LabelSelector>,

@@ -69,7 +69,9 @@ pub async fn run(client: &Client, name: Option<&str>) -> Result<()> {
     }
     notes.extend(allocations.iter().filter_map(obstacle));
 
-    table.column_iter_mut().for_each(|column| drop(column.set_padding((0, 2))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     match hosts.is_empty() {
         true if name.is_none() => say("There are no Hosts."),
         true => {}

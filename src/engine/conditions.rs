@@ -51,10 +51,6 @@ pub fn find<'a>(list: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     list.iter().find(|condition| condition.type_ == type_)
 }
 
-pub fn is_true(list: &[Condition], type_: &str) -> bool {
-    find(list, type_).is_some_and(|condition| condition.status == "True")
-}
-
 pub fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
