@@ -18,19 +18,13 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 /// Runs until SIGTERM or SIGINT, or until the Lease is lost.
 pub async fn run(options: Options, providers: Vec<Arc<dyn Provider>>) -> Result<()> {
-    let config =
-        Config::infer().await.context("no cluster found: set KUBECONFIG, or run in a pod")?;
+    let config = Config::infer().await.context("no cluster found: set KUBECONFIG, or run in a pod")?;
     run_in(config, options, providers).await
 }
 
 /// As [`run`], in a cluster of the caller's choice.
-pub async fn run_in(
-    mut config: Config,
-    options: Options,
-    providers: Vec<Arc<dyn Provider>>,
-) -> Result<()> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn Provider>>) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     crate::tls::install();
     // The engine owns retries. The client's own would sit on an eviction that a budget refuses with 429.
     config.default_retry = false;
@@ -88,17 +82,12 @@ fn start_controllers(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) {
 
 async fn lease_for(ctx: &Context) -> Result<kube_lease_manager::LeaseManager> {
     let Options { site, provider, leader_elect_namespace: namespace, .. } = &ctx.options;
-    let name = [Some("machineops"), site.as_deref(), provider.as_deref()]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>();
+    let name = [Some("machineops"), site.as_deref(), provider.as_deref()].into_iter().flatten().collect::<Vec<_>>();
     LeaseManagerBuilder::new(ctx.home.clone(), name.join("-").to_lowercase())
         .with_namespace(namespace)
         .with_duration(15)
         .with_grace(5)
         .build()
         .await
-        .with_context(|| {
-            format!("cannot use a Lease in the namespace {namespace} (--leader-elect-namespace)")
-        })
+        .with_context(|| format!("cannot use a Lease in the namespace {namespace} (--leader-elect-namespace)"))
 }

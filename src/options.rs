@@ -38,11 +38,7 @@ pub struct Options {
     pub join_token_group: String,
 
     /// Where BMC Secrets, CA bundles and the operator's own key are
-    #[arg(
-        long,
-        env = "MACHINEOPS_CREDENTIAL_SECRET_NAMESPACE",
-        default_value = "machineops-system"
-    )]
+    #[arg(long, env = "MACHINEOPS_CREDENTIAL_SECRET_NAMESPACE", default_value = "machineops-system")]
     pub credential_secret_namespace: String,
     /// Never pin a certificate on first contact
     #[arg(long, env = "MACHINEOPS_REQUIRE_PINS")]
@@ -122,11 +118,7 @@ impl BindAddress {
     /// The URL that others use: the one given, else this address if it is a single one.
     pub fn public_url(self, given: Option<&Url>, scheme: &str) -> Option<Url> {
         let address = self.0?;
-        let own = || {
-            Url::parse(&format!("{scheme}://{address}"))
-                .ok()
-                .filter(|_| !address.ip().is_unspecified())
-        };
+        let own = || Url::parse(&format!("{scheme}://{address}")).ok().filter(|_| !address.ip().is_unspecified());
         given.cloned().or_else(own)
     }
 }
@@ -137,33 +129,25 @@ fn bind_address(text: &str) -> Result<BindAddress, String> {
     }
     let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
     let address = full.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
-    address
-        .map(|address| BindAddress(Some(address)))
-        .ok_or_else(|| "give IP:PORT, :PORT, or 0 for none".to_owned())
+    address.map(|address| BindAddress(Some(address))).ok_or_else(|| "give IP:PORT, :PORT, or 0 for none".to_owned())
 }
 
 fn base_url(text: &str) -> Result<Url, String> {
     Url::parse(text)
         .ok()
-        .filter(|url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.query().is_none()
-                && url.fragment().is_none()
-        })
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none())
         .ok_or_else(|| "give an http:// or https:// URL with no query".to_owned())
 }
 
 fn https_url(text: &str) -> Result<Url, String> {
     let url = base_url(text)?;
-    (url.scheme() == "https")
-        .then_some(url)
-        .ok_or_else(|| "reports carry user data: give an https:// URL".to_owned())
+    (url.scheme() == "https").then_some(url).ok_or_else(|| "reports carry user data: give an https:// URL".to_owned())
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    const LIMITS: std::ops::RangeInclusive<Duration> =
-        Duration::from_millis(10)..=Duration::from_secs(720 * 3600);
-    humantime::parse_duration(text).ok().filter(|duration| LIMITS.contains(duration)).ok_or_else(
-        || format!("{text:?} is not a duration from 10ms to 720h, such as 90s or 1h30m"),
-    )
+    const LIMITS: std::ops::RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(720 * 3600);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| LIMITS.contains(duration))
+        .ok_or_else(|| format!("{text:?} is not a duration from 10ms to 720h, such as 90s or 1h30m"))
 }

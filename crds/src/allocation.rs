@@ -7,24 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{
-    ConfigurationRef, Drain, Failure, NameRef, Record, RootDisk, Taint, Template, UidRef, keys,
-};
+use crate::{ConfigurationRef, Drain, Failure, NameRef, Record, RootDisk, Taint, Template, UidRef, keys};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[kube(
-    group = "machineops.dev",
-    version = "v1alpha1",
-    kind = "MachineAllocation",
-    category = "machineops"
-)]
-#[kube(
-    status = "MachineAllocationStatus",
-    shortname = "malloc",
-    derive = "PartialEq",
-    doc = "A claim on one host."
-)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineAllocation", category = "machineops")]
+#[kube(status = "MachineAllocationStatus", shortname = "malloc", derive = "PartialEq", doc = "A claim on one host.")]
 #[kube(printcolumn(name = "Class", type_ = "string", json_path = ".spec.classRef.name"))]
 #[kube(printcolumn(name = "Lifecycle", type_ = "string", json_path = ".spec.lifecycle"))]
 #[kube(printcolumn(

@@ -11,24 +11,11 @@ use crate::{ConfigurationRef, NameRef, RootDisk};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[kube(
-    group = "machineops.dev",
-    version = "v1alpha1",
-    kind = "MachineClass",
-    category = "machineops"
-)]
-#[kube(
-    status = "MachineClassStatus",
-    shortname = "mcls",
-    doc = "A source of hosts, and what to install on them."
-)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineClass", category = "machineops")]
+#[kube(status = "MachineClassStatus", shortname = "mcls", doc = "A source of hosts, and what to install on them.")]
 #[kube(printcolumn(name = "Site", type_ = "string", json_path = ".spec.siteRef.name"))]
 #[kube(printcolumn(name = "Provider", type_ = "string", json_path = ".spec.provider"))]
-#[kube(printcolumn(
-    name = "Ready",
-    type_ = "string",
-    json_path = r#".status.conditions[?(@.type=="Ready")].status"#
-))]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
 #[kube(printcolumn(name = "Free", type_ = "integer", json_path = ".status.freeHosts"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new(

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 pub(crate) const SHA256_PATTERN: &str = "^sha256:[0-9a-fA-F]{64}$";
+pub(crate) const NAME_PATTERN: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 pub(crate) const DURATION_PATTERN: &str = "^([0-9]{1,6}(ms|s|m|h)){1,4}$";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NameRef {
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     pub name: String,
 }
 
@@ -17,7 +18,7 @@ pub struct NameRef {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UidRef {
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     pub name: String,
     #[schemars(length(min = 1, max = 64))]
     pub uid: Option<String>,
@@ -51,9 +52,7 @@ pub enum TaintEffect {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the annotation {key} of {object} is not what the operator wrote ({source}): restore or remove it"
-)]
+#[error("the annotation {key} of {object} is not what the operator wrote ({source}): restore or remove it")]
 pub struct RecordError {
     key: &'static str,
     object: String,

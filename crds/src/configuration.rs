@@ -5,15 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::SHA256_PATTERN;
+use crate::common::{NAME_PATTERN, SHA256_PATTERN};
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(
-    group = "machineops.dev",
-    version = "v1alpha1",
-    kind = "MachineConfiguration",
-    category = "machineops"
-)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineConfiguration", category = "machineops")]
 #[kube(shortname = "mc", doc = "What to install. An edit reaches a Machine at its next replace.")]
 #[kube(printcolumn(name = "Image", type_ = "string", json_path = ".spec.template.host.image"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
@@ -22,16 +17,8 @@ pub struct MachineConfigurationSpec {
 }
 
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(
-    group = "machineops.dev",
-    version = "v1alpha1",
-    kind = "MachineConfigurationVersion",
-    category = "machineops"
-)]
-#[kube(
-    shortname = "mcv",
-    doc = "One version of a configuration, named <configuration>-v<version>."
-)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineConfigurationVersion", category = "machineops")]
+#[kube(shortname = "mcv", doc = "One version of a configuration, named <configuration>-v<version>.")]
 #[kube(printcolumn(name = "Version", type_ = "integer", json_path = ".spec.version"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 pub struct MachineConfigurationVersionSpec {
@@ -43,7 +30,7 @@ pub struct MachineConfigurationVersionSpec {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfigurationRef {
-    #[schemars(length(min = 1, max = 240))]
+    #[schemars(length(max = 240), pattern(NAME_PATTERN))]
     pub name: String,
     /// If absent, the configuration as it stands.
     #[schemars(range(min = 1))]

@@ -8,28 +8,17 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::NameRef;
-use crate::common::{SHA256_PATTERN, is_false};
+use crate::common::{NAME_PATTERN, SHA256_PATTERN, is_false};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[kube(
-    group = "machineops.dev",
-    version = "v1alpha1",
-    kind = "Host",
-    category = "machineops",
-    status = "HostStatus"
-)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "Host", category = "machineops", status = "HostStatus")]
 #[kube(derive = "PartialEq", doc = "A physical server. Registering one only reads from it.")]
 #[kube(printcolumn(name = "State", type_ = "string", json_path = ".status.state"))]
 #[kube(printcolumn(name = "Power", type_ = "string", json_path = ".status.powerState"))]
 #[kube(printcolumn(name = "Claim", type_ = "string", json_path = ".spec.claimRef.name"))]
 #[kube(printcolumn(name = "Serial", type_ = "string", json_path = ".status.inventory.serial"))]
-#[kube(printcolumn(
-    name = "Message",
-    type_ = "string",
-    json_path = ".status.message",
-    priority = "1"
-))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[serde(rename_all = "camelCase")]
 pub struct HostSpec {
@@ -154,8 +143,10 @@ pub struct Bond {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimRef {
     /// The MachineAllocation's name.
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     pub name: String,
     /// Its allocation ID.
+    #[schemars(pattern(r"^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$"))]
     #[serde(default)]
     pub id: String,
 }

@@ -6,18 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{SHA256_PATTERN, is_false};
+use crate::common::{NAME_PATTERN, SHA256_PATTERN, is_false};
 use crate::{ConfigurationRef, NameRef, Taint, UidRef};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(group = "machineops.dev", version = "v1alpha1", kind = "Machine", category = "machineops")]
-#[kube(
-    status = "MachineStatus",
-    shortname = "mach",
-    derive = "PartialEq",
-    doc = "One life of a host as a Node."
-)]
+#[kube(status = "MachineStatus", shortname = "mach", derive = "PartialEq", doc = "One life of a host as a Node.")]
 #[kube(printcolumn(name = "Host", type_ = "string", json_path = ".spec.host.name"))]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
 #[kube(printcolumn(name = "K8s Version", type_ = "string", json_path = ".status.kubeletVersion"))]
@@ -48,6 +43,7 @@ pub struct MachineSpec {
 #[serde(rename_all = "camelCase")]
 pub struct MachineHost {
     /// The Host.
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     pub name: Option<String>,
     /// What the next replace installs, in place of the configuration's image. Editing it starts nothing.
     pub image: Option<String>,

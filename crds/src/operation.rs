@@ -4,29 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{DURATION_PATTERN, is_false};
+use crate::common::{DURATION_PATTERN, NAME_PATTERN, is_false};
 use crate::{MachineOperationStatus, UidRef};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
-#[kube(
-    group = "machineops.dev",
-    version = "v1alpha1",
-    kind = "MachineOperation",
-    category = "machineops"
-)]
+#[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineOperation", category = "machineops")]
 #[kube(status = "MachineOperationStatus", shortname = "mop", derive = "PartialEq")]
 #[kube(doc = "One job against a host, and the only thing that ever changes one. It runs once.")]
 #[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.machineRef"))]
 #[kube(printcolumn(name = "Host", type_ = "string", json_path = ".status.targets[0].hostRef"))]
 #[kube(printcolumn(name = "Operation", type_ = "string", json_path = ".spec.operationKind"))]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
-#[kube(printcolumn(
-    name = "Message",
-    type_ = "string",
-    json_path = ".status.message",
-    priority = "1"
-))]
+#[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new(
     "[has(self.machineRef), has(self.hostRef), has(self.machineSelector)].filter(x, x).size() <= 1"
@@ -44,10 +34,10 @@ use crate::{MachineOperationStatus, UidRef};
 pub struct MachineOperationSpec {
     #[x_kube(validation = Rule::new("self == oldSelf").message("operationKind cannot be changed"))]
     pub operation_kind: OperationKind,
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     #[x_kube(validation = Rule::new("self == oldSelf").message("machineRef cannot be changed"))]
     pub machine_ref: Option<String>,
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     #[x_kube(validation = Rule::new("self == oldSelf").message("hostRef cannot be changed"))]
     pub host_ref: Option<String>,
     /// An operation that has one is refused.

@@ -214,8 +214,7 @@ impl MachineOperation {
 
     /// Why it failed, if it has.
     pub fn failure(&self) -> Option<Failure> {
-        let status =
-            self.status.as_ref().filter(|status| status.phase == OperationPhase::Failed)?;
+        let status = self.status.as_ref().filter(|status| status.phase == OperationPhase::Failed)?;
         let completed = status.conditions.iter().find(|condition| condition.type_ == "Completed");
         let reason = completed.map_or("Failed", |condition| &condition.reason);
         Some(Failure::new(reason, status.message.clone().unwrap_or_default()))

@@ -6,11 +6,7 @@ use crate::Error;
 use crate::disk::SECTOR;
 use crate::platform::Disk;
 
-pub fn root_disk<'a>(
-    disks: &'a [Disk],
-    hints: &DiskHints,
-    recorded: Option<&DiskIdentity>,
-) -> Result<&'a Disk, Error> {
+pub fn root_disk<'a>(disks: &'a [Disk], hints: &DiskHints, recorded: Option<&DiskIdentity>) -> Result<&'a Disk, Error> {
     let matching: Vec<_> = disks
         .iter()
         .filter(|disk| !disk.removable && !disk.read_only && disk.identity.size_bytes > 0)
@@ -19,13 +15,9 @@ pub fn root_disk<'a>(
         .collect();
     match (matching.as_slice(), recorded) {
         ([disk], _) if disk.sector_bytes == SECTOR => Ok(disk),
-        ([disk], _) => {
-            Err(Error::SectorSize { disk: describe(disk), sector_bytes: disk.sector_bytes })
-        }
+        ([disk], _) => Err(Error::SectorSize { disk: describe(disk), sector_bytes: disk.sector_bytes }),
         ([], None) => Err(Error::NoDisk { seen: list(disks) }),
-        ([], Some(recorded)) => {
-            Err(Error::RecordedDiskMissing { recorded: facts(recorded), seen: list(disks) })
-        }
+        ([], Some(recorded)) => Err(Error::RecordedDiskMissing { recorded: facts(recorded), seen: list(disks) }),
         _ => Err(Error::SeveralDisks { matching: list(matching) }),
     }
 }
@@ -74,11 +66,7 @@ fn list<'a>(disks: impl IntoIterator<Item = &'a Disk>) -> String {
 }
 
 pub fn describe(disk: &Disk) -> String {
-    let traits = [
-        (disk.rotational, ", rotational"),
-        (disk.removable, ", removable"),
-        (disk.read_only, ", read-only"),
-    ];
+    let traits = [(disk.rotational, ", rotational"), (disk.removable, ", removable"), (disk.read_only, ", read-only")];
     let traits: String = traits.iter().filter(|(has, _)| *has).map(|(_, word)| *word).collect();
     format!("{} ({}{traits})", disk.name, facts(&disk.identity))
 }

@@ -20,11 +20,7 @@ pub struct RootDisk<'a> {
 }
 
 impl<'a> RootDisk<'a> {
-    pub fn acquire(
-        disk: &Disk,
-        operator: &'a Operator<'a>,
-        platform: &dyn Platform,
-    ) -> Result<Self, Error> {
+    pub fn acquire(disk: &Disk, operator: &'a Operator<'a>, platform: &dyn Platform) -> Result<Self, Error> {
         let device = platform.open(disk).map_err(Error::Write)?;
         operator.report(Event::DiskChosen(disk.identity.clone()))?;
         Ok(Self { device, operator, size_bytes: disk.identity.size_bytes })
@@ -77,10 +73,7 @@ impl std::fmt::Debug for RootDisk<'_> {
     }
 }
 
-pub fn read_sector(
-    device: &mut (impl Read + Seek),
-    sector: u64,
-) -> io::Result<[u8; SECTOR as usize]> {
+pub fn read_sector(device: &mut (impl Read + Seek), sector: u64) -> io::Result<[u8; SECTOR as usize]> {
     let mut bytes = [0; SECTOR as usize];
     device.seek(SeekFrom::Start(sector.saturating_mul(SECTOR)))?;
     device.read_exact(&mut bytes)?;

@@ -46,8 +46,7 @@ impl<'a> Download<'a> {
     fn resume(&mut self) -> io::Result<()> {
         self.resumes += 1;
         let offset = self.received_bytes;
-        self.body = retry(self.platform, PATIENCE, || get(&self.client, self.url, offset))
-            .map_err(io::Error::other)?;
+        self.body = retry(self.platform, PATIENCE, || get(&self.client, self.url, offset)).map_err(io::Error::other)?;
         if self.body.status() != StatusCode::PARTIAL_CONTENT {
             io::copy(&mut self.body.by_ref().take(offset), &mut io::sink())?;
         }

@@ -23,9 +23,7 @@ pub enum Error {
     #[error("the machine's identity or disks cannot be read")]
     Inspect(#[source] io::Error),
 
-    #[error(
-        "no fixed, writable disk matches: correct the Host's spec.rootDisk. Disks seen: {seen}"
-    )]
+    #[error("no fixed, writable disk matches: correct the Host's spec.rootDisk. Disks seen: {seen}")]
     NoDisk { seen: String },
     #[error("several disks match: name one in the Host's spec.rootDisk. They are: {matching}")]
     SeveralDisks { matching: String },
@@ -73,11 +71,9 @@ impl Error {
     /// The reason to report, or `None` where the operator cannot or will not hear it.
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Client(_)
-            | Self::Random(_)
-            | Self::Unreachable { .. }
-            | Self::Refused(_)
-            | Self::Interrupted(_) => return None,
+            Self::Client(_) | Self::Random(_) | Self::Unreachable { .. } | Self::Refused(_) | Self::Interrupted(_) => {
+                return None;
+            }
             Self::Order(_) => "InstallerOutdated",
             Self::Inspect(_) => "HardwareUnreadable",
             Self::NoDisk { .. } | Self::RecordedDiskMissing { .. } => "RootDiskNotFound",

@@ -14,19 +14,13 @@ use crate::platform::{Disk, Platform};
 use crate::table::Table;
 use crate::{Error, choose, erase, progress, seed};
 
-pub fn install(
-    install: &Install,
-    disk: &Disk,
-    operator: &Operator,
-    platform: &dyn Platform,
-) -> Result<(), Error> {
+pub fn install(install: &Install, disk: &Disk, operator: &Operator, platform: &dyn Platform) -> Result<(), Error> {
     let write_failed = |source| operator.explain_write_error(source);
 
     // All that can fail without a write comes first, and leaves the old system whole.
     let seed_volume = seed::build(install).map_err(Error::Seed)?;
     let mut download = Download::start(&install.image_url, platform)?;
-    let Image { disk_bytes: image_bytes, content } =
-        image::open(&mut download).map_err(Error::Image)?;
+    let Image { disk_bytes: image_bytes, content } = image::open(&mut download).map_err(Error::Image)?;
     let needed_bytes = seed::disk_bytes_needed(image_bytes);
     if disk.identity.size_bytes < needed_bytes {
         return Err(Error::DiskTooSmall { disk: choose::describe(disk), needed_bytes });
@@ -38,9 +32,8 @@ pub fn install(
     platform.log(&format!("writing {image_bytes} bytes"));
     let found_bytes = progress::reporting(operator, image_bytes, |done| {
         erase::erase(&mut root).map_err(write_failed)?;
-        let found_bytes = chunks.copy(table.data(), done, |offset, bytes| {
-            root.write_at(offset, bytes).map_err(write_failed)
-        })?;
+        let found_bytes =
+            chunks.copy(table.data(), done, |offset, bytes| root.write_at(offset, bytes).map_err(write_failed))?;
         root.sync().map_err(write_failed)?;
         Ok(found_bytes)
     })?;

@@ -41,11 +41,8 @@ impl<'a> Operator<'a> {
             .map_err(Error::Client)?;
         let mut boot = [0; 16];
         getrandom::fill(&mut boot).map_err(Error::Random)?;
-        let caller = Caller {
-            operation: job.operation.clone(),
-            ticket: job.ticket.clone(),
-            boot: hex::encode(boot).into(),
-        };
+        let caller =
+            Caller { operation: job.operation.clone(), ticket: job.ticket.clone(), boot: hex::encode(boot).into() };
         Ok(Self { client, url: &job.report_url, caller, platform, refusal: OnceLock::new() })
     }
 
@@ -77,16 +74,14 @@ impl<'a> Operator<'a> {
     }
 
     fn post(&self, path: &str, body: &impl Serialize) -> Result<Vec<u8>, Failure> {
-        let unreachable =
-            |cause| Failure::Transient(Error::Unreachable { url: self.url.into(), cause });
+        let unreachable = |cause| Failure::Transient(Error::Unreachable { url: self.url.into(), cause });
         let failed = |error: reqwest::Error| {
             if error.is_builder() {
                 return Failure::Final(Error::Client(error));
             }
             unreachable(with_causes(&error.without_url()))
         };
-        let reply =
-            self.client.post(format!("{}{path}", self.url)).json(body).send().map_err(failed)?;
+        let reply = self.client.post(format!("{}{path}", self.url)).json(body).send().map_err(failed)?;
         let status = reply.status();
         if status.is_client_error() {
             let message = reply.json().map_or(status.to_string(), |body: Refusal| body.message);

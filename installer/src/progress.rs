@@ -9,11 +9,7 @@ use machineops_install_protocol::{Event, REPORT_INTERVAL};
 use crate::operator::Operator;
 
 /// Runs `work`, which counts its bytes. Returns once no report is in flight.
-pub fn reporting<T>(
-    operator: &Operator,
-    total_bytes: u64,
-    work: impl FnOnce(&AtomicU64) -> T,
-) -> T {
+pub fn reporting<T>(operator: &Operator, total_bytes: u64, work: impl FnOnce(&AtomicU64) -> T) -> T {
     let done = &AtomicU64::new(0);
     thread::scope(|scope| {
         let (_working, finished) = mpsc::channel::<()>();

@@ -34,9 +34,7 @@ pub fn build(install: &Install) -> io::Result<Vec<u8>> {
     fatfs::format_volume(&mut volume, FormatVolumeOptions::new().volume_label(LABEL))?;
     volume.rewind()?;
     let files = FileSystem::new(&mut volume, FsOptions::new())?;
-    for (name, text) in
-        [("user-data", install.user_data.expose_secret()), ("meta-data", &install.meta_data)]
-    {
+    for (name, text) in [("user-data", install.user_data.expose_secret()), ("meta-data", &install.meta_data)] {
         let mut file = files.root_dir().create_file(name)?;
         file.write_all(text.as_bytes())?;
         file.flush()?;
@@ -46,10 +44,7 @@ pub fn build(install: &Install) -> io::Result<Vec<u8>> {
 }
 
 /// cloud-init finds its seed by label alone, so one left on another disk could win. Only reads.
-pub fn refuse_rivals<'a>(
-    platform: &dyn Platform,
-    others: impl Iterator<Item = &'a Disk>,
-) -> Result<(), Error> {
+pub fn refuse_rivals<'a>(platform: &dyn Platform, others: impl Iterator<Item = &'a Disk>) -> Result<(), Error> {
     for disk in others {
         // What cannot be read here cannot be read by cloud-init either.
         let Ok(mut device) = platform.open(disk) else { continue };

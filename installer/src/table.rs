@@ -76,10 +76,8 @@ impl Table {
     }
 
     pub fn boot_entry(&self) -> Option<BootEntry> {
-        let (number, esp) = self
-            .partitions
-            .iter()
-            .find(|(_, partition)| partition.part_type_guid.guid == partition_types::EFI.guid)?;
+        let (number, esp) =
+            self.partitions.iter().find(|(_, partition)| partition.part_type_guid.guid == partition_types::EFI.guid)?;
         Some(BootEntry {
             partition_number: *number,
             partition_guid: esp.part_guid,
@@ -101,8 +99,7 @@ impl Table {
         primary.write_primary(disk, Lb512).map_err(io::Error::other)?;
         disk.sync()?;
 
-        let mut mbr =
-            ProtectiveMBR::with_lb_size(last_sector.try_into().unwrap_or(u32::MAX)).to_bytes();
+        let mut mbr = ProtectiveMBR::with_lb_size(last_sector.try_into().unwrap_or(u32::MAX)).to_bytes();
         mbr[..MBR_RECORDS.start].copy_from_slice(&self.mbr[..MBR_RECORDS.start]);
         disk.write_at(0, &mbr)?;
         disk.sync()
@@ -111,13 +108,7 @@ impl Table {
     fn write_entries(&self, disk: &mut RootDisk, sector: u64) -> io::Result<()> {
         let mut entries = Cursor::new(vec![0; (ENTRIES * ENTRY_BYTES) as usize]);
         for (number, partition) in &self.partitions {
-            partition.write_to_device(
-                &mut entries,
-                u64::from(number - 1),
-                0,
-                Lb512,
-                ENTRY_BYTES,
-            )?;
+            partition.write_to_device(&mut entries, u64::from(number - 1), 0, Lb512, ENTRY_BYTES)?;
         }
         disk.write_at(sector * SECTOR, entries.get_ref())
     }
@@ -146,14 +137,10 @@ pub fn old_partitions(device: &mut (impl Read + Seek), size_bytes: u64) -> Vec<R
     found
 }
 
-fn read_gpt(
-    device: &mut (impl Read + Seek),
-    sector: u64,
-) -> io::Result<(Header, BTreeMap<u32, Partition>)> {
+fn read_gpt(device: &mut (impl Read + Seek), sector: u64) -> io::Result<(Header, BTreeMap<u32, Partition>)> {
     // The crate looks for a header only in the second sector.
     let mut start = Cursor::new([[0; SECTOR as usize], read_sector(device, sector)?].concat());
-    let header = gpt::header::read_header_from_arbitrary_device(&mut start, Lb512)
-        .map_err(io::Error::other)?;
+    let header = gpt::header::read_header_from_arbitrary_device(&mut start, Lb512).map_err(io::Error::other)?;
     if header.part_size != ENTRY_BYTES || header.num_parts > MAX_ENTRIES_READ {
         return Err(io::Error::other("its entries are of an unusual size or number"));
     }

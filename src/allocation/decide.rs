@@ -6,9 +6,8 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use machineops_crds::{
-    Drain, Ending, Failure, Host, Ledger, LedgerEntry, Lifecycle, Machine, MachineAllocation,
-    MachineClass, MachineOperation, NameRef, OperationKind, OperationPhase, Record, ReleaseRequest,
-    Snapshot, UidRef, keys,
+    Drain, Ending, Failure, Host, Ledger, LedgerEntry, Lifecycle, Machine, MachineAllocation, MachineClass,
+    MachineOperation, NameRef, OperationKind, OperationPhase, Record, ReleaseRequest, Snapshot, UidRef, keys,
 };
 use sha2::{Digest, Sha256};
 
@@ -66,10 +65,7 @@ impl Next {
     }
 
     pub fn update_machine(current: &Machine, edit: impl FnOnce(&mut Machine)) -> Self {
-        Self::UpdateMachine {
-            current: current.clone().into(),
-            wanted: edited(current, edit).into(),
-        }
+        Self::UpdateMachine { current: current.clone().into(), wanted: edited(current, edit).into() }
     }
 }
 
@@ -97,15 +93,13 @@ impl Facts {
     }
 
     pub fn own_machine(&self) -> Option<&Machine> {
-        self.machine.as_ref().filter(|machine| {
-            machine.labels().get(keys::ALLOCATION_ID).is_some_and(|id| id == self.id())
-        })
+        self.machine
+            .as_ref()
+            .filter(|machine| machine.labels().get(keys::ALLOCATION_ID).is_some_and(|id| id == self.id()))
     }
 
     pub fn own_node(&self) -> Option<&Node> {
-        self.node
-            .as_deref()
-            .filter(|node| node::has_provider_id(node, &objects::provider_id(self.id())))
+        self.node.as_deref().filter(|node| node::has_provider_id(node, &objects::provider_id(self.id())))
     }
 
     pub fn is_released(&self) -> bool {
@@ -123,33 +117,17 @@ impl Facts {
     }
 
     pub fn with_ledger(&self, edit: impl FnOnce(&mut Ledger)) -> Next {
-        Next::Update(
-            edited(&self.allocation, |allocation| {
-                edited(&self.records.ledger, edit).write(allocation)
-            })
-            .into(),
-        )
+        Next::Update(edited(&self.allocation, |allocation| edited(&self.records.ledger, edit).write(allocation)).into())
     }
 
     /// Makes an operation, then enters it in the ledger, which lets it run.
-    pub fn start(
-        &self,
-        snapshot: &Snapshot,
-        name: &str,
-        kind: OperationKind,
-        drain: Option<Drain>,
-    ) -> Next {
+    pub fn start(&self, snapshot: &Snapshot, name: &str, kind: OperationKind, drain: Option<Drain>) -> Next {
         let wanted = objects::operation(&self.allocation, snapshot, name, kind, drain);
-        let Some(found) = self.operations.iter().find(|operation| operation.name_any() == name)
-        else {
+        let Some(found) = self.operations.iter().find(|operation| operation.name_any() == name) else {
             return Next::CreateOperation(wanted.into());
         };
-        if (found.spec.operation_kind, &found.spec.machine_ref) != (kind, &wanted.spec.machine_ref)
-        {
-            return Next::hold(
-                "ProviderConflict",
-                format!("another MachineOperation is named {name}: delete it"),
-            );
+        if (found.spec.operation_kind, &found.spec.machine_ref) != (kind, &wanted.spec.machine_ref) {
+            return Next::hold("ProviderConflict", format!("another MachineOperation is named {name}: delete it"));
         }
         let entry = Some(LedgerEntry { operation: UidRef::to(found), ending: None });
         self.with_ledger(|ledger| match kind {
@@ -185,16 +163,11 @@ pub fn decide(facts: &Facts) -> Next {
     if let Some(extra) = facts.claimed.iter().find(|host| host.name_any() != snapshot.host_name) {
         return Next::update_host(extra, objects::unclaim(extra));
     }
-    let (allocate, release) =
-        (settle(facts, &ledger.allocate, "Allocate"), settle(facts, &ledger.release, "Release"));
+    let (allocate, release) = (settle(facts, &ledger.allocate, "Allocate"), settle(facts, &ledger.release, "Release"));
     if (&allocate, &release) != (&ledger.allocate, &ledger.release) {
         return facts.with_ledger(|ledger| (ledger.allocate, ledger.release) = (allocate, release));
     }
-    if facts.retirement().is_some() {
-        release::decide(facts, snapshot)
-    } else {
-        launch(facts, snapshot)
-    }
+    if facts.retirement().is_some() { release::decide(facts, snapshot) } else { launch(facts, snapshot) }
 }
 
 /// The entry, with its operation's ending once that is known.
@@ -205,7 +178,10 @@ fn settle(facts: &Facts, entry: &Option<LedgerEntry>, what: &str) -> Option<Ledg
         Some(found) => found.failure().map(Ending::Failed),
         None => Some(Ending::Failed(Failure::new(
             format!("{what}OperationMissing"),
-            format!("MachineOperation {} was deleted or restored before it ended, so its outcome is unknown", operation.name),
+            format!(
+                "MachineOperation {} was deleted or restored before it ended, so its outcome is unknown",
+                operation.name
+            ),
         ))),
     });
     Some(LedgerEntry { operation, ending })
@@ -221,8 +197,7 @@ fn choose(facts: &Facts) -> Next {
             );
         }
         Err(why) => {
-            return facts
-                .with_ledger(|ledger| ledger.refusal = Some(Failure::new("InvalidRequest", why)));
+            return facts.with_ledger(|ledger| ledger.refusal = Some(Failure::new("InvalidRequest", why)));
         }
     };
     if let Some(host) = facts.claimed.first() {
@@ -236,15 +211,12 @@ fn choose(facts: &Facts) -> Next {
             template: resolved.template.clone(),
             root_disk: class.spec.root_disk.clone(),
         };
-        return Next::Update(
-            edited(&facts.allocation, |allocation| snapshot.write(allocation)).into(),
-        );
+        return Next::Update(edited(&facts.allocation, |allocation| snapshot.write(allocation)).into());
     }
     // The smallest goes first. Among equals, each allocation has an order of its own, so that they seldom collide.
     let rank = |host: &&Arc<Host>| {
         let inventory = host.status.as_ref().and_then(|status| status.inventory.as_ref());
-        let size = inventory
-            .map(|inventory| (inventory.gpus, inventory.cpu_threads, inventory.memory_bytes));
+        let size = inventory.map(|inventory| (inventory.gpus, inventory.cpu_threads, inventory.memory_bytes));
         (size, Sha256::digest(format!("{}{}", facts.id(), host.name_any())))
     };
     match resolved.hosts.iter().filter(|host| host::is_free(host)).min_by_key(rank) {
@@ -259,20 +231,19 @@ fn choose(facts: &Facts) -> Next {
 fn validate(facts: &Facts) -> Result<&(MachineClass, Result<Resolved, Failure>), String> {
     let spec = &facts.allocation.spec;
     let name = &spec.class_ref.name;
-    let found = facts
-        .class
-        .as_ref()
-        .ok_or(format!("MachineClass {name} does not exist: see `kubectl get machineclasses`"))?;
+    let found =
+        facts.class.as_ref().ok_or(format!("MachineClass {name} does not exist: see `kubectl get machineclasses`"))?;
     if spec.class_ref.uid.is_some() && spec.class_ref.uid != found.0.metadata.uid {
         return Err(format!("MachineClass {name} has another UID than classRef.uid"));
     }
-    let mut label_values =
-        [Some(name), found.0.spec.site_ref.as_ref().map(|site| &site.name)].into_iter().flatten();
+    let mut label_values = [Some(name), found.0.spec.site_ref.as_ref().map(|site| &site.name)].into_iter().flatten();
     if let Some(name) = label_values.find(|name| !settings::is_label_value(name)) {
         return Err(format!("the name {name} must fit in a label: use at most 63 characters"));
     }
     if !spec.resources.is_empty() || !spec.requirements.is_empty() {
-        return Err("resources and requirements are not supported: use a class whose hostSelector picks the Hosts".to_owned());
+        return Err(
+            "resources and requirements are not supported: use a class whose hostSelector picks the Hosts".to_owned()
+        );
     }
     if let Some(node) = &spec.node_template {
         settings::check_labels(&node.labels)?;
@@ -284,8 +255,7 @@ fn validate(facts: &Facts) -> Result<&(MachineClass, Result<Resolved, Failure>),
 
 fn why_none_is_free(class: &MachineClass, hosts: &[Arc<Host>]) -> String {
     const NAMED: usize = 3;
-    let (claimed, others): (Vec<_>, Vec<_>) =
-        hosts.iter().partition(|host| host.spec.claim_ref.is_some());
+    let (claimed, others): (Vec<_>, Vec<_>) = hosts.iter().partition(|host| host.spec.claim_ref.is_some());
     let explain = |host: &&Arc<Host>| {
         let why = host.status.as_ref().and_then(|status| status.message.clone());
         format!("{}: {}", host.name_any(), why.unwrap_or_else(|| format!("{:?}", host.state())))
@@ -308,21 +278,13 @@ fn launch(facts: &Facts, snapshot: &Snapshot) -> Next {
     let launched = facts.records.ledger.allocate.is_some();
     match (facts.own_machine(), &facts.machine) {
         (None, _) if launched => Next::Rest(None),
-        (None, None) => {
-            Next::CreateMachine(objects::machine(&facts.allocation, snapshot, facts.id()).into())
-        }
-        (None, Some(_)) => {
-            Next::hold("ProviderConflict", format!("another Machine is named {name}"))
-        }
+        (None, None) => Next::CreateMachine(objects::machine(&facts.allocation, snapshot, facts.id()).into()),
+        (None, Some(_)) => Next::hold("ProviderConflict", format!("another Machine is named {name}")),
         (Some(_), _) if !launched => {
             facts.start(snapshot, &objects::allocate_name(&name), OperationKind::HostAllocate, None)
         }
-        (Some(machine), _)
-            if machine.spec.kubernetes.node_ref.is_none() && facts.own_node().is_some() =>
-        {
-            Next::update_machine(machine, |machine| {
-                machine.spec.kubernetes.node_ref = Some(NameRef { name })
-            })
+        (Some(machine), _) if machine.spec.kubernetes.node_ref.is_none() && facts.own_node().is_some() => {
+            Next::update_machine(machine, |machine| machine.spec.kubernetes.node_ref = Some(NameRef { name }))
         }
         (Some(_), _) => Next::Rest(None),
     }

@@ -13,9 +13,7 @@ use kube::ResourceExt;
 use kube::api::PostParams;
 use kube::runtime::controller::Action;
 use kube::runtime::events::EventType;
-use machineops_crds::{
-    Ledger, MachineAllocation, MachineClass, Record, RecordError, ReleaseRequest, Snapshot, keys,
-};
+use machineops_crds::{Ledger, MachineAllocation, MachineClass, Record, RecordError, ReleaseRequest, Snapshot, keys};
 
 use self::decide::{Facts, Next, Records};
 pub use self::objects::{allocate_name, release_name};
@@ -46,16 +44,10 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
         };
         let post = PostParams::default();
         match decide::decide(&facts) {
-            Next::Update(wanted) => {
-                drop(api::update(&allocations, &facts.allocation, &wanted).await?)
-            }
-            Next::UpdateHost { current, wanted } => {
-                drop(api::update(&ctx.api(), &*current, &wanted).await?)
-            }
+            Next::Update(wanted) => drop(api::update(&allocations, &facts.allocation, &wanted).await?),
+            Next::UpdateHost { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
             Next::CreateMachine(machine) => drop(ctx.api().create(&post, &*machine).await?),
-            Next::UpdateMachine { current, wanted } => {
-                drop(api::update(&ctx.api(), &*current, &wanted).await?)
-            }
+            Next::UpdateMachine { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
             Next::DeleteMachine(machine) => api::delete(&ctx.api(), &*machine).await?,
             Next::CreateOperation(operation) => drop(ctx.api().create(&post, &*operation).await?),
             Next::Rest(hold) => return rest(&ctx, &facts, hold).await,
@@ -63,26 +55,16 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
     }
 }
 
-async fn rest(
-    ctx: &Context,
-    facts: &Facts,
-    hold: Option<machineops_crds::Failure>,
-) -> Result<Action> {
+async fn rest(ctx: &Context, facts: &Facts, hold: Option<machineops_crds::Failure>) -> Result<Action> {
     let status = status::status(facts, hold.as_ref(), Timestamp::now());
     let stored = api::update_status(&ctx.api(), &facts.allocation, status).await?;
     for condition in stored.conditions() {
         let before = conditions::find(facts.allocation.conditions(), &condition.type_);
-        if before.is_none_or(|before| before.reason != condition.reason)
-            && !condition.message.is_empty()
-        {
+        if before.is_none_or(|before| before.reason != condition.reason) && !condition.message.is_empty() {
             ctx.event(&stored, EventType::Normal, &condition.reason, &condition.message).await;
         }
     }
-    Ok(if hold.is_some() {
-        Action::requeue(ctx.options.timing.allocation_recheck)
-    } else {
-        Action::await_change()
-    })
+    Ok(if hold.is_some() { Action::requeue(ctx.options.timing.allocation_recheck) } else { Action::await_change() })
 }
 
 fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
@@ -94,17 +76,11 @@ fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
 }
 
 /// `None` if the allocation is another operator's.
-async fn gather(
-    ctx: &Context,
-    allocation: MachineAllocation,
-    records: Records,
-) -> Result<Option<Facts>> {
+async fn gather(ctx: &Context, allocation: MachineAllocation, records: Records) -> Result<Option<Facts>> {
     let mut facts = Facts::new(allocation, records);
     match &facts.records.snapshot {
         Some(snapshot) => {
-            if !ctx.serves_provider(&snapshot.provider)
-                || !ctx.serves_site(snapshot.site_name.as_deref())
-            {
+            if !ctx.serves_provider(&snapshot.provider) || !ctx.serves_site(snapshot.site_name.as_deref()) {
                 return Ok(None);
             }
             let machine = objects::machine_name(snapshot, facts.id());
@@ -112,9 +88,7 @@ async fn gather(
             facts.node = ctx.cache.nodes.get(&machine);
         }
         None => {
-            if let Some(class) =
-                ctx.api::<MachineClass>().get_opt(&facts.allocation.spec.class_ref.name).await?
-            {
+            if let Some(class) = ctx.api::<MachineClass>().get_opt(&facts.allocation.spec.class_ref.name).await? {
                 if !class::is_served(ctx, &class) {
                     return Ok(None);
                 }
@@ -134,11 +108,7 @@ async fn gather(
     // The claim is in the spec. The label only helps to find it, and `kubectl replace` may have dropped that.
     if let Some(snapshot) = facts.records.snapshot.as_ref().filter(|_| facts.host().is_none()) {
         let host = ctx.api::<machineops_crds::Host>().get_opt(&snapshot.host_name).await?;
-        facts.claimed.extend(
-            host.filter(|host| {
-                host.claim_id().is_some() && host.claim_id() == facts.allocation.id()
-            }),
-        );
+        facts.claimed.extend(host.filter(|host| host.claim_id().is_some() && host.claim_id() == facts.allocation.id()));
     }
     Ok(Some(facts))
 }

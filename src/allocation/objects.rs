@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
-    ClaimRef, Drain, Host, Machine, MachineAllocation, MachineHost, MachineKubernetes,
-    MachineOperation, MachineOperationSpec, MachineSpec, OperationKind, Snapshot, UidRef, keys,
+    ClaimRef, Drain, Host, Machine, MachineAllocation, MachineHost, MachineKubernetes, MachineOperation,
+    MachineOperationSpec, MachineSpec, OperationKind, Snapshot, UidRef, keys,
 };
 
 use crate::bootstrap::settings::spell_taint;
@@ -55,10 +55,7 @@ fn labels(allocation: &MachineAllocation, snapshot: &Snapshot) -> BTreeMap<Strin
         (keys::CLASS, Some(&*allocation.spec.class_ref.name)),
         (keys::SITE, snapshot.site_name.as_deref()),
     ];
-    labels
-        .into_iter()
-        .filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())))
-        .collect()
+    labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned()))).collect()
 }
 
 /// It has no owner reference: after a restore, a stale one would have the garbage collector delete it.

@@ -2,8 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 use machineops_crds::{
-    AllocationOperations, Ending, Failure, FailureReason, MachineAllocation,
-    MachineAllocationStatus, NameRef, RecordError,
+    AllocationOperations, Ending, Failure, FailureReason, MachineAllocation, MachineAllocationStatus, NameRef,
+    RecordError,
 };
 
 use super::decide::{Facts, Records};
@@ -19,52 +19,33 @@ pub fn status(facts: &Facts, hold: Option<&Failure>, now: Timestamp) -> MachineA
         _ => ledger.refusal.as_ref(),
     };
     let (retirement, node) = (facts.retirement(), facts.own_node());
-    let name = snapshot
-        .as_ref()
-        .map(|snapshot| NameRef { name: objects::machine_name(snapshot, facts.id()) });
+    let name = snapshot.as_ref().map(|snapshot| NameRef { name: objects::machine_name(snapshot, facts.id()) });
 
     let mut list = facts.allocation.conditions().to_vec();
     let mut conditions = Conditions::new(&mut list, generation, now);
     match (failure.or(hold.filter(|_| retirement.is_none())), snapshot) {
-        _ if ledger.closed && failure.is_none() => {
-            conditions.set("Allocated", false, "Released", "")
-        }
-        (Some(obstacle), _) => {
-            conditions.set("Allocated", false, &obstacle.reason, &obstacle.message)
-        }
+        _ if ledger.closed && failure.is_none() => conditions.set("Allocated", false, "Released", ""),
+        (Some(obstacle), _) => conditions.set("Allocated", false, &obstacle.reason, &obstacle.message),
         (None, Some(snapshot)) if ending.is_some() => {
-            conditions.set(
-                "Allocated",
-                true,
-                "Allocated",
-                &format!("Host {} is installed", snapshot.host_name),
-            );
+            conditions.set("Allocated", true, "Allocated", &format!("Host {} is installed", snapshot.host_name));
         }
-        (None, Some(snapshot)) => conditions.set(
-            "Allocated",
-            false,
-            "Launching",
-            &format!("claimed Host {}", snapshot.host_name),
-        ),
+        (None, Some(snapshot)) => {
+            conditions.set("Allocated", false, "Launching", &format!("claimed Host {}", snapshot.host_name))
+        }
         (None, None) => conditions.set("Allocated", false, "Pending", ""),
     }
     match (node, &facts.node) {
         (Some(_), _) => conditions.set("Registered", true, "NodeRegistered", ""),
-        (None, Some(_)) => conditions.set(
-            "Registered",
-            false,
-            "NodeConflict",
-            "a Node of that name has another provider ID",
-        ),
+        (None, Some(_)) => {
+            conditions.set("Registered", false, "NodeConflict", "a Node of that name has another provider ID")
+        }
         (None, None) => conditions.set("Registered", false, "NodeNotRegistered", ""),
     }
     if let Some(signal) = retirement {
         conditions.set("Fenced", true, signal, "");
     }
     match hold.filter(|_| retirement.is_some()) {
-        _ if ledger.closed => {
-            conditions.set("Released", true, "Released", "nothing is held any more")
-        }
+        _ if ledger.closed => conditions.set("Released", true, "Released", "nothing is held any more"),
         Some(obstacle) => conditions.set("Released", false, &obstacle.reason, &obstacle.message),
         None => {}
     }
@@ -89,11 +70,7 @@ pub fn status(facts: &Facts, hold: Option<&Failure>, now: Timestamp) -> MachineA
     }
 }
 
-pub fn unreadable(
-    allocation: &MachineAllocation,
-    error: &RecordError,
-    now: Timestamp,
-) -> MachineAllocationStatus {
+pub fn unreadable(allocation: &MachineAllocation, error: &RecordError, now: Timestamp) -> MachineAllocationStatus {
     let mut status = allocation.status.clone().unwrap_or_default();
     Conditions::new(&mut status.conditions, allocation.metadata.generation, now).set(
         "Allocated",
@@ -106,14 +83,10 @@ pub fn unreadable(
 
 fn classify(failure: &Failure) -> FailureReason {
     match failure.reason.as_str() {
-        "InvalidRequest"
-        | "InvalidSpec"
-        | "ImageNotFound"
-        | "ImageChecksumMismatch"
-        | "ImageUnsupported" => FailureReason::InvalidRequest,
-        "NodeConflict" | "HostConflict" | "ClaimChanged" | "HostInUse" => {
-            FailureReason::ProviderConflict
+        "InvalidRequest" | "InvalidSpec" | "ImageNotFound" | "ImageChecksumMismatch" | "ImageUnsupported" => {
+            FailureReason::InvalidRequest
         }
+        "NodeConflict" | "HostConflict" | "ClaimChanged" | "HostInUse" => FailureReason::ProviderConflict,
         reason if reason.starts_with("Auth") => FailureReason::AuthFailed,
         _ => FailureReason::ProviderFailed,
     }

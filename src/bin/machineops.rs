@@ -32,14 +32,11 @@ async fn main() -> ExitCode {
 
 async fn run(options: Options) -> Result<()> {
     tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,machineops=info".into()),
-        )
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,machineops=info".into()))
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .init();
-    let redfish =
-        Redfish::new(machineops_provider_redfish::Options { proxy: options.bmc_proxy.clone() })?;
+    let redfish = Redfish::new(machineops_provider_redfish::Options { proxy: options.bmc_proxy.clone() })?;
     machineops::operator::run(options, vec![Arc::new(redfish)]).await
 }
 

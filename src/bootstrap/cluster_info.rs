@@ -27,12 +27,10 @@ pub struct ClusterInfo {
 
 pub async fn read(client: &Client, options: &Options) -> Result<ClusterInfo> {
     let kubelet_config = async {
-        let Some(text) = config_value(client, "kube-system", "kubelet-config", "kubelet").await?
-        else {
+        let Some(text) = config_value(client, "kube-system", "kubelet-config", "kubelet").await? else {
             return Ok(Map::new());
         };
-        serde_saphyr::from_str(&text)
-            .context("ConfigMap kube-system/kubelet-config holds no KubeletConfiguration")
+        serde_saphyr::from_str(&text).context("ConfigMap kube-system/kubelet-config holds no KubeletConfiguration")
     };
     let ca_certificate = async {
         let found = config_value(client, "kube-public", "kube-root-ca.crt", "ca.crt").await?;
@@ -47,22 +45,10 @@ pub async fn read(client: &Client, options: &Options) -> Result<ClusterInfo> {
         provider_labels(client)
     )?;
     let cluster_dns = cluster_dns(client, options, &kubelet_config).await?;
-    Ok(ClusterInfo {
-        api_server,
-        ca_certificate,
-        cluster_dns,
-        version,
-        provider_labels,
-        kubelet_config,
-    })
+    Ok(ClusterInfo { api_server, ca_certificate, cluster_dns, version, provider_labels, kubelet_config })
 }
 
-async fn config_value(
-    client: &Client,
-    namespace: &str,
-    name: &str,
-    key: &str,
-) -> Result<Option<String>> {
+async fn config_value(client: &Client, namespace: &str, name: &str, key: &str) -> Result<Option<String>> {
     let found = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(name).await;
     Ok(found
         .with_context(|| format!("cannot read ConfigMap {namespace}/{name}"))?
@@ -70,68 +56,46 @@ async fn config_value(
 }
 
 async fn api_server(client: &Client, options: &Options) -> Result<String> {
+    let endpoint = match options.api_server_endpoint.clone().filter(|given| !given.trim().is_empty()) {
+        Some(given) => Some(given),
+        None => config_value(client, "kube-public", "cluster-info", "kubeconfig")
+            .await?
+            .and_then(|text| Kubeconfig::from_yaml(&text).ok()?.clusters.into_iter().next()?.cluster?.server),
+    };
     let endpoint =
-        match options.api_server_endpoint.clone().filter(|given| !given.trim().is_empty()) {
-            Some(given) => Some(given),
-            None => config_value(client, "kube-public", "cluster-info", "kubeconfig")
-                .await?
-                .and_then(|text| {
-                    Kubeconfig::from_yaml(&text).ok()?.clusters.into_iter().next()?.cluster?.server
-                }),
-        };
-    let endpoint = endpoint.map(|endpoint| {
-        endpoint.trim().trim_start_matches("https://").trim_end_matches('/').to_owned()
-    });
+        endpoint.map(|endpoint| endpoint.trim().trim_start_matches("https://").trim_end_matches('/').to_owned());
     endpoint.filter(|endpoint| !endpoint.is_empty() && !endpoint.contains("://")).context(
         "the API server's https address is not known: set --api-server-endpoint, or publish it in the ConfigMap \
          kube-public/cluster-info",
     )
 }
 
-async fn cluster_dns(
-    client: &Client,
-    options: &Options,
-    kubelet_config: &Map<String, Value>,
-) -> Result<Vec<String>> {
+async fn cluster_dns(client: &Client, options: &Options, kubelet_config: &Map<String, Value>) -> Result<Vec<String>> {
     if let Some(given) = options.cluster_dns {
         return Ok(vec![given.to_string()]);
     }
     // kubeadm writes its usual address into kubelet-config even when it installs no DNS, so that alone proves nothing.
-    let service =
-        Api::<Service>::namespaced(client.clone(), "kube-system").get_opt("kube-dns").await?;
-    let address = service
-        .and_then(|service| service.spec?.cluster_ip)
-        .filter(|ip| !matches!(ip.as_str(), "" | "None"));
+    let service = Api::<Service>::namespaced(client.clone(), "kube-system").get_opt("kube-dns").await?;
+    let address = service.and_then(|service| service.spec?.cluster_ip).filter(|ip| !matches!(ip.as_str(), "" | "None"));
     let address = address.context(
         "the cluster has no Service kube-system/kube-dns with an IP address: give the operator the DNS address for \
          pods with --cluster-dns",
     )?;
     // Where the other kubelets use another address, such as a node-local cache, so does this one.
-    let configured = kubelet_config
-        .get("clusterDNS")
-        .and_then(|list| serde_json::from_value::<Vec<String>>(list.clone()).ok());
+    let configured =
+        kubelet_config.get("clusterDNS").and_then(|list| serde_json::from_value::<Vec<String>>(list.clone()).ok());
     Ok(configured.filter(|list| !list.is_empty()).unwrap_or_else(|| vec![address]))
 }
 
 async fn provider_labels(client: &Client) -> Result<BTreeMap<String, String>> {
     const CLUSTER_LABEL: &str = "kubernetes.azure.com/cluster";
-    if Api::<ConfigMap>::namespaced(client.clone(), "kube-public")
-        .get_opt("aks-cluster-metadata")
-        .await?
-        .is_none()
-    {
+    if Api::<ConfigMap>::namespaced(client.clone(), "kube-public").get_opt("aks-cluster-metadata").await?.is_none() {
         return Ok(BTreeMap::new());
     }
-    let nodes = Api::<Node>::all(client.clone())
-        .list_metadata(&ListParams::default().labels(CLUSTER_LABEL).limit(1))
-        .await?;
+    let nodes =
+        Api::<Node>::all(client.clone()).list_metadata(&ListParams::default().labels(CLUSTER_LABEL).limit(1)).await?;
     let cluster = nodes.iter().find_map(|node| node.labels().get(CLUSTER_LABEL).cloned());
-    let cluster = cluster.with_context(|| {
-        format!("this is an AKS cluster, but no Node has the label {CLUSTER_LABEL} to copy")
-    })?;
-    Ok([
-        ("kubernetes.azure.com/managed".to_owned(), "false".to_owned()),
-        (CLUSTER_LABEL.to_owned(), cluster),
-    ]
-    .into())
+    let cluster = cluster
+        .with_context(|| format!("this is an AKS cluster, but no Node has the label {CLUSTER_LABEL} to copy"))?;
+    Ok([("kubernetes.azure.com/managed".to_owned(), "false".to_owned()), (CLUSTER_LABEL.to_owned(), cluster)].into())
 }

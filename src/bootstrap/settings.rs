@@ -17,18 +17,12 @@ pub fn check_template(template: &Template) -> Result<(), String> {
 }
 
 pub fn check_image(image: Option<&str>, checksum: Option<&str>) -> Result<(), String> {
-    let url = image
-        .and_then(|image| Url::parse(image).ok())
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = image.and_then(|image| Url::parse(image).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("host.image must be an http:// or https:// URL")?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err(
-            "host.image must hold no user name or password, since it is shown in status".to_owned()
-        );
+        return Err("host.image must hold no user name or password, since it is shown in status".to_owned());
     }
-    checksum.map(drop).ok_or_else(|| {
-        "host.imageChecksum is missing: give sha256: and the file's digest".to_owned()
-    })
+    checksum.map(drop).ok_or_else(|| "host.imageChecksum is missing: give sha256: and the file's digest".to_owned())
 }
 
 pub fn check_labels(labels: &BTreeMap<String, String>) -> Result<(), String> {
@@ -36,9 +30,7 @@ pub fn check_labels(labels: &BTreeMap<String, String>) -> Result<(), String> {
 }
 
 pub fn check_taints(taints: &[Taint]) -> Result<(), String> {
-    taints.iter().try_for_each(|taint| {
-        check_pair("taint", &taint.key, taint.value.as_deref().unwrap_or_default())
-    })
+    taints.iter().try_for_each(|taint| check_pair("taint", &taint.key, taint.value.as_deref().unwrap_or_default()))
 }
 
 /// From the kubelet's spelling, `key=value:Effect` or `key:Effect`.
@@ -49,17 +41,11 @@ pub fn parse_taints(texts: &[String]) -> Result<Vec<Taint>, String> {
             Some((pair, "PreferNoSchedule")) => (pair, TaintEffect::PreferNoSchedule),
             Some((pair, "NoExecute")) => (pair, TaintEffect::NoExecute),
             _ => {
-                return Err(format!(
-                    "the taint {text:?} must end in :NoSchedule, :PreferNoSchedule or :NoExecute"
-                ));
+                return Err(format!("the taint {text:?} must end in :NoSchedule, :PreferNoSchedule or :NoExecute"));
             }
         };
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-        Ok(Taint {
-            key: key.to_owned(),
-            value: Some(value.to_owned()).filter(|value| !value.is_empty()),
-            effect,
-        })
+        Ok(Taint { key: key.to_owned(), value: Some(value.to_owned()).filter(|value| !value.is_empty()), effect })
     };
     let taints = texts.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
     check_taints(&taints).map(|()| taints)
@@ -73,19 +59,14 @@ pub fn spell_taint(taint: &Taint) -> String {
 }
 
 fn check_pair(what: &str, key: &str, value: &str) -> Result<(), String> {
-    const RULE: &str =
-        "up to 63 letters, digits, '-', '_' and '.', starting and ending with a letter or digit";
+    const RULE: &str = "up to 63 letters, digits, '-', '_' and '.', starting and ending with a letter or digit";
     let is_domain = |domain: &str| {
-        domain.len() <= 253
-            && domain.split('.').all(|part| is_word(part, "-") && part == part.to_lowercase())
+        domain.len() <= 253 && domain.split('.').all(|part| is_word(part, "-") && part == part.to_lowercase())
     };
-    let valid_key = key
-        .split_once('/')
-        .map_or(is_label_value(key), |(domain, name)| is_domain(domain) && is_label_value(name));
+    let valid_key =
+        key.split_once('/').map_or(is_label_value(key), |(domain, name)| is_domain(domain) && is_label_value(name));
     if !valid_key {
-        Err(format!(
-            "the {what} key {key:?} is not valid: after an optional lower-case domain and '/', use {RULE}"
-        ))
+        Err(format!("the {what} key {key:?} is not valid: after an optional lower-case domain and '/', use {RULE}"))
     } else if !value.is_empty() && !is_label_value(value) {
         Err(format!("the value {value:?} of the {what} {key} is not valid: use {RULE}"))
     } else {
@@ -99,32 +80,26 @@ pub fn is_label_value(text: &str) -> bool {
 
 fn is_word(text: &str, inner: &str) -> bool {
     let edge = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(edge)
-        && text.ends_with(edge)
-        && text.chars().all(|c| edge(c) || inner.contains(c))
+    text.starts_with(edge) && text.ends_with(edge) && text.chars().all(|c| edge(c) || inner.contains(c))
 }
 
 pub fn disk_hints(root_disk: Option<&RootDisk>) -> Result<DiskHints, String> {
     let RootDisk { serial, wwn, model, by_path, min_size, max_size, rotational } =
         root_disk.cloned().unwrap_or_default();
-    let (min_bytes, max_bytes) =
-        (min_size.as_ref().map(bytes).transpose()?, max_size.as_ref().map(bytes).transpose()?);
+    let (min_bytes, max_bytes) = (min_size.as_ref().map(bytes).transpose()?, max_size.as_ref().map(bytes).transpose()?);
     Ok(DiskHints { serial, wwn, model, by_path, min_bytes, max_bytes, rotational })
 }
 
 fn bytes(Quantity(text): &Quantity) -> Result<u64, String> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let power = |units: [&str; 6]| {
-        units.iter().position(|known| *known == unit).and_then(|power| i32::try_from(power).ok())
-    };
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let power =
+        |units: [&str; 6]| units.iter().position(|known| *known == unit).and_then(|power| i32::try_from(power).ok());
     let scale = power(["", "k", "M", "G", "T", "P"])
         .map(|power| 1000_f64.powi(power))
         .or_else(|| power(["", "Ki", "Mi", "Gi", "Ti", "Pi"]).map(|power| 1024_f64.powi(power)));
     let size = number.parse::<f64>().ok().filter(|number| *number >= 0.0).zip(scale);
-    size.map(|(number, scale)| (number * scale).round() as u64).ok_or_else(|| {
-        format!("the rootDisk size {text:?} is not valid: write it as 480G, 1.92T or 100Gi")
-    })
+    size.map(|(number, scale)| (number * scale).round() as u64)
+        .ok_or_else(|| format!("the rootDisk size {text:?} is not valid: write it as 480G, 1.92T or 100Gi"))
 }
 
 #[cfg(test)]
@@ -133,12 +108,7 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_kubernetes_reads_them() {
-        for (text, want) in [
-            ("512", 512),
-            ("480G", 480_000_000_000),
-            ("1.92T", 1_920_000_000_000),
-            ("2Gi", 2 << 30),
-        ] {
+        for (text, want) in [("512", 512), ("480G", 480_000_000_000), ("1.92T", 1_920_000_000_000), ("2Gi", 2 << 30)] {
             assert_eq!(bytes(&Quantity(text.into())), Ok(want));
         }
         for text in ["", "G", "480GB", "480 G", "-1G", "1,5T"] {
@@ -160,15 +130,9 @@ mod tests {
     fn labels_that_the_api_server_would_refuse_are_refused() {
         assert_eq!(check_pair("label", "node-role.kubernetes.io/worker", ""), Ok(()));
         let long = "x".repeat(64);
-        for (key, value) in [
-            ("a", "b,c=d"),
-            ("a", "-b"),
-            ("a", &long),
-            ("A.com/b", "c"),
-            ("a/b/c", "d"),
-            ("/a", "b"),
-            ("", "b"),
-        ] {
+        for (key, value) in
+            [("a", "b,c=d"), ("a", "-b"), ("a", &long), ("A.com/b", "c"), ("a/b/c", "d"), ("/a", "b"), ("", "b")]
+        {
             assert!(check_pair("label", key, value).is_err(), "{key}={value}");
         }
     }

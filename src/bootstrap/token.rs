@@ -22,11 +22,7 @@ impl JoinToken {
         const ALPHABET: &[u8; 36] = b"abcdefghijklmnopqrstuvwxyz0123456789";
         let spell = |purpose, length| -> String {
             let bytes = key.derive(purpose, operation_uid);
-            bytes
-                .iter()
-                .take(length)
-                .map(|byte| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()]))
-                .collect()
+            bytes.iter().take(length).map(|byte| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()])).collect()
         };
         Self { id: spell(Purpose::TokenId, 6), secret: spell(Purpose::TokenSecret, 16).into() }
     }

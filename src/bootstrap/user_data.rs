@@ -29,16 +29,9 @@ pub struct Seed {
 }
 
 /// Equal inputs give equal output.
-pub fn render(
-    cluster: &ClusterInfo,
-    node: &NodeInput,
-    operation_uid: &str,
-    token: &SecretString,
-) -> Result<Seed> {
+pub fn render(cluster: &ClusterInfo, node: &NodeInput, operation_uid: &str, token: &SecretString) -> Result<Seed> {
     let mut tera = Tera::new();
-    tera.register_filter("yaml", |value: &tera::Value, _: Kwargs, _: &State| {
-        quote_yaml(&json!(value))
-    });
+    tera.register_filter("yaml", |value: &tera::Value, _: Kwargs, _: &State| quote_yaml(&json!(value)));
     tera.register_filter("systemd", |value: &str, _: Kwargs, _: &State| quote_systemd(value));
     let mut context = tera::Context::from_serialize(&json!({
         "instance_id": operation_uid,
@@ -61,8 +54,7 @@ pub fn render(
 }
 
 fn kubelet_settings(cluster: &ClusterInfo, node: &NodeInput) -> Vec<(String, Value)> {
-    let startup =
-        Taint { key: keys::STARTUP_TAINT.to_owned(), value: None, effect: TaintEffect::NoSchedule };
+    let startup = Taint { key: keys::STARTUP_TAINT.to_owned(), value: None, effect: TaintEffect::NoSchedule };
     let taints: Vec<_> = node.taints.iter().chain(&node.startup_taints).chain([&startup]).collect();
     let defaults = [("cgroupDriver", json!("systemd")), ("clusterDomain", json!("cluster.local"))];
     let own = [
@@ -75,27 +67,18 @@ fn kubelet_settings(cluster: &ClusterInfo, node: &NodeInput) -> Vec<(String, Val
         ("rotateCertificates", json!(true)),
     ];
     let named = |(key, value): (&str, Value)| (key.to_owned(), value);
-    let mut settings: serde_json::Map<_, _> = defaults
-        .map(named)
-        .into_iter()
-        .chain(cluster.kubelet_config.clone())
-        .chain(own.map(named))
-        .collect();
+    let mut settings: serde_json::Map<_, _> =
+        defaults.map(named).into_iter().chain(cluster.kubelet_config.clone()).chain(own.map(named)).collect();
     // Whatever path the cluster's other kubelets use, this is where the cloud-config puts the CA.
-    let mut authentication =
-        settings.remove("authentication").filter(Value::is_object).unwrap_or_else(|| json!({}));
+    let mut authentication = settings.remove("authentication").filter(Value::is_object).unwrap_or_else(|| json!({}));
     authentication["x509"] = json!({"clientCAFile": "/etc/kubernetes/pki/ca.crt"});
     settings.insert("authentication".to_owned(), authentication);
     settings.into_iter().collect()
 }
 
 fn kubelet_arguments(cluster: &ClusterInfo, node: &NodeInput, operation_uid: &str) -> Vec<String> {
-    let mut labels: BTreeMap<_, _> = node
-        .labels
-        .iter()
-        .chain(&cluster.provider_labels)
-        .map(|(key, value)| (&**key, &**value))
-        .collect();
+    let mut labels: BTreeMap<_, _> =
+        node.labels.iter().chain(&cluster.provider_labels).map(|(key, value)| (&**key, &**value)).collect();
     labels.retain(|key, _| kubelet_may_set(key));
     labels.insert(keys::OPERATION_UID, operation_uid);
     let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -146,12 +129,9 @@ mod tests {
 
     #[test]
     fn only_labels_outside_the_kubernetes_domains_go_to_the_kubelet() {
-        for (key, want) in [
-            ("pool", true),
-            ("notkubernetes.io/a", true),
-            ("node-role.kubernetes.io/a", false),
-            ("k8s.io/a", false),
-        ] {
+        for (key, want) in
+            [("pool", true), ("notkubernetes.io/a", true), ("node-role.kubernetes.io/a", false), ("k8s.io/a", false)]
+        {
             assert_eq!(kubelet_may_set(key), want, "{key}");
         }
     }

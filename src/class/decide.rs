@@ -4,8 +4,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::jiff::Timestamp;
 use kube::core::Selector;
 use machineops_crds::{
-    Availability, CapacityType, Failure, Host, MachineClass, MachineClassStatus, Offering, Site,
-    Template,
+    Availability, CapacityType, Failure, Host, MachineClass, MachineClassStatus, Offering, Site, Template,
 };
 
 use super::Resolved;
@@ -27,44 +26,27 @@ pub fn check(
             return Err(Failure::new("SiteNotFound", format!("Site {} does not exist", site.name)));
         }
         (Some(site), Some(found)) if is_deleting(found) => {
-            return Err(Failure::new(
-                "SiteDeleting",
-                format!("Site {} is being deleted", site.name),
-            ));
+            return Err(Failure::new("SiteDeleting", format!("Site {} is being deleted", site.name)));
         }
         _ => {}
     }
     if !providers.contains(&spec.provider.as_str()) {
-        let message = format!(
-            "there is no provider {:?}: use one of {}",
-            spec.provider,
-            providers.join(", ")
-        );
+        let message = format!("there is no provider {:?}: use one of {}", spec.provider, providers.join(", "));
         return Err(Failure::new("ProviderNotFound", message));
     }
-    let invalid_selector =
-        |why: String| Failure::new("HostSelectorInvalid", format!("spec.hostSelector {why}"));
-    let selector = spec
-        .host_selector
-        .clone()
-        .ok_or_else(|| invalid_selector("is missing: say which Hosts to use".into()))?;
-    let selector = Selector::try_from(selector)
-        .map_err(|error| invalid_selector(format!("cannot be read: {error}")))?;
+    let invalid_selector = |why: String| Failure::new("HostSelectorInvalid", format!("spec.hostSelector {why}"));
+    let selector =
+        spec.host_selector.clone().ok_or_else(|| invalid_selector("is missing: say which Hosts to use".into()))?;
+    let selector =
+        Selector::try_from(selector).map_err(|error| invalid_selector(format!("cannot be read: {error}")))?;
     let template = template?;
     settings::check_template(&template).map_err(|why| {
-        Failure::new(
-            "ConfigurationInvalid",
-            format!("MachineConfiguration {}: {why}", spec.configuration_ref.name),
-        )
+        Failure::new("ConfigurationInvalid", format!("MachineConfiguration {}: {why}", spec.configuration_ref.name))
     })?;
     Ok((template, selector))
 }
 
-pub fn status(
-    class: &MachineClass,
-    resolved: Result<&Resolved, &Failure>,
-    now: Timestamp,
-) -> MachineClassStatus {
+pub fn status(class: &MachineClass, resolved: Result<&Resolved, &Failure>, now: Timestamp) -> MachineClassStatus {
     let mut status = class.status.clone().unwrap_or_default();
     let mut conditions = Conditions::new(&mut status.conditions, class.metadata.generation, now);
     let resolved = match resolved {
@@ -81,12 +63,7 @@ pub fn status(
     }
     conditions.set("Ready", true, "Resolved", "");
     match offerings.is_empty() {
-        true => conditions.set(
-            "OfferingsCurrent",
-            false,
-            "NoOfferingsAvailable",
-            "no Host of this class is free",
-        ),
+        true => conditions.set("OfferingsCurrent", false, "NoOfferingsAvailable", "no Host of this class is free"),
         false => conditions.set("OfferingsCurrent", true, "OfferingsAvailable", ""),
     }
     status.observed_generation = class.metadata.generation;
@@ -96,32 +73,19 @@ pub fn status(
 }
 
 fn shape(host: &Host) -> Offering {
-    let inventory =
-        host.status.as_ref().and_then(|status| status.inventory.clone()).unwrap_or_default();
+    let inventory = host.status.as_ref().and_then(|status| status.inventory.clone()).unwrap_or_default();
     let gibibytes = inventory.memory_bytes.map(|bytes| bytes >> 30);
-    let parts = [
-        (inventory.cpu_threads, "cpu"),
-        (gibibytes, "gi"),
-        (inventory.gpus.filter(|gpus| *gpus > 0), "gpu"),
-    ];
-    let parts: Vec<_> = parts
-        .iter()
-        .filter_map(|(count, unit)| count.map(|count| format!("{count}{unit}")))
-        .collect();
+    let parts = [(inventory.cpu_threads, "cpu"), (gibibytes, "gi"), (inventory.gpus.filter(|gpus| *gpus > 0), "gpu")];
+    let parts: Vec<_> = parts.iter().filter_map(|(count, unit)| count.map(|count| format!("{count}{unit}"))).collect();
     let name = if parts.is_empty() { "unknown".to_owned() } else { parts.join("-") };
-    let capacity = [
-        ("cpu", inventory.cpu_threads.map(|n| n.to_string())),
-        ("memory", gibibytes.map(|n| format!("{n}Gi"))),
-    ];
+    let capacity =
+        [("cpu", inventory.cpu_threads.map(|n| n.to_string())), ("memory", gibibytes.map(|n| format!("{n}Gi")))];
     Offering {
         instance_type: name.clone(),
         name,
         capacity_type: CapacityType::OnDemand,
         availability: Availability::Available,
-        capacity: capacity
-            .into_iter()
-            .filter_map(|(key, amount)| Some((key.to_owned(), Quantity(amount?))))
-            .collect(),
+        capacity: capacity.into_iter().filter_map(|(key, amount)| Some((key.to_owned(), Quantity(amount?)))).collect(),
         count: 0,
     }
 }

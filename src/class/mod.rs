@@ -10,8 +10,8 @@ use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use kube::runtime::controller::Action;
 use machineops_crds::{
-    ConfigurationRef, Failure, Host, MachineClass, MachineConfiguration,
-    MachineConfigurationVersion, Site, Template, keys,
+    ConfigurationRef, Failure, Host, MachineClass, MachineConfiguration, MachineConfigurationVersion, Site, Template,
+    keys,
 };
 
 use crate::engine::{Context, api};
@@ -29,24 +29,14 @@ pub async fn reconcile(class: Arc<MachineClass>, ctx: Arc<Context>) -> Result<Ac
         return Ok(Action::await_change());
     }
     let resolved = resolve(&ctx, &class).await?;
-    api::update_status(
-        &ctx.api(),
-        &*class,
-        decide::status(&class, resolved.as_ref(), Timestamp::now()),
-    )
-    .await?;
+    api::update_status(&ctx.api(), &*class, decide::status(&class, resolved.as_ref(), Timestamp::now())).await?;
     // Sites and versions are not watched, so a class that lacks one looks again sooner.
     let timing = ctx.options.timing;
-    Ok(Action::requeue(if resolved.is_ok() {
-        timing.class_refresh
-    } else {
-        timing.allocation_recheck
-    }))
+    Ok(Action::requeue(if resolved.is_ok() { timing.class_refresh } else { timing.allocation_recheck }))
 }
 
 pub fn is_served(ctx: &Context, class: &MachineClass) -> bool {
-    ctx.serves_provider(&class.spec.provider)
-        && ctx.serves_site(class.spec.site_ref.as_ref().map(|site| &*site.name))
+    ctx.serves_provider(&class.spec.provider) && ctx.serves_site(class.spec.site_ref.as_ref().map(|site| &*site.name))
 }
 
 /// The outer error is the API server's. The inner one is the class's.
@@ -65,27 +55,17 @@ fn selected(ctx: &Context, class: &MachineClass, selector: &Selector) -> Vec<Arc
         let sites = class.spec.site_ref.as_ref().zip(host.labels().get(keys::SITE));
         selector.matches(host.labels())
             && sites.is_none_or(|(wanted, own)| wanted.name == *own)
-            && ctx
-                .providers
-                .reaching(host)
-                .iter()
-                .any(|provider| provider.name == class.spec.provider)
+            && ctx.providers.reaching(host).iter().any(|provider| provider.name == class.spec.provider)
     });
     hosts.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
     hosts
 }
 
-pub async fn template(
-    ctx: &Context,
-    reference: &ConfigurationRef,
-) -> Result<Result<Template, Failure>> {
+pub async fn template(ctx: &Context, reference: &ConfigurationRef) -> Result<Result<Template, Failure>> {
     let (what, template) = match reference.version {
         None => {
             let found = ctx.api::<MachineConfiguration>().get_opt(&reference.name).await?;
-            (
-                format!("MachineConfiguration {}", reference.name),
-                found.map(|found| found.spec.template),
-            )
+            (format!("MachineConfiguration {}", reference.name), found.map(|found| found.spec.template))
         }
         Some(version) => {
             let name = format!("{}-v{version}", reference.name);
@@ -94,10 +74,7 @@ pub async fn template(
         }
     };
     let missing = || {
-        Failure::new(
-            "ConfigurationNotFound",
-            format!("{what} does not exist: create it, or correct configurationRef"),
-        )
+        Failure::new("ConfigurationNotFound", format!("{what} does not exist: create it, or correct configurationRef"))
     };
     Ok(template.ok_or_else(missing))
 }

@@ -31,8 +31,7 @@ pub struct Arguments {
 
 pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
     let class = arguments.class.trim().to_lowercase();
-    let classes =
-        Api::<MachineClass>::all(client.clone()).list_metadata(&ListParams::default()).await?;
+    let classes = Api::<MachineClass>::all(client.clone()).list_metadata(&ListParams::default()).await?;
     let classes: Vec<_> = classes.iter().map(ResourceExt::name_any).collect();
     if !classes.contains(&class) {
         let others = if classes.is_empty() {
@@ -59,26 +58,17 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
     until_interrupted(follow_allocation(client, &allocation, arguments.wait_for_capacity)).await
 }
 
-async fn follow_allocation(
-    client: &Client,
-    allocation: &MachineAllocation,
-    patient: bool,
-) -> Result<()> {
+async fn follow_allocation(client: &Client, allocation: &MachineAllocation, patient: bool) -> Result<()> {
     let name = allocation.name_any();
     let release = format!("kubectl machine release {name}");
     let gone = || format!("MachineAllocation {name} was deleted");
     let mut watch = Watch::<MachineAllocation>::new(client, UidRef::to(allocation));
-    let mut state =
-        watch.until(|allocation| allocation.status.is_some().then(|| allocation.clone())).await?;
+    let mut state = watch.until(|allocation| allocation.status.is_some().then(|| allocation.clone())).await?;
     let (mut followed, mut said) = (false, String::new());
     loop {
         let allocation = state.with_context(gone)?;
         let status = allocation.status.unwrap_or_default();
-        let host = status
-            .snapshot
-            .as_ref()
-            .map(|snapshot| snapshot.host_name.as_str())
-            .unwrap_or_default();
+        let host = status.snapshot.as_ref().map(|snapshot| snapshot.host_name.as_str()).unwrap_or_default();
         if let Some(operation) = status.operations.allocate.filter(|_| !followed) {
             followed = true;
             say(format!("Host {host}: machineoperation/{}", operation.name));
@@ -86,8 +76,8 @@ async fn follow_allocation(
                 bail!("{failure}. To give Host {host} back: {release}");
             }
         }
-        let allocated = conditions::find(&status.conditions, "Allocated")
-            .context("the allocation has no condition Allocated")?;
+        let allocated =
+            conditions::find(&status.conditions, "Allocated").context("the allocation has no condition Allocated")?;
         let cause = format!("{}: {}", allocated.reason, allocated.message);
         state = match allocated.reason.as_str() {
             "Allocated" => {

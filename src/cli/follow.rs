@@ -31,16 +31,11 @@ impl<K: Kind> Watch<K> {
         loop {
             match self.states.next().await.context("the watch ended")? {
                 Ok(state) => return Ok(state.filter(|object| UidRef::to(object) == self.reference)),
-                Err(
-                    watcher::Error::InitialListFailed(error)
-                    | watcher::Error::WatchStartFailed(error),
-                ) if matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403)) =>
+                Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error)) if matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403)) =>
                 {
                     return Err(error.into());
                 }
-                Err(error) => {
-                    say(format!("Still watching, after: {}", describe_error(&error.into())))
-                }
+                Err(error) => say(format!("Still watching, after: {}", describe_error(&error.into()))),
             }
         }
     }
@@ -69,8 +64,7 @@ pub async fn operation(client: &Client, reference: UidRef) -> Result<Result<(), 
     let gone = format!("MachineOperation {} was deleted before it was seen to end", reference.name);
     let mut watch = Watch::<MachineOperation>::new(client, reference);
     let mut progress = Progress::new();
-    let mut state =
-        watch.until(|operation| operation.status.is_some().then(|| operation.clone())).await?;
+    let mut state = watch.until(|operation| operation.status.is_some().then(|| operation.clone())).await?;
     loop {
         let operation = state.with_context(|| gone.clone())?;
         progress.show(&operation);

@@ -38,14 +38,11 @@ pub async fn run(client: &Client, command: Command) -> Result<()> {
     // Its status may move on while the person reads. What they decided on must not.
     let hosts = Api::<Host>::all(client.clone());
     let current = hosts.get(&host.name_any()).await?;
-    if (current.uid(), &current.spec, current.annotations())
-        != (host.uid(), &host.spec, host.annotations())
-    {
+    if (current.uid(), &current.spec, current.annotations()) != (host.uid(), &host.spec, host.annotations()) {
         bail!("Host {} has just changed: run the command again", host.name_any());
     }
-    let with_version = |host: &Host| {
-        api::edited(host, |host| host.metadata.resource_version = current.resource_version())
-    };
+    let with_version =
+        |host: &Host| api::edited(host, |host| host.metadata.resource_version = current.resource_version());
     api::update(&hosts, &with_version(host), &with_version(&wanted)).await?;
     say(format!("Host {} is {done}.", host.name_any()));
     Ok(())
@@ -64,17 +61,10 @@ fn offer(host: &mut Host) {
 fn trust(host: &mut Host) -> Result<String> {
     let (name, status) = (host.name_any(), host.status.clone().unwrap_or_default());
     let fault = conditions::find(&status.conditions, BMC_REACHABLE);
-    match (
-        fault.map(|fault| fault.reason.as_str()),
-        status.redfish.and_then(|redfish| redfish.cert_fingerprint),
-    ) {
-        (Some(reason::UNTRUSTED), Some(fingerprint))
-            if host.spec.redfish.as_ref().is_some_and(relies_on_pin) =>
-        {
+    match (fault.map(|fault| fault.reason.as_str()), status.redfish.and_then(|redfish| redfish.cert_fingerprint)) {
+        (Some(reason::UNTRUSTED), Some(fingerprint)) if host.spec.redfish.as_ref().is_some_and(relies_on_pin) => {
             host.annotations_mut().insert(keys::TLS_PIN.to_owned(), fingerprint.clone());
-            Ok(format!(
-                "This sends the BMC password of Host {name} to whoever shows the certificate {fingerprint}"
-            ))
+            Ok(format!("This sends the BMC password of Host {name} to whoever shows the certificate {fingerprint}"))
         }
         (Some(reason::UNTRUSTED), _) => {
             bail!("Host {name} names its certificate in spec.redfish.tls: change it there")
@@ -83,9 +73,7 @@ fn trust(host: &mut Host) -> Result<String> {
             host.annotations_mut().remove(keys::IDENTITY);
             // Consent to overwrite the old machine is no consent to overwrite this one.
             host.spec.allow_erase = false;
-            Ok(format!(
-                "This takes the machine that answers now for Host {name}, which must then be offered again"
-            ))
+            Ok(format!("This takes the machine that answers now for Host {name}, which must then be offered again"))
         }
         _ => bail!("Host {name} shows no new certificate or hardware: there is nothing to trust"),
     }

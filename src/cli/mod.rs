@@ -95,11 +95,8 @@ struct DrainArguments {
 
 impl DrainArguments {
     fn spec(&self) -> Option<Drain> {
-        let drain = Drain {
-            timeout: self.drain_timeout.map(spell_duration),
-            force: self.force_drain,
-            skip: self.skip_drain,
-        };
+        let drain =
+            Drain { timeout: self.drain_timeout.map(spell_duration), force: self.force_drain, skip: self.skip_drain };
         Some(drain).filter(|drain| *drain != Drain::default())
     }
 }
@@ -107,49 +104,30 @@ impl DrainArguments {
 /// In the units that the API takes.
 fn spell_duration(duration: Duration) -> String {
     let (seconds, millis) = (duration.as_secs(), duration.subsec_millis());
-    let parts = [
-        (seconds / 3600, "h"),
-        (seconds / 60 % 60, "m"),
-        (seconds % 60, "s"),
-        (millis.into(), "ms"),
-    ];
-    parts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, unit)| format!("{count}{unit}"))
-        .collect()
+    let parts = [(seconds / 3600, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s"), (millis.into(), "ms")];
+    parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect()
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let client =
-        connect(&arguments).await.context("no cluster found: set KUBECONFIG or --kubeconfig")?;
+    let client = connect(&arguments).await.context("no cluster found: set KUBECONFIG or --kubeconfig")?;
     match arguments.command {
         Command::Allocate(allocate) => allocate::run(&client, allocate).await,
         Command::Replace { operation, drain } => {
             operate::run(&client, OperationKind::HostReplace, operation, drain.spec()).await
         }
         Command::Release { subject, drain } => release::run(&client, subject, drain.spec()).await,
-        Command::PowerOn(operation) => {
-            operate::run(&client, OperationKind::HostPowerOn, operation, None).await
-        }
-        Command::PowerOff(operation) => {
-            operate::run(&client, OperationKind::HostPowerOff, operation, None).await
-        }
-        Command::Reboot(operation) => {
-            operate::run(&client, OperationKind::HostHardReboot, operation, None).await
-        }
+        Command::PowerOn(operation) => operate::run(&client, OperationKind::HostPowerOn, operation, None).await,
+        Command::PowerOff(operation) => operate::run(&client, OperationKind::HostPowerOff, operation, None).await,
+        Command::Reboot(operation) => operate::run(&client, OperationKind::HostHardReboot, operation, None).await,
         Command::Status { name } => status::run(&client, name.as_deref()).await,
         Command::Host(command) => host::run(&client, command).await,
     }
 }
 
 async fn connect(arguments: &Arguments) -> Result<Client> {
-    let options =
-        KubeConfigOptions { context: arguments.context.clone(), ..KubeConfigOptions::default() };
+    let options = KubeConfigOptions { context: arguments.context.clone(), ..KubeConfigOptions::default() };
     let config = match (&arguments.kubeconfig, &arguments.context) {
-        (Some(path), _) => {
-            Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-        }
+        (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
         (None, Some(_)) => Config::from_kubeconfig(&options).await?,
         (None, None) => Config::infer().await?,
     };

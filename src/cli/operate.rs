@@ -31,12 +31,7 @@ pub struct Arguments {
     operation_name: Option<String>,
 }
 
-pub async fn run(
-    client: &Client,
-    kind: OperationKind,
-    arguments: Arguments,
-    drain: Option<Drain>,
-) -> Result<()> {
+pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, drain: Option<Drain>) -> Result<()> {
     let Subject { name, force } = &arguments.subject;
     let found = resolve(client, name).await?;
     let host = found.host.as_ref().with_context(|| format!("{name} holds no Host"))?;
@@ -45,15 +40,9 @@ pub async fn run(
         OperationKind::HostReplace if found.machine.is_none() => {
             bail!("{what} is not allocated: use `kubectl machine allocate`")
         }
-        OperationKind::HostReplace => {
-            ("replace", "is Ready on a new system", Some("drains and reinstalls"))
-        }
-        OperationKind::HostPowerOff => {
-            ("power-off", "is off", Some("cuts the power, with no drain, of"))
-        }
-        OperationKind::HostHardReboot => {
-            ("reboot", "is on again", Some("power-cycles, with no drain,"))
-        }
+        OperationKind::HostReplace => ("replace", "is Ready on a new system", Some("drains and reinstalls")),
+        OperationKind::HostPowerOff => ("power-off", "is off", Some("cuts the power, with no drain, of")),
+        OperationKind::HostHardReboot => ("reboot", "is on again", Some("power-cycles, with no drain,")),
         _ => ("power-on", "is on", None),
     };
     if let Some(consequence) = consequence {
@@ -64,18 +53,13 @@ pub async fn run(
     let machine = found.machine.as_ref().map(ResourceExt::name_any);
     let target = machine.clone().unwrap_or_else(|| host.name_any());
     // What the person was shown. If the Host changes hands before the operator looks, the operation is refused.
-    let labels =
-        [(keys::HOST_UID, host.metadata.uid.as_deref()), (keys::ALLOCATION_ID, host.claim_id())];
+    let labels = [(keys::HOST_UID, host.metadata.uid.as_deref()), (keys::ALLOCATION_ID, host.claim_id())];
     let ttl = Some(arguments.ttl).filter(|ttl| *ttl > 0);
     let operation = MachineOperation {
         metadata: ObjectMeta {
             generate_name: Some(format!("{}-{command}-", cut(&target, 46).trim_end_matches('.'))),
             name: arguments.operation_name,
-            labels: Some(
-                labels
-                    .map(|(key, value)| (key.to_owned(), value.unwrap_or_default().to_owned()))
-                    .into(),
-            ),
+            labels: Some(labels.map(|(key, value)| (key.to_owned(), value.unwrap_or_default().to_owned())).into()),
             ..ObjectMeta::default()
         },
         spec: MachineOperationSpec {
@@ -91,9 +75,7 @@ pub async fn run(
     };
     let operation = Api::all(client.clone()).create(&PostParams::default(), &operation).await?;
     say(format!("{what}: machineoperation/{}", operation.name_any()));
-    if let Err(failure) =
-        until_interrupted(follow::operation(client, UidRef::to(&operation))).await?
-    {
+    if let Err(failure) = until_interrupted(follow::operation(client, UidRef::to(&operation))).await? {
         bail!("{failure}. To try again: kubectl machine {command} {target}");
     }
     say(format!("{target} {done}."));

@@ -11,8 +11,7 @@ use super::terminal::{printable, say};
 use crate::operation::title;
 
 const SPINNER: &str = "  {spinner:.cyan} {prefix:<22} {elapsed:>7} {wide_msg:.dim}";
-const BAR: &str =
-    "  {spinner:.cyan} {prefix:<22} {elapsed:>7} [{bar:20.cyan}] {bytes}/{total_bytes}";
+const BAR: &str = "  {spinner:.cyan} {prefix:<22} {elapsed:>7} [{bar:20.cyan}] {bytes}/{total_bytes}";
 const PLAIN_BAR_WIDTH: u64 = 20;
 
 pub struct Progress {
@@ -24,13 +23,12 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let live = (std::io::stdout().is_terminal() && !ProgressDrawTarget::stdout().is_hidden())
-            .then(|| {
-                let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
-                bar.set_style(template(SPINNER));
-                bar.enable_steady_tick(Duration::from_millis(100));
-                bar
-            });
+        let live = (std::io::stdout().is_terminal() && !ProgressDrawTarget::stdout().is_hidden()).then(|| {
+            let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+            bar.set_style(template(SPINNER));
+            bar.enable_steady_tick(Duration::from_millis(100));
+            bar
+        });
         Self { live, ended: 0, last_line: String::new() }
     }
 
@@ -42,8 +40,7 @@ impl Progress {
                 self.show_current("Queued", why, None)
             };
         };
-        for step in target.steps.iter().skip(self.ended).take_while(|step| step.ended_at.is_some())
-        {
+        for step in target.steps.iter().skip(self.ended).take_while(|step| step.ended_at.is_some()) {
             self.ended += 1;
             self.show_ended(step);
         }
@@ -62,10 +59,7 @@ impl Progress {
         let text = format!("{:<22} {seconds:>6.1}s", title(step.name));
         match &self.live {
             Some(bar) => {
-                bar.println(format!(
-                    "  {} {text}",
-                    if step.failed { style("✗").red() } else { style("✓").green() }
-                ));
+                bar.println(format!("  {} {text}", if step.failed { style("✗").red() } else { style("✓").green() }));
                 bar.reset_elapsed();
             }
             None => say(format!("  {:<6} {text}", if step.failed { "failed" } else { "done" })),
@@ -83,8 +77,7 @@ impl Progress {
         }
         let detail = match (bytes, detail) {
             (Some((done, total)), _) => {
-                let filled =
-                    (done.min(total).saturating_mul(PLAIN_BAR_WIDTH) / total.max(1)) as usize;
+                let filled = (done.min(total).saturating_mul(PLAIN_BAR_WIDTH) / total.max(1)) as usize;
                 format!(
                     "[{:-<2$}] {}",
                     "#".repeat(filled),
@@ -110,7 +103,5 @@ impl Drop for Progress {
 }
 
 fn template(text: &str) -> ProgressStyle {
-    ProgressStyle::with_template(text)
-        .unwrap_or_else(|_| ProgressStyle::default_spinner())
-        .progress_chars("=> ")
+    ProgressStyle::with_template(text).unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("=> ")
 }

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{
-    Drain, Ending, Host, Ledger, Lifecycle, MachineAllocation, Record, ReleaseRequest, UidRef,
-};
+use machineops_crds::{Drain, Ending, Host, Ledger, Lifecycle, MachineAllocation, Record, ReleaseRequest, UidRef};
 
 use super::follow::{self, Watch};
 use super::resolve::resolve;
@@ -16,18 +14,16 @@ use crate::engine::{api, conditions};
 
 pub async fn run(client: &Client, subject: Subject, drain: Option<Drain>) -> Result<()> {
     let found = resolve(client, &subject.name).await?;
-    let allocation = found.allocation.as_ref().with_context(|| {
-        format!("{} is not allocated: there is nothing to release", subject.name)
-    })?;
+    let allocation = found
+        .allocation
+        .as_ref()
+        .with_context(|| format!("{} is not allocated: there is nothing to release", subject.name))?;
     if Ledger::read(allocation)?.is_some_and(|ledger| ledger.closed) {
         say(format!("machineallocation/{} is already released.", allocation.name_any()));
         return Ok(());
     }
     let consequence = match found.host {
-        Some(_) => format!(
-            "This drains, erases and powers off {}. All on its root disk is lost",
-            found.describe()
-        ),
+        Some(_) => format!("This drains, erases and powers off {}. All on its root disk is lost", found.describe()),
         None => format!("This withdraws the allocation {}", allocation.name_any()),
     };
     confirm(subject.force, &subject.name, &consequence)?;
@@ -44,27 +40,14 @@ pub async fn run(client: &Client, subject: Subject, drain: Option<Drain>) -> Res
 }
 
 /// Returns the operation of an earlier try that failed, whose failure is not this command's.
-async fn permit(
-    client: &Client,
-    shown: &MachineAllocation,
-    drain: Option<Drain>,
-) -> Result<Option<UidRef>> {
+async fn permit(client: &Client, shown: &MachineAllocation, drain: Option<Drain>) -> Result<Option<UidRef>> {
     let allocations = Api::<MachineAllocation>::all(client.clone());
     loop {
         let current = allocations.get(&shown.name_any()).await?;
-        anyhow::ensure!(
-            current.uid() == shown.uid(),
-            "another allocation has taken the name {}",
-            shown.name_any()
-        );
+        anyhow::ensure!(current.uid() == shown.uid(), "another allocation has taken the name {}", shown.name_any());
         let last = Ledger::read(&current)?.unwrap_or_default().release;
-        let failed = last
-            .filter(|entry| matches!(entry.ending, Some(Ending::Failed(_))))
-            .map(|entry| entry.operation);
-        let retry = ReleaseRequest::read(&current)?
-            .unwrap_or_default()
-            .retry
-            .saturating_add(failed.is_some().into());
+        let failed = last.filter(|entry| matches!(entry.ending, Some(Ending::Failed(_)))).map(|entry| entry.operation);
+        let retry = ReleaseRequest::read(&current)?.unwrap_or_default().retry.saturating_add(failed.is_some().into());
         let wanted = api::edited(&current, |allocation| {
             allocation.spec.lifecycle = Lifecycle::Released;
             ReleaseRequest { retry, drain: drain.clone() }.write(allocation);
@@ -82,22 +65,13 @@ enum Sign {
     Released,
 }
 
-async fn follow_release(
-    client: &Client,
-    allocation: &MachineAllocation,
-    earlier: Option<UidRef>,
-) -> Result<()> {
+async fn follow_release(client: &Client, allocation: &MachineAllocation, earlier: Option<UidRef>) -> Result<()> {
     let mut watch = Watch::<MachineAllocation>::new(client, UidRef::to(allocation));
     let mut seen = earlier;
     loop {
         let sign = |state: &MachineAllocation| {
-            let operation = state
-                .status
-                .as_ref()?
-                .operations
-                .release
-                .clone()
-                .filter(|operation| Some(operation) != seen.as_ref());
+            let operation =
+                state.status.as_ref()?.operations.release.clone().filter(|operation| Some(operation) != seen.as_ref());
             let released = conditions::find(state.conditions(), "Released")?;
             match (operation, released.reason.as_str()) {
                 (Some(operation), _) => Some(Sign::Operation(operation)),
@@ -115,10 +89,9 @@ async fn follow_release(
             Some(Sign::Operation(operation)) => {
                 say(format!("machineoperation/{}", operation.name));
                 match follow::operation(client, operation.clone()).await {
-                    Ok(Err(failure)) => bail!(
-                        "{failure}. To try again: kubectl machine release {}",
-                        allocation.name_any()
-                    ),
+                    Ok(Err(failure)) => {
+                        bail!("{failure}. To try again: kubectl machine release {}", allocation.name_any())
+                    }
                     // Its operations go with it.
                     Err(_)
                         if Api::<MachineAllocation>::all(client.clone())
@@ -138,15 +111,11 @@ async fn follow_release(
 async fn report_host(client: &Client, held: &Host) -> Result<()> {
     let mut watch = Watch::<Host>::new(client, UidRef::to(held));
     let caught_up = watch.until(|host| {
-        let status = host
-            .status
-            .as_ref()
-            .filter(|status| status.observed_generation == host.metadata.generation)?;
+        let status = host.status.as_ref().filter(|status| status.observed_generation == host.metadata.generation)?;
         let why = status.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
         (host.claim_id() != held.claim_id()).then(|| format!(" It is {:?}{why}.", status.state))
     });
-    let state =
-        tokio::time::timeout(Duration::from_secs(5), caught_up).await.unwrap_or(Ok(None))?;
+    let state = tokio::time::timeout(Duration::from_secs(5), caught_up).await.unwrap_or(Ok(None))?;
     say(format!("Host {} is released.{}", held.name_any(), state.unwrap_or_default()));
     Ok(())
 }

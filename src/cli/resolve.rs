@@ -18,8 +18,7 @@ impl Resolved {
     /// For a question: `Host r1-07 (serial ABC123), Node r1-07-1a2b3c`.
     pub fn describe(&self) -> String {
         let host = self.host.as_ref().map(|host| {
-            let serial =
-                host.status.as_ref().and_then(|status| status.inventory.as_ref()?.serial.as_ref());
+            let serial = host.status.as_ref().and_then(|status| status.inventory.as_ref()?.serial.as_ref());
             format!(
                 "Host {}{}",
                 host.name_any(),
@@ -32,16 +31,13 @@ impl Resolved {
 }
 
 async fn named<K: Kind>(client: &Client, name: &str) -> Result<Option<K>> {
-    let valid =
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
     Ok(if valid { Api::all(client.clone()).get_opt(name).await? } else { None })
 }
 
 async fn member<K: Kind>(client: &Client, known: Option<K>, id: Option<&str>) -> Result<Option<K>> {
     Ok(match (known, id) {
-        (None, Some(id)) => {
-            api::labelled(&Api::all(client.clone()), keys::ALLOCATION_ID, id).await?.pop()
-        }
+        (None, Some(id)) => api::labelled(&Api::all(client.clone()), keys::ALLOCATION_ID, id).await?.pop(),
         (known, _) => known,
     })
 }
@@ -59,33 +55,20 @@ pub async fn resolve(client: &Client, typed: &str) -> Result<Resolved> {
     )?;
     let ids = [
         host.as_ref().map(Host::claim_id),
-        machine
-            .as_ref()
-            .map(|machine| machine.labels().get(keys::ALLOCATION_ID).map(String::as_str)),
+        machine.as_ref().map(|machine| machine.labels().get(keys::ALLOCATION_ID).map(String::as_str)),
         allocation.as_ref().map(MachineAllocation::id),
     ];
-    let ids: Vec<_> = ids
-        .into_iter()
-        .flatten()
-        .map(|id| id.filter(|id| !id.is_empty()).map(str::to_owned))
-        .collect();
+    let ids: Vec<_> = ids.into_iter().flatten().map(|id| id.filter(|id| !id.is_empty()).map(str::to_owned)).collect();
     let Some(id) = ids.first() else {
         // A get cannot tell a missing object from a missing CRD. A list can.
-        Api::<Host>::all(client.clone())
-            .list_metadata(&kube::api::ListParams::default().limit(1))
-            .await?;
+        Api::<Host>::all(client.clone()).list_metadata(&kube::api::ListParams::default().limit(1)).await?;
         bail!("no Machine, Host or allocation is named {typed:?}: see `kubectl machine status`");
     };
     if ids.len() > 1 && (id.is_none() || ids.iter().any(|other| other != id)) {
-        bail!(
-            "several things are named {name}: write host/{name}, machine/{name} or allocation/{name}"
-        );
+        bail!("several things are named {name}: write host/{name}, machine/{name} or allocation/{name}");
     }
     let id = id.as_deref();
-    let (host, machine, allocation) = tokio::try_join!(
-        member(client, host, id),
-        member(client, machine, id),
-        member(client, allocation, id)
-    )?;
+    let (host, machine, allocation) =
+        tokio::try_join!(member(client, host, id), member(client, machine, id), member(client, allocation, id))?;
     Ok(Resolved { host, machine, allocation })
 }

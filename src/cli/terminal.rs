@@ -17,11 +17,9 @@ pub fn say(line: impl AsRef<str>) {
 pub fn describe_error(error: &anyhow::Error) -> String {
     let cause = match error.chain().find_map(|cause| cause.downcast_ref::<kube::Error>()) {
         Some(kube::Error::Api(status))
-            if status.code == 404
-                && status.details.as_ref().is_none_or(|it| it.name.is_empty()) =>
+            if status.code == 404 && status.details.as_ref().is_none_or(|it| it.name.is_empty()) =>
         {
-            "this cluster has no machineops CRDs: run `machineops crds | kubectl apply -f -`"
-                .to_owned()
+            "this cluster has no machineops CRDs: run `machineops crds | kubectl apply -f -`".to_owned()
         }
         Some(kube::Error::Api(status)) => status.message.clone(),
         Some(_) => format!("cannot reach the cluster: {}", error.root_cause()),
@@ -35,10 +33,7 @@ pub fn confirm(force: bool, name: &str, consequence: &str) -> Result<()> {
     if force {
         return Ok(());
     }
-    ensure!(
-        std::io::stdin().is_terminal(),
-        "{consequence}. There is no terminal to ask on: add --force to go ahead"
-    );
+    ensure!(std::io::stdin().is_terminal(), "{consequence}. There is no terminal to ask on: add --force to go ahead");
     eprint!("{}.\nType {} to go ahead: ", printable(consequence), printable(name));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;

@@ -41,8 +41,7 @@ pub async fn delete<K: Kind>(api: &Api<K>, object: &K) -> Result<()> {
 }
 
 pub fn only(object: &impl Resource) -> DeleteParams {
-    DeleteParams::default()
-        .preconditions(Preconditions { uid: object.uid(), resource_version: None })
+    DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None })
 }
 
 pub fn ignore_absent<T>(result: kube::Result<T>) -> Result<()> {
@@ -64,8 +63,7 @@ pub fn is_stale(error: &anyhow::Error) -> bool {
 
 /// One of our own objects was deleted under a write to it.
 fn is_gone(status: &kube::core::Status) -> bool {
-    status.is_not_found()
-        && status.details.as_ref().is_some_and(|details| details.group == "machineops.dev")
+    status.is_not_found() && status.details.as_ref().is_some_and(|details| details.group == "machineops.dev")
 }
 
 /// A copy of `object` with one change.
@@ -90,15 +88,11 @@ pub fn is_deleting(object: &impl Resource) -> bool {
 
 /// The RFC 7386 patch between two objects.
 fn merge_patch(old: &Value, new: &Value) -> Map<String, Value> {
-    let members = |value: &Value| {
-        value.as_object().into_iter().flat_map(Map::keys).cloned().collect::<Vec<_>>()
-    };
+    let members = |value: &Value| value.as_object().into_iter().flat_map(Map::keys).cloned().collect::<Vec<_>>();
     let changes = members(old).into_iter().chain(members(new)).filter_map(|key| {
         let change = match (&old[&key], &new[&key]) {
             (before, after) if before == after => return None,
-            (before @ Value::Object(_), after @ Value::Object(_)) => {
-                Value::Object(merge_patch(before, after))
-            }
+            (before @ Value::Object(_), after @ Value::Object(_)) => Value::Object(merge_patch(before, after)),
             (_, after) => after.clone(),
         };
         Some((key, change))

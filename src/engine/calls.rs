@@ -31,12 +31,7 @@ pub enum Call<T> {
 
 impl<T: Clone + Send + 'static> Calls<T> {
     pub fn new(wakeups: Arc<Wakeups>) -> Self {
-        Self {
-            slots: Arc::default(),
-            wakeups,
-            under_way: Arc::default(),
-            closing: CancellationToken::new(),
-        }
+        Self { slots: Arc::default(), wakeups, under_way: Arc::default(), closing: CancellationToken::new() }
     }
 
     /// An answer counts only for the question that it was asked for. It stays until [`Self::forget`], so that a
@@ -44,20 +39,14 @@ impl<T: Clone + Send + 'static> Calls<T> {
     pub fn state(&self, name: &str, question: &str) -> Call<T> {
         match lock(&self.slots).get(name) {
             Some(Slot::Running(_)) => Call::Running,
-            Some(Slot::Ended { question: asked, answer }) if asked == question => {
-                Call::Ended(answer.clone())
-            }
+            Some(Slot::Ended { question: asked, answer }) if asked == question => Call::Ended(answer.clone()),
             _ => Call::Idle,
         }
     }
 
     /// `work` is told of an interruption, and returns `None` if it gave way before it changed anything.
-    pub fn start<F>(
-        &self,
-        name: String,
-        question: String,
-        work: impl FnOnce(CancellationToken) -> F,
-    ) where
+    pub fn start<F>(&self, name: String, question: String, work: impl FnOnce(CancellationToken) -> F)
+    where
         F: Future<Output = Option<T>> + Send + 'static,
     {
         let interrupted = self.closing.child_token();
@@ -75,9 +64,7 @@ impl<T: Clone + Send + 'static> Calls<T> {
                 tokio::time::sleep(std::time::Duration::from_secs(5)).await;
             }
             match answer {
-                Ok(Some(answer)) => {
-                    lock(&slots).insert(name.clone(), Slot::Ended { question, answer })
-                }
+                Ok(Some(answer)) => lock(&slots).insert(name.clone(), Slot::Ended { question, answer }),
                 _ => lock(&slots).remove(&name),
             };
             wakeups.wake(name);

@@ -18,13 +18,7 @@ impl<'a> Conditions<'a> {
     }
 
     /// `None` is `Unknown`. The time moves only when the status does.
-    pub fn set(
-        &mut self,
-        type_: &str,
-        status: impl Into<Option<bool>>,
-        reason: &str,
-        message: &str,
-    ) {
+    pub fn set(&mut self, type_: &str, status: impl Into<Option<bool>>, reason: &str, message: &str) {
         let status = match status.into() {
             Some(true) => "True",
             Some(false) => "False",
@@ -37,8 +31,7 @@ impl<'a> Conditions<'a> {
             reason: cut(reason, REASON_BYTES).to_owned(),
             message: cut(message, MESSAGE_BYTES).to_owned(),
             observed_generation: self.generation,
-            last_transition_time: unchanged
-                .map_or(seconds(self.now), |old| old.last_transition_time.clone()),
+            last_transition_time: unchanged.map_or(seconds(self.now), |old| old.last_transition_time.clone()),
         };
         match self.list.iter_mut().find(|old| old.type_ == type_) {
             Some(old) => *old = condition,
@@ -84,12 +77,7 @@ mod tests {
     fn the_time_moves_only_with_the_status() {
         let mut list = Vec::new();
         for (second, status, want) in [(1, false, 1), (2, false, 1), (3, true, 3)] {
-            Conditions::new(&mut list, None, at(second)).set(
-                "Ready",
-                status,
-                "Reason",
-                &second.to_string(),
-            );
+            Conditions::new(&mut list, None, at(second)).set("Ready", status, "Reason", &second.to_string());
             assert_eq!((list.len(), list[0].last_transition_time.0), (1, at(want)));
         }
     }

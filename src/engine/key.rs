@@ -63,15 +63,10 @@ impl SharedKey {
     fn from_secret(secret: &Secret) -> Result<Self> {
         let field = |key: &str| {
             let value = secret.data.as_ref().and_then(|data| data.get(key));
-            value
-                .map(|value| value.0.clone())
-                .with_context(|| format!("it has no {key:?}: delete it to get a new one"))
+            value.map(|value| value.0.clone()).with_context(|| format!("it has no {key:?}: delete it to get a new one"))
         };
         let key = field("key")?;
-        ensure!(
-            key.len() >= KEY_BYTES,
-            "its key is under {KEY_BYTES} bytes: delete it to get a new one"
-        );
+        ensure!(key.len() >= KEY_BYTES, "its key is under {KEY_BYTES} bytes: delete it to get a new one");
         Ok(Self {
             mac: Hmac::new_from_slice(&key)?,
             ca_certificate: String::from_utf8(field("ca.crt")?)?,
@@ -94,9 +89,8 @@ impl SharedKey {
 
     /// Compares in constant time.
     pub fn accepts(&self, purpose: Purpose, operation_uid: &str, proof: &str) -> bool {
-        hex::decode(proof).is_ok_and(|tag| {
-            tag.len() == 16 && self.mac(purpose, operation_uid).verify_truncated_left(&tag).is_ok()
-        })
+        hex::decode(proof)
+            .is_ok_and(|tag| tag.len() == 16 && self.mac(purpose, operation_uid).verify_truncated_left(&tag).is_ok())
     }
 
     /// A certificate and key for the report endpoint. rcgen's default dates span centuries, which suits a host
@@ -126,13 +120,10 @@ fn generate() -> Result<Secret> {
     getrandom::fill(&mut key)?;
     let ca_key = KeyPair::generate()?;
     let ca = ca_parameters().self_signed(&ca_key)?;
-    let data =
-        [("key", key), ("ca.crt", ca.pem().into()), ("ca.key", ca_key.serialize_pem().into())];
+    let data = [("key", key), ("ca.crt", ca.pem().into()), ("ca.key", ca_key.serialize_pem().into())];
     Ok(Secret {
         metadata: ObjectMeta { name: Some(SECRET_NAME.to_owned()), ..ObjectMeta::default() },
-        data: Some(
-            data.into_iter().map(|(name, value)| (name.to_owned(), ByteString(value))).collect(),
-        ),
+        data: Some(data.into_iter().map(|(name, value)| (name.to_owned(), ByteString(value))).collect()),
         immutable: Some(true),
         ..Secret::default()
     })

@@ -35,14 +35,8 @@ use crate::options::Options;
 use crate::{host, operation};
 
 /// A kind that the operator watches.
-pub trait Kind:
-    Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
-{
-}
-impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind
-    for K
-{
-}
+pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind for K {}
 
 pub struct Context {
     /// The cluster that holds our objects.
@@ -82,9 +76,7 @@ impl Context {
             .context("cannot list MachineOperations: is the cluster up, and did you run `machineops crds | kubectl apply -f -`?")?;
         let key = match options.paused {
             true => None,
-            false => {
-                Some(SharedKey::load_or_create(&home, &options.credential_secret_namespace).await?)
-            }
+            false => Some(SharedKey::load_or_create(&home, &options.credential_secret_namespace).await?),
         };
         let (cache, writers) = Cache::new();
         let ctx = Self {
@@ -150,13 +142,7 @@ impl Context {
         let object = object.object_ref(&());
         tracing::info!(kind = object.kind, name = object.name, uid = object.uid, reason, note);
         let note = Some(conditions::cut(note, NOTE_BYTES).to_owned());
-        let event = Event {
-            type_,
-            reason: reason.to_owned(),
-            note,
-            action: reason.to_owned(),
-            secondary: None,
-        };
+        let event = Event { type_, reason: reason.to_owned(), note, action: reason.to_owned(), secondary: None };
         if let Err(error) = self.events.publish(&event, &object).await {
             tracing::warn!(%error, "cannot store an Event");
         }
@@ -173,25 +159,19 @@ impl Context {
         F: Fn(Arc<K>, Arc<Self>) -> R + Send + 'static,
         R: Future<Output = Result<Action>> + Send + 'static,
     {
-        let run =
-            Controller::for_stream(stream::pending(), watched.store())
-                .with_config(
-                    controller::Config::default()
-                        .concurrency(self.options.max_concurrent_reconciles),
-                )
-                .reconcile_on(watched.wakeups().stream())
-                .run(
-                    move |object: Arc<K>, ctx| {
-                        let name = object.name_any();
-                        let pass = reconcile(object, ctx);
-                        async move {
-                            Ok(pass.await.unwrap_or_else(|error| start_over::<K>(&name, &error)))
-                        }
-                    },
-                    |_, never: &std::convert::Infallible, _| match *never {},
-                    self.clone(),
-                )
-                .for_each(|_| async {});
+        let run = Controller::for_stream(stream::pending(), watched.store())
+            .with_config(controller::Config::default().concurrency(self.options.max_concurrent_reconciles))
+            .reconcile_on(watched.wakeups().stream())
+            .run(
+                move |object: Arc<K>, ctx| {
+                    let name = object.name_any();
+                    let pass = reconcile(object, ctx);
+                    async move { Ok(pass.await.unwrap_or_else(|error| start_over::<K>(&name, &error))) }
+                },
+                |_, never: &std::convert::Infallible, _| match *never {},
+                self.clone(),
+            )
+            .for_each(|_| async {});
         async move {
             run.await;
             Ok(())

@@ -24,21 +24,14 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new() -> Self {
-        let mut metrics =
-            Self { registry: Registry::with_prefix("machineops"), finished: Family::default() };
-        metrics.registry.register(
-            "operations_finished",
-            "Operations that have ended",
-            metrics.finished.clone(),
-        );
+        let mut metrics = Self { registry: Registry::with_prefix("machineops"), finished: Family::default() };
+        metrics.registry.register("operations_finished", "Operations that have ended", metrics.finished.clone());
         metrics
     }
 
     pub fn count_finished(&self, operation: &MachineOperation) {
-        let labels = [
-            ("kind", format!("{:?}", operation.spec.operation_kind)),
-            ("phase", format!("{:?}", operation.phase())),
-        ];
+        let labels =
+            [("kind", format!("{:?}", operation.spec.operation_kind)), ("phase", format!("{:?}", operation.phase()))];
         self.finished.get_or_create(&labels).inc();
     }
 }
@@ -47,17 +40,12 @@ pub async fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Resul
     let health = Router::new().route("/healthz", get(StatusCode::OK)).route("/readyz", get(ready));
     let servers = [
         ("--health-probe-bind-address", ctx.options.health_probe_bind_address, health),
-        (
-            "--metrics-bind-address",
-            ctx.options.metrics_bind_address,
-            Router::new().route("/metrics", get(metrics)),
-        ),
+        ("--metrics-bind-address", ctx.options.metrics_bind_address, Router::new().route("/metrics", get(metrics))),
     ];
     for (flag, address, routes) in servers {
         let Some(address) = address.0 else { continue };
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address} ({flag})"))?;
+        let listener =
+            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address} ({flag})"))?;
         let routes = routes.with_state(ctx.clone());
         parts.spawn(async move { Ok(axum::serve(listener, routes).await?) });
     }
@@ -72,8 +60,5 @@ async fn metrics(State(ctx): State<Arc<Context>>) -> Result<impl IntoResponse, S
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &ctx.metrics.registry)
         .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok((
-        [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        text,
-    ))
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

@@ -8,8 +8,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use machineops_crds::{Host, RedfishSpec, keys};
 use machineops_provider_sdk::{
-    Connection, ConnectionKind, Credentials, Description, Provider, ProviderError,
-    RedfishConnection, Target, Trust, reason,
+    Connection, ConnectionKind, Credentials, Description, Provider, ProviderError, RedfishConnection, Target, Trust,
+    reason,
 };
 use tokio::sync::OwnedMutexGuard;
 
@@ -25,8 +25,7 @@ pub struct Providers {
 
 impl Providers {
     pub fn new(providers: Vec<Arc<dyn Provider>>, only: Option<&str>) -> Result<Self> {
-        let mut all: Vec<_> =
-            providers.into_iter().map(|provider| (provider.describe(), provider)).collect();
+        let mut all: Vec<_> = providers.into_iter().map(|provider| (provider.describe(), provider)).collect();
         let names: Vec<_> = all.iter().map(|(description, _)| description.name.clone()).collect();
         all.retain(|(description, _)| only.is_none_or(|name| name == description.name));
         ensure!(!all.is_empty(), "--provider must be one of: {}", names.join(", "));
@@ -62,20 +61,11 @@ pub struct Turn {
 pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, ProviderError> {
     let found = ctx.providers.all.iter().find(|(description, _)| description.name == provider);
     let (target, provider) = match (found, &host.spec.redfish) {
-        (
-            Some((Description { connection: ConnectionKind::Redfish, .. }, provider)),
-            Some(redfish),
-        ) => {
-            let connection = RedfishConnection::new(
-                &redfish.url,
-                redfish.system.clone(),
-                trust(ctx, host, redfish).await?,
-            );
+        (Some((Description { connection: ConnectionKind::Redfish, .. }, provider)), Some(redfish)) => {
+            let connection =
+                RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
             let credentials = credentials(ctx, &redfish.credentials_ref.name).await?;
-            (
-                Target::new(host.name_any(), Connection::Redfish(connection), credentials),
-                provider.clone(),
-            )
+            (Target::new(host.name_any(), Connection::Redfish(connection), credentials), provider.clone())
         }
         _ => {
             let message = format!("the provider {provider} cannot reach Host {}", host.name_any());
@@ -86,12 +76,8 @@ pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, Pr
 }
 
 /// A call that is cut off may still have reached the host.
-pub async fn with_deadline<T>(
-    call: impl Future<Output = Result<T, ProviderError>>,
-) -> Result<T, ProviderError> {
-    let late = |_| {
-        ProviderError::verify(reason::UNREACHABLE, "the provider did not answer within a minute")
-    };
+pub async fn with_deadline<T>(call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, ProviderError> {
+    let late = |_| ProviderError::verify(reason::UNREACHABLE, "the provider did not answer within a minute");
     tokio::time::timeout(CALL_DEADLINE, call).await.map_err(late)?
 }
 
@@ -102,19 +88,15 @@ pub fn cluster_error(error: impl Into<anyhow::Error>) -> ProviderError {
 async fn credentials(ctx: &Context, name: &str) -> Result<Credentials, ProviderError> {
     let namespace = &ctx.options.credential_secret_namespace;
     let source = format!("Secret {namespace}/{name}");
-    let secret = Api::<Secret>::namespaced(ctx.home.clone(), namespace)
-        .get_opt(name)
-        .await
-        .map_err(cluster_error)?;
+    let secret = Api::<Secret>::namespaced(ctx.home.clone(), namespace).get_opt(name).await.map_err(cluster_error)?;
     let secret = secret.ok_or_else(|| {
         ProviderError::give_up(
             "AuthSecretNotFound",
             format!("{source} does not exist: create it, or correct credentialsRef"),
         )
     })?;
-    let text = |(key, value): (String, k8s_openapi::ByteString)| {
-        (key, String::from_utf8_lossy(&value.0).as_ref().into())
-    };
+    let text =
+        |(key, value): (String, k8s_openapi::ByteString)| (key, String::from_utf8_lossy(&value.0).as_ref().into());
     Ok(Credentials { source, values: secret.data.into_iter().flatten().map(text).collect() })
 }
 
@@ -131,23 +113,10 @@ async fn trust(ctx: &Context, host: &Host, redfish: &RedfishSpec) -> Result<Trus
     if let Some(bundle) = tls.ca_bundle_ref {
         let namespace = &ctx.options.credential_secret_namespace;
         let maps = Api::<ConfigMap>::namespaced(ctx.home.clone(), namespace);
-        let pem = maps
-            .get_opt(&bundle.name)
-            .await
-            .map_err(cluster_error)?
-            .and_then(|map| map.data?.remove("ca.crt"));
-        let message = format!(
-            "caBundleRef needs a ConfigMap {namespace}/{} with the key ca.crt",
-            bundle.name
-        );
-        return pem
-            .map(Trust::CaBundle)
-            .ok_or_else(|| ProviderError::give_up(reason::INVALID_SPEC, message));
+        let pem = maps.get_opt(&bundle.name).await.map_err(cluster_error)?.and_then(|map| map.data?.remove("ca.crt"));
+        let message = format!("caBundleRef needs a ConfigMap {namespace}/{} with the key ca.crt", bundle.name);
+        return pem.map(Trust::CaBundle).ok_or_else(|| ProviderError::give_up(reason::INVALID_SPEC, message));
     }
     let pin = host.annotations().get(keys::TLS_PIN).filter(|pin| *pin != keys::PIN_SYSTEM_ROOTS);
-    Ok(tls
-        .fingerprint
-        .as_ref()
-        .or(pin)
-        .map_or(Trust::SystemRoots, |pin| Trust::Fingerprint(pin.to_lowercase())))
+    Ok(tls.fingerprint.as_ref().or(pin).map_or(Trust::SystemRoots, |pin| Trust::Fingerprint(pin.to_lowercase())))
 }

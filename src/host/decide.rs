@@ -5,8 +5,8 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Host, HostStatus, Identity, Inventory, InventoryDisk, MachineOperation,
-    Management, Nic, OperationKind, PowerState, Record, Step, keys,
+    DiskRecord, DiskState, Host, HostStatus, Identity, Inventory, InventoryDisk, MachineOperation, Management, Nic,
+    OperationKind, PowerState, Record, Step, keys,
 };
 use machineops_provider_sdk::{self as sdk, Health, Observation, ProviderError};
 
@@ -46,10 +46,8 @@ pub fn decide(facts: &Facts) -> Host {
     if facts.paused {
         host.metadata = facts.host.metadata.clone();
     }
-    let releasing = facts
-        .operations
-        .iter()
-        .any(|operation| operation.spec.operation_kind == OperationKind::HostRelease);
+    let releasing =
+        facts.operations.iter().any(|operation| operation.spec.operation_kind == OperationKind::HostRelease);
     let (state, message) = offer::state(&host, &status, &facts.twins, releasing);
     status.state = state;
     status.message = message.as_deref().and_then(conditions::message);
@@ -61,13 +59,7 @@ fn conditions_of<'a>(facts: &Facts, status: &'a mut HostStatus) -> Conditions<'a
     Conditions::new(&mut status.conditions, facts.host.metadata.generation, facts.now)
 }
 
-fn unseen(
-    facts: &Facts,
-    status: &mut HostStatus,
-    reachable: Option<bool>,
-    reason: &str,
-    message: &str,
-) {
+fn unseen(facts: &Facts, status: &mut HostStatus, reachable: Option<bool>, reason: &str, message: &str) {
     status.power_state = PowerState::Unknown;
     let mut conditions = conditions_of(facts, status);
     conditions.set(BMC_REACHABLE, reachable, reason, message);
@@ -76,8 +68,7 @@ fn unseen(
 
 /// The Host's spec names no certificate, and none has been seen yet.
 fn is_first_contact(host: &Host) -> bool {
-    host.spec.redfish.as_ref().is_some_and(relies_on_pin)
-        && !host.annotations().contains_key(keys::TLS_PIN)
+    host.spec.redfish.as_ref().is_some_and(relies_on_pin) && !host.annotations().contains_key(keys::TLS_PIN)
 }
 
 fn not_reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, error: &ProviderError) {
@@ -93,10 +84,7 @@ fn not_reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, error: &
         true => format!("run `kubectl machine host trust {}`", host.name_any()),
         false => "correct spec.redfish.tls".to_owned(),
     };
-    let message = format!(
-        "{}. If that is the BMC's own certificate, {fix}",
-        error.message.trim_end_matches('.')
-    );
+    let message = format!("{}. If that is the BMC's own certificate, {fix}", error.message.trim_end_matches('.'));
     unseen(facts, status, Some(false), &error.reason, &message);
 }
 
@@ -128,8 +116,7 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
         sdk::PowerState::Unknown => PowerState::Unknown,
     };
     if is_powered_on_by_another(facts, status) {
-        host.annotations_mut()
-            .insert(keys::WITHDRAWN.to_owned(), "someone else powered it on".to_owned());
+        host.annotations_mut().insert(keys::WITHDRAWN.to_owned(), "someone else powered it on".to_owned());
     }
     if status.power_state != PowerState::Unknown {
         status.last_power_state = Some(status.power_state);
@@ -154,19 +141,13 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
 
 /// A free server that starts up has probably been put to use by someone who does not know of this Host.
 fn is_powered_on_by_another(facts: &Facts, status: &HostStatus) -> bool {
-    let could_be_ours =
-        facts.operations.iter().any(|operation| match operation.spec.operation_kind {
-            OperationKind::HostAllocate => {
-                operation.target().is_some_and(|target| target.has_completed(Step::PowerOff))
-            }
-            _ => true,
-        });
-    let holds_our_system = matches!(
-        DiskRecord::read(facts.host),
-        Ok(Some(DiskRecord { state: DiskState::Written, .. }))
-    );
-    let came_on =
-        status.last_power_state == Some(PowerState::Off) && status.power_state == PowerState::On;
+    let could_be_ours = facts.operations.iter().any(|operation| match operation.spec.operation_kind {
+        OperationKind::HostAllocate => operation.target().is_some_and(|target| target.has_completed(Step::PowerOff)),
+        _ => true,
+    });
+    let holds_our_system =
+        matches!(DiskRecord::read(facts.host), Ok(Some(DiskRecord { state: DiskState::Written, .. })));
+    let came_on = status.last_power_state == Some(PowerState::Off) && status.power_state == PowerState::On;
     came_on && facts.host.spec.allow_erase && !could_be_ours && !holds_our_system
 }
 
@@ -185,10 +166,7 @@ fn inventory(found: &sdk::Inventory, uuid: Option<String>) -> Inventory {
         disks: found
             .disks
             .iter()
-            .map(|disk| InventoryDisk {
-                serial: disk.serial.clone(),
-                size_bytes: bytes(disk.size_bytes),
-            })
+            .map(|disk| InventoryDisk { serial: disk.serial.clone(), size_bytes: bytes(disk.size_bytes) })
             .collect(),
         firmware: found.firmware.clone(),
     }

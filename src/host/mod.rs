@@ -39,8 +39,7 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
         reading,
         twins: identity::Twins::find(&ctx.cache, &host, &identity),
         operations: ctx.cache.operations.filter(|operation| {
-            !operation.is_finished()
-                && operation.labels().get(keys::HOST_UID) == host.metadata.uid.as_ref()
+            !operation.is_finished() && operation.labels().get(keys::HOST_UID) == host.metadata.uid.as_ref()
         }),
         may_pin: !ctx.options.require_pins && !ctx.options.paused,
         paused: ctx.options.paused,
@@ -72,8 +71,7 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
 }
 
 fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {
-    let (name, version, task_ctx) =
-        (host.name_any(), host.resource_version().unwrap_or_default(), ctx.clone());
+    let (name, version, task_ctx) = (host.name_any(), host.resource_version().unwrap_or_default(), ctx.clone());
     ctx.host_calls.start(name, version, |interrupted| async move {
         interrupted.run_until_cancelled(read(&task_ctx, &host, depth)).await
     });
@@ -81,9 +79,8 @@ fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {
 
 async fn read(ctx: &Context, host: &Host, depth: Depth) -> Reading {
     let provider = ctx.providers.reaching(host).first().map(|description| description.name.clone());
-    let provider = provider.ok_or_else(|| {
-        ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish")
-    })?;
+    let provider = provider
+        .ok_or_else(|| ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish"))?;
     let turn = providers::turn(ctx, &provider, host).await?;
     providers::with_deadline(turn.provider.inventory(&turn.target, depth)).await
 }

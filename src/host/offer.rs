@@ -1,24 +1,16 @@
 //! Whether a Host may be given to an allocation, and if not, why.
 
 use kube::ResourceExt;
-use machineops_crds::{
-    DiskRecord, DiskState, Host, HostState, HostStatus, Management, Record, keys,
-};
+use machineops_crds::{DiskRecord, DiskState, Host, HostState, HostStatus, Management, Record, keys};
 
 use super::BMC_REACHABLE;
 use super::identity::{self, Twins};
 use crate::engine::api::is_deleting;
 use crate::engine::conditions;
 
-pub fn state(
-    host: &Host,
-    status: &HostStatus,
-    twins: &Twins,
-    releasing: bool,
-) -> (HostState, Option<String>) {
+pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -> (HostState, Option<String>) {
     let disk = DiskRecord::read(host);
-    let fault = conditions::find(&status.conditions, BMC_REACHABLE)
-        .filter(|reachable| reachable.status != "True");
+    let fault = conditions::find(&status.conditions, BMC_REACHABLE).filter(|reachable| reachable.status != "True");
     let fault = fault.map(|reachable| reachable.message.clone());
     if let Some(why) = host.annotations().get(keys::QUARANTINE) {
         return (HostState::Quarantined, Some(why.clone()));
@@ -27,13 +19,10 @@ pub fn state(
         let release = format!("`kubectl machine release {}`", claim.name);
         return match disk {
             _ if releasing => (HostState::Erasing, fault),
-            Ok(Some(DiskRecord { state: DiskState::Erasing, .. })) => (
-                HostState::Quarantined,
-                Some(format!("its erase did not finish: run {release} again")),
-            ),
-            _ if is_deleting(host) => {
-                (HostState::Claimed, Some(format!("its deletion waits for {release}")))
+            Ok(Some(DiskRecord { state: DiskState::Erasing, .. })) => {
+                (HostState::Quarantined, Some(format!("its erase did not finish: run {release} again")))
             }
+            _ if is_deleting(host) => (HostState::Claimed, Some(format!("its deletion waits for {release}"))),
             _ => (HostState::Claimed, fault),
         };
     }
@@ -43,9 +32,7 @@ pub fn state(
     let offer = format!("`kubectl machine host offer {}`", host.name_any());
     let obstacle = fault.or_else(|| obstacle(host, twins, &offer)).or_else(|| match disk {
         Ok(None | Some(DiskRecord { state: DiskState::Erased, .. })) => None,
-        Ok(Some(_)) => Some(format!(
-            "its claim was removed before its disk was erased. To overwrite it, run {offer}"
-        )),
+        Ok(Some(_)) => Some(format!("its claim was removed before its disk was erased. To overwrite it, run {offer}")),
         Err(error) => Some(error.to_string()),
     });
     (if obstacle.is_some() { HostState::Registered } else { HostState::Available }, obstacle)
@@ -61,9 +48,7 @@ fn obstacle(host: &Host, twins: &Twins, offer: &str) -> Option<String> {
     } else if !host.spec.allow_erase {
         Some(format!("spec.allowErase is not set. To let an allocation overwrite it, run {offer}"))
     } else if let Some(why) = host.annotations().get(keys::WITHDRAWN) {
-        Some(format!(
-            "it is withdrawn, because {why}. To let an allocation overwrite it, run {offer}"
-        ))
+        Some(format!("it is withdrawn, because {why}. To let an allocation overwrite it, run {offer}"))
     } else if identity::pinned(host).is_none_or(|pinned| pinned.is_unknown()) {
         Some("it has no known UUID or serial, so the installer could not tell it from another machine".to_owned())
     } else {
@@ -77,22 +62,16 @@ pub fn is_free(host: &Host) -> bool {
         && is_status_current(host)
         && host.spec.claim_ref.is_none()
         && !is_deleting(host)
-        && [keys::WITHDRAWN, keys::QUARANTINE]
-            .iter()
-            .all(|key| !host.annotations().contains_key(*key))
+        && [keys::WITHDRAWN, keys::QUARANTINE].iter().all(|key| !host.annotations().contains_key(*key))
 }
 
 /// Nothing is known against it yet, so it may be free in a moment.
 pub fn is_being_discovered(host: &Host) -> bool {
-    let untried = host
-        .status
-        .as_ref()
-        .is_none_or(|status| conditions::find(&status.conditions, BMC_REACHABLE).is_none());
+    let untried =
+        host.status.as_ref().is_none_or(|status| conditions::find(&status.conditions, BMC_REACHABLE).is_none());
     host.spec.claim_ref.is_none() && (untried || !is_status_current(host))
 }
 
 fn is_status_current(host: &Host) -> bool {
-    host.status
-        .as_ref()
-        .is_some_and(|status| status.observed_generation == host.metadata.generation)
+    host.status.as_ref().is_some_and(|status| status.observed_generation == host.metadata.generation)
 }

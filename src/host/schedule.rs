@@ -39,14 +39,9 @@ impl Schedule {
         let before = entries.get(&host.name_any()).map_or(0, |entry| entry.failures);
         let (failures, wait) = match succeeded {
             true => (0, interval),
-            false => {
-                (before.saturating_add(1), interval.min(Duration::from_secs(1 << before.min(16))))
-            }
+            false => (before.saturating_add(1), interval.min(Duration::from_secs(1 << before.min(16)))),
         };
-        entries.insert(
-            host.name_any(),
-            Entry { inputs: inputs(host), due: Instant::now() + wait, failures },
-        );
+        entries.insert(host.name_any(), Entry { inputs: inputs(host), due: Instant::now() + wait, failures });
     }
 
     pub fn expire(&self, name: &str) {

@@ -10,8 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use machineops_crds::{
-    Machine, MachineOperation, MachinePhase, MachineStatus, OperationKind, OperationPhase, Step,
-    keys,
+    Machine, MachineOperation, MachinePhase, MachineStatus, OperationKind, OperationPhase, Step, keys,
 };
 
 use crate::engine::conditions::{self, Conditions};
@@ -21,14 +20,9 @@ pub async fn reconcile(machine: Arc<Machine>, ctx: Arc<Context>) -> Result<Actio
     let name = machine.name_any();
     if ctx.serves_site(machine.labels().get(keys::SITE).map(String::as_str)) {
         let provider_id = machine.spec.kubernetes.provider_id.as_deref().unwrap_or_default();
-        let node =
-            ctx.cache.nodes.get(&name).filter(|node| node::has_provider_id(node, provider_id));
+        let node = ctx.cache.nodes.get(&name).filter(|node| node::has_provider_id(node, provider_id));
         let operations = ctx.cache.operations.filter(|operation| {
-            operation
-                .spec
-                .machine_ref
-                .as_ref()
-                .or(operation.target().and_then(|target| target.machine_ref.as_ref()))
+            operation.spec.machine_ref.as_ref().or(operation.target().and_then(|target| target.machine_ref.as_ref()))
                 == Some(&name)
         });
         let status = status(&machine, node.as_deref(), &operations, Timestamp::now());
@@ -63,14 +57,9 @@ fn status(
 
 fn phase(node: Option<&Node>, operations: &[Arc<MachineOperation>]) -> (MachinePhase, String) {
     // Until its preflight has passed, an operation has disturbed nothing.
-    let running = operations
-        .iter()
-        .filter(|operation| operation.phase() == OperationPhase::InProgress)
-        .find_map(|operation| {
-            Some((
-                operation,
-                operation.target().filter(|target| target.has_completed(Step::Preflight))?,
-            ))
+    let running =
+        operations.iter().filter(|operation| operation.phase() == OperationPhase::InProgress).find_map(|operation| {
+            Some((operation, operation.target().filter(|target| target.has_completed(Step::Preflight))?))
         });
     if let Some((operation, target)) = running {
         let phase = match operation.spec.operation_kind {
@@ -79,22 +68,14 @@ fn phase(node: Option<&Node>, operations: &[Arc<MachineOperation>]) -> (MachineP
             OperationKind::HostHardReboot | OperationKind::HostPowerOn => MachinePhase::Rebooting,
             _ => MachinePhase::Pending,
         };
-        return (
-            phase,
-            format!("{:?} {} is running", operation.spec.operation_kind, operation.name_any()),
-        );
+        return (phase, format!("{:?} {} is running", operation.spec.operation_kind, operation.name_any()));
     }
-    let installs =
-        operations.iter().filter(|operation| operation.spec.operation_kind.overwrites_disk());
-    let failure = installs
-        .max_by_key(|operation| operation.creation_timestamp())
-        .and_then(|last| last.failure());
+    let installs = operations.iter().filter(|operation| operation.spec.operation_kind.overwrites_disk());
+    let failure = installs.max_by_key(|operation| operation.creation_timestamp()).and_then(|last| last.failure());
     match (node, failure) {
         (Some(node), _) if node::is_ready(node) => (MachinePhase::Ready, String::new()),
         (_, Some(failure)) => (MachinePhase::Failed, failure.message),
-        (Some(node), None) => {
-            (MachinePhase::Pending, format!("its Node is not Ready: {}", node::readiness(node)))
-        }
+        (Some(node), None) => (MachinePhase::Pending, format!("its Node is not Ready: {}", node::readiness(node))),
         (None, None) => (MachinePhase::Pending, "it has no Node".to_owned()),
     }
 }

@@ -25,9 +25,7 @@ pub fn is_ready(node: &Node) -> bool {
 
 /// What the kubelet says of its readiness.
 pub fn readiness(node: &Node) -> &str {
-    ready_condition(node)
-        .and_then(|ready| ready.message.as_deref())
-        .unwrap_or("it has reported nothing yet")
+    ready_condition(node).and_then(|ready| ready.message.as_deref()).unwrap_or("it has reported nothing yet")
 }
 
 fn ready_condition(node: &Node) -> Option<&k8s_openapi::api::core::v1::NodeCondition> {

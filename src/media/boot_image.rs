@@ -22,17 +22,12 @@ impl BaseImage {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
         let size = file.metadata()?.len();
-        ensure!(
-            size <= MAX_BYTES,
-            "it is over 1 GiB: give the ISO that `hack/images installer` builds"
-        );
+        ensure!(size <= MAX_BYTES, "it is over 1 GiB: give the ISO that `hack/images installer` builds");
         let mut bytes = Vec::new();
         file.by_ref().take(size).read_to_end(&mut bytes)?;
         match memchr::memmem::find_iter(&bytes, &empty_job_slot()).collect::<Vec<_>>()[..] {
             [start] => Ok(Self { file, size, slot_start: start as u64 }),
-            _ => bail!(
-                "it does not have one place for a job: give the ISO that `hack/images installer` builds"
-            ),
+            _ => bail!("it does not have one place for a job: give the ISO that `hack/images installer` builds"),
         }
     }
 
@@ -40,11 +35,9 @@ impl BaseImage {
     pub fn read(&self, range: Range<u64>, job: &[u8]) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         self.file.read_exact_at(&mut bytes, range.start)?;
-        let overlap =
-            range.start.max(self.slot_start)..range.end.min(self.slot_start + job.len() as u64);
+        let overlap = range.start.max(self.slot_start)..range.end.min(self.slot_start + job.len() as u64);
         if !overlap.is_empty() {
-            let from =
-                |start: u64| (overlap.start - start) as usize..(overlap.end - start) as usize;
+            let from = |start: u64| (overlap.start - start) as usize..(overlap.end - start) as usize;
             bytes[from(range.start)].copy_from_slice(&job[from(self.slot_start)]);
         }
         Ok(bytes)
@@ -70,15 +63,10 @@ mod tests {
         let whole = [&[1; 100][..], &job, &[2; 100]].concat();
         let end = 100 + JOB_SLOT_BYTES;
         let edges = [0, 99, 100, 101, 5000, end - 1, end, end + 1, end + 100];
-        for (start, end) in edges
-            .iter()
-            .flat_map(|start| edges.map(|end| (*start, end)))
-            .filter(|(start, end)| start <= end)
+        for (start, end) in
+            edges.iter().flat_map(|start| edges.map(|end| (*start, end))).filter(|(start, end)| start <= end)
         {
-            assert!(
-                base.read(start as u64..end as u64, &job).unwrap() == whole[start..end],
-                "{start}..{end}"
-            );
+            assert!(base.read(start as u64..end as u64, &job).unwrap() == whole[start..end], "{start}..{end}");
         }
     }
 

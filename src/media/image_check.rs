@@ -31,9 +31,7 @@ struct Verified {
 
 impl ImageChecks {
     pub fn new() -> Result<Self> {
-        let http = Client::builder()
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_secs(60));
+        let http = Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(60));
         Ok(Self { http: http.build()?, verified: Mutex::default(), under_way: Locks::default() })
     }
 
@@ -45,20 +43,14 @@ impl ImageChecks {
         let response = self.http.get(url).send().await.map_err(|error| unreachable(url, error))?;
         let status = response.status();
         if !status.is_success() {
-            let message =
-                format!("the image {url} cannot be fetched: its server answered {status}");
+            let message = format!("the image {url} cannot be fetched: its server answered {status}");
             return Err(match status.is_server_error() {
                 true => ProviderError::retry("ImageUnreachable", message),
-                false => ProviderError::give_up(
-                    "ImageNotFound",
-                    format!("{message}. Correct host.image"),
-                ),
+                false => ProviderError::give_up("ImageNotFound", format!("{message}. Correct host.image")),
             });
         }
-        let version =
-            [ETAG, LAST_MODIFIED, CONTENT_LENGTH].map(|name| response.headers().get(name).cloned());
-        if let Some(known) = lock(&self.verified).get(&key).filter(|known| known.version == version)
-        {
+        let version = [ETAG, LAST_MODIFIED, CONTENT_LENGTH].map(|name| response.headers().get(name).cloned());
+        if let Some(known) = lock(&self.verified).get(&key).filter(|known| known.version == version) {
             return Ok(known.disk_bytes);
         }
         let disk_bytes = read(url, checksum, response).await?;
@@ -77,24 +69,16 @@ async fn read(url: &str, checksum: &str, mut response: Response) -> Result<u64, 
     }
     let found = format!("sha256:{}", hex::encode(hash.finalize()));
     if !found.eq_ignore_ascii_case(checksum) {
-        let message = format!(
-            "the image {url} has the checksum {found}, not {checksum}. Correct the file or host.imageChecksum"
-        );
+        let message =
+            format!("the image {url} has the checksum {found}, not {checksum}. Correct the file or host.imageChecksum");
         return Err(ProviderError::give_up("ImageChecksumMismatch", message));
     }
-    let unsupported = |error| {
-        ProviderError::give_up(
-            "ImageUnsupported",
-            format!("{url}: {:#}", anyhow::Error::new(error)),
-        )
-    };
+    let unsupported =
+        |error| ProviderError::give_up("ImageUnsupported", format!("{url}: {:#}", anyhow::Error::new(error)));
     image::open(&head[..]).map(|image| image.disk_bytes).map_err(unsupported)
 }
 
 fn unreachable(url: &str, error: reqwest::Error) -> ProviderError {
     let cause = anyhow::Error::new(error);
-    ProviderError::retry(
-        "ImageUnreachable",
-        format!("the image {url} cannot be fetched: {}", cause.root_cause()),
-    )
+    ProviderError::retry("ImageUnreachable", format!("the image {url} cannot be fetched: {}", cause.root_cause()))
 }

@@ -16,15 +16,10 @@ const ANOTHER_BOOT: &str = "another boot of the installer has already taken this
 pub fn open_target(operation: &MachineOperation) -> Result<&TargetStatus, String> {
     let is_open = |target: &&TargetStatus| {
         let step = target.current().filter(|step| step.started_at.is_some()).map(|step| step.name);
-        target.failure.is_none()
-            && matches!(step, Some(Step::BootInstaller | Step::WriteImage | Step::EraseDisk))
+        target.failure.is_none() && matches!(step, Some(Step::BootInstaller | Step::WriteImage | Step::EraseDisk))
     };
     let stopping = operation.spec.cancel || is_deleting(operation);
-    operation
-        .target()
-        .filter(is_open)
-        .filter(|_| !stopping)
-        .ok_or_else(|| "this job is over".to_owned())
+    operation.target().filter(is_open).filter(|_| !stopping).ok_or_else(|| "this job is over".to_owned())
 }
 
 pub fn redeem(
@@ -36,15 +31,11 @@ pub fn redeem(
     let expected = identity::load(&target.input.identity);
     let caller = HardwareIdentity::new(machine.uuid.as_deref(), &machine.serials);
     if !expected.is_same_machine(&caller) {
-        return Err(format!(
-            "this job is for the machine with {expected}, but it was booted by one with {caller}"
-        ));
+        return Err(format!("this job is for the machine with {expected}, but it was booted by one with {caller}"));
     }
     match &target.install {
         Some(install) if install.boot_digest != boot_digest => Err(ANOTHER_BOOT.to_owned()),
-        Some(install) if install.done || install.failure.is_some() => {
-            Err("this job is over".to_owned())
-        }
+        Some(install) if install.done || install.failure.is_some() => Err("this job is over".to_owned()),
         Some(install) => Ok(install.clone()),
         None => Ok(InstallStatus {
             boot_digest: boot_digest.to_owned(),
@@ -65,8 +56,7 @@ pub fn report(
     now: Timestamp,
 ) -> Result<InstallStatus, String> {
     let install = operation.target().and_then(|target| target.install.as_ref());
-    let mut install =
-        install.filter(|install| install.boot_digest == boot_digest).ok_or(ANOTHER_BOOT)?.clone();
+    let mut install = install.filter(|install| install.boot_digest == boot_digest).ok_or(ANOTHER_BOOT)?.clone();
     if install.done || install.failure.is_some() {
         // The reply to the last report may have been lost. Nothing else may follow it.
         return match event {
@@ -92,12 +82,9 @@ pub fn report(
         }
         Event::Done => (install.done, install.done_bytes) = (true, install.total_bytes),
         Event::Failed { reason, message } => {
-            let is_word = (1..=64).contains(&reason.len())
-                && reason.chars().all(|c| c.is_ascii_alphanumeric());
-            install.failure = Some(Failure::new(
-                if is_word { reason } else { "InstallFailed" },
-                cut(message, MESSAGE_BYTES),
-            ));
+            let is_word = (1..=64).contains(&reason.len()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
+            install.failure =
+                Some(Failure::new(if is_word { reason } else { "InstallFailed" }, cut(message, MESSAGE_BYTES)));
         }
     }
     Ok(install)
@@ -105,23 +92,9 @@ pub fn report(
 
 fn store_disk(disk: &DiskIdentity) -> ChosenDisk {
     let DiskIdentity { serial, wwn, model, by_path, size_bytes } = disk.clone();
-    ChosenDisk {
-        serial,
-        wwn,
-        model,
-        by_path,
-        size_bytes: i64::try_from(size_bytes).unwrap_or(i64::MAX),
-    }
+    ChosenDisk { serial, wwn, model, by_path, size_bytes: i64::try_from(size_bytes).unwrap_or(i64::MAX) }
 }
 
-pub fn load_disk(
-    ChosenDisk { serial, wwn, model, by_path, size_bytes }: ChosenDisk,
-) -> DiskIdentity {
-    DiskIdentity {
-        serial,
-        wwn,
-        model,
-        by_path,
-        size_bytes: u64::try_from(size_bytes).unwrap_or_default(),
-    }
+pub fn load_disk(ChosenDisk { serial, wwn, model, by_path, size_bytes }: ChosenDisk) -> DiskIdentity {
+    DiskIdentity { serial, wwn, model, by_path, size_bytes: u64::try_from(size_bytes).unwrap_or_default() }
 }

@@ -35,28 +35,21 @@ impl Installer {
     pub fn from_options(options: &Options) -> Result<Option<Self>> {
         let Some(path) = &options.installer else { return Ok(None) };
         let media_url = options.media_bind_address.public_url(options.media_url.as_ref(), "http");
-        let report_url =
-            options.report_bind_address.public_url(options.report_url.as_ref(), "https");
+        let report_url = options.report_bind_address.public_url(options.report_url.as_ref(), "https");
         Ok(Some(Self {
             base: Arc::new(
-                BaseImage::open(path)
-                    .with_context(|| format!("cannot use --installer {}", path.display()))?,
+                BaseImage::open(path).with_context(|| format!("cannot use --installer {}", path.display()))?,
             ),
-            media_url: media_url.context(
-                "--installer needs --media-bind-address, and --media-url: where BMCs reach it",
-            )?,
-            report_url: report_url.context(
-                "--installer needs --report-bind-address, and --report-url: where hosts reach it",
-            )?,
+            media_url: media_url
+                .context("--installer needs --media-bind-address, and --media-url: where BMCs reach it")?,
+            report_url: report_url
+                .context("--installer needs --report-bind-address, and --report-url: where hosts reach it")?,
         }))
     }
 
     /// Some BMCs take only letters and digits, and need the `.iso`.
     pub fn media_url(&self, key: &SharedKey, operation_uid: &str) -> SecretString {
-        let (base, proof) = (
-            self.media_url.as_str().trim_end_matches('/'),
-            key.proof(Purpose::Media, operation_uid),
-        );
+        let (base, proof) = (self.media_url.as_str().trim_end_matches('/'), key.proof(Purpose::Media, operation_uid));
         format!("{base}/{}{}.iso", server::public_part(operation_uid), proof.expose_secret()).into()
     }
 
@@ -74,17 +67,19 @@ impl Installer {
 pub fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Result<()> {
     let (Ok(installer), Ok(key)) = (ctx.installer(), ctx.key()) else { return Ok(()) };
 
-    let media =
-        axum_server::from_tcp(listen(ctx.options.media_bind_address.0, "--media-bind-address")?)?;
+    let media = axum_server::from_tcp(listen(ctx.options.media_bind_address.0, "--media-bind-address")?)?;
     let routes = server::routes().with_state(ctx.clone());
     parts.spawn(async move { Ok(media.serve(routes.into_make_service()).await?) });
 
     let (certificate, private_key) =
         key.issue(installer.report_url.host_str().unwrap_or_default().trim_matches(['[', ']']))?;
-    let tls = rustls::ServerConfig::builder_with_provider(crate::tls::provider().into()).with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(
-        vec![certificate.der().clone()],
-        rustls::pki_types::PrivatePkcs8KeyDer::from(private_key.serialize_der()).into(),
-    )?;
+    let tls = rustls::ServerConfig::builder_with_provider(crate::tls::provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![certificate.der().clone()],
+            rustls::pki_types::PrivatePkcs8KeyDer::from(private_key.serialize_der()).into(),
+        )?;
     let listener = listen(ctx.options.report_bind_address.0, "--report-bind-address")?;
     let reports = axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?;
     let routes = report_server::routes().with_state(ctx.clone());
@@ -94,8 +89,7 @@ pub fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Result<()> 
 
 fn listen(address: Option<SocketAddr>, flag: &str) -> Result<TcpListener> {
     let address = address.with_context(|| format!("--installer needs {flag}"))?;
-    let listener = TcpListener::bind(address)
-        .with_context(|| format!("cannot listen on {address} ({flag})"))?;
+    let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address} ({flag})"))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }

@@ -12,9 +12,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{
-    ChosenDisk, DiskRecord, DiskState, Host, MachineOperation, Record, TargetStatus,
-};
+use machineops_crds::{ChosenDisk, DiskRecord, DiskState, Host, MachineOperation, Record, TargetStatus};
 use machineops_install_protocol::{
     Caller, Event, Install, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report, Task,
 };
@@ -34,15 +32,11 @@ pub fn routes() -> Router<Arc<Context>> {
     Router::new()
         .route(
             REDEEM_PATH,
-            post(|State(ctx): State<Arc<Context>>, body| async move {
-                answer(body, |call| redeem(&ctx, call)).await
-            }),
+            post(|State(ctx): State<Arc<Context>>, body| async move { answer(body, |call| redeem(&ctx, call)).await }),
         )
         .route(
             REPORT_PATH,
-            post(|State(ctx): State<Arc<Context>>, body| async move {
-                answer(body, |call| report(&ctx, call)).await
-            }),
+            post(|State(ctx): State<Arc<Context>>, body| async move { answer(body, |call| report(&ctx, call)).await }),
         )
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
@@ -60,10 +54,7 @@ impl<E: Into<anyhow::Error>> From<E> for Denial {
     }
 }
 
-async fn answer<T: Clone, F>(
-    body: Result<Json<T>, JsonRejection>,
-    handle: impl Fn(T) -> F,
-) -> Response
+async fn answer<T: Clone, F>(body: Result<Json<T>, JsonRejection>, handle: impl Fn(T) -> F) -> Response
 where
     F: Future<Output = Result<Response, Denial>>,
 {
@@ -87,27 +78,15 @@ where
 }
 
 /// The caller's live operation, and the digest of its boot number.
-async fn authenticate(
-    ctx: &Context,
-    caller: &Caller,
-) -> Result<(MachineOperation, String), Denial> {
+async fn authenticate(ctx: &Context, caller: &Caller) -> Result<(MachineOperation, String), Denial> {
     let key = ctx.key()?;
     let holds_ticket = |operation: &MachineOperation| {
-        key.accepts(
-            Purpose::Ticket,
-            &operation.uid().unwrap_or_default(),
-            caller.ticket.expose_secret(),
-        )
+        key.accepts(Purpose::Ticket, &operation.uid().unwrap_or_default(), caller.ticket.expose_secret())
     };
     let unknown = || Denial::Refused("no operation has this name and ticket".to_owned());
     // The cache goes first, so that a caller with no ticket costs the API server nothing.
-    ctx.cache
-        .operations
-        .get(&caller.operation)
-        .filter(|cached| holds_ticket(cached))
-        .ok_or_else(unknown)?;
-    let operation =
-        ctx.api().get_opt(&caller.operation).await?.filter(holds_ticket).ok_or_else(unknown)?;
+    ctx.cache.operations.get(&caller.operation).filter(|cached| holds_ticket(cached)).ok_or_else(unknown)?;
+    let operation = ctx.api().get_opt(&caller.operation).await?.filter(holds_ticket).ok_or_else(unknown)?;
     Ok((operation, hex::encode(Sha256::digest(caller.boot.expose_secret()))))
 }
 
@@ -132,22 +111,20 @@ async fn store(
 async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
     let (operation, boot) = authenticate(ctx, &call.caller).await?;
     let target = installer_calls::open_target(&operation).map_err(Denial::Refused)?;
-    let accepted = erasable_host(ctx, &operation, target).await?.and_then(|host| {
-        Ok((host, installer_calls::redeem(target, &boot, &call.machine, Timestamp::now())?))
-    });
+    let accepted = erasable_host(ctx, &operation, target)
+        .await?
+        .and_then(|host| Ok((host, installer_calls::redeem(target, &boot, &call.machine, Timestamp::now())?)));
     let (host, install) = match accepted {
         Ok(accepted) => accepted,
         Err(why) => {
-            store(ctx, &operation, |target| target.refused_boot = conditions::message(&why))
-                .await?;
+            store(ctx, &operation, |target| target.refused_boot = conditions::message(&why)).await?;
             return Err(Denial::Refused(why));
         }
     };
     let task = match (&target.input.host_image, &target.input.host_image_checksum) {
         _ if !operation.spec.operation_kind.installs() => Task::Erase,
         (Some(image_url), Some(checksum)) => {
-            let bootstrap::Seed { user_data, meta_data } =
-                bootstrap::seed_for(ctx, &operation).await?;
+            let bootstrap::Seed { user_data, meta_data } = bootstrap::seed_for(ctx, &operation).await?;
             Task::Install(Install {
                 image_url: image_url.clone(),
                 image_checksum: checksum.to_lowercase(),
@@ -159,11 +136,7 @@ async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
     };
     let recorded_disk = ChosenDisk::read(&host)?.map(installer_calls::load_disk);
     // An erase is for the disk that was written, whatever the hints have been changed to since.
-    let hints = target
-        .input
-        .root_disk
-        .as_ref()
-        .filter(|_| matches!(task, Task::Install(_)) || recorded_disk.is_none());
+    let hints = target.input.root_disk.as_ref().filter(|_| matches!(task, Task::Install(_)) || recorded_disk.is_none());
     let hints = settings::disk_hints(hints).map_err(Denial::Refused)?;
     store(ctx, &operation, |target| target.install = Some(install)).await?;
     Ok(Json(Order { task, hints, recorded_disk }).into_response())
@@ -171,26 +144,18 @@ async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
 
 async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
     let (operation, boot) = authenticate(ctx, &call.caller).await?;
-    let install = installer_calls::report(&operation, &boot, &call.event, Timestamp::now())
-        .map_err(Denial::Refused)?;
+    let install = installer_calls::report(&operation, &boot, &call.event, Timestamp::now()).map_err(Denial::Refused)?;
     let installs = operation.spec.operation_kind.installs();
     let disk_state = match call.event {
-        Event::DiskChosen(_) => {
-            Some(if installs { DiskState::Written } else { DiskState::Erasing })
-        }
+        Event::DiskChosen(_) => Some(if installs { DiskState::Written } else { DiskState::Erasing }),
         Event::Done if !installs && install.done => Some(DiskState::Erased),
         _ => None,
     };
     // The Host's record goes first: once the installer has its answer it writes, and a release must then know.
-    if let (Some(state), Some(disk), Ok(target)) =
-        (disk_state, &install.disk, installer_calls::open_target(&operation))
+    if let (Some(state), Some(disk), Ok(target)) = (disk_state, &install.disk, installer_calls::open_target(&operation))
     {
         let host = erasable_host(ctx, &operation, target).await?.map_err(Denial::Refused)?;
-        let record = DiskRecord {
-            state,
-            operation: operation.name_any(),
-            at: install.last_report_at.clone(),
-        };
+        let record = DiskRecord { state, operation: operation.name_any(), at: install.last_report_at.clone() };
         let wanted = api::edited(&host, |host| {
             disk.write(host);
             record.write(host);

@@ -29,28 +29,19 @@ pub fn routes() -> Router<Arc<Context>> {
     Router::new().route("/{file}", get(boot_image))
 }
 
-async fn boot_image(
-    State(ctx): State<Arc<Context>>,
-    Path(file): Path<String>,
-    headers: HeaderMap,
-) -> Response {
+async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, headers: HeaderMap) -> Response {
     let Some((base, job)) = find(&ctx, &file) else { return StatusCode::NOT_FOUND.into_response() };
     let size = base.size;
-    let (status, range) =
-        match headers.get(header::RANGE).map(|asked| parse_range(asked.to_str().ok()?, size)) {
-            None => (StatusCode::OK, 0..size),
-            Some(Some(range)) => (StatusCode::PARTIAL_CONTENT, range),
-            Some(None) => {
-                return (
-                    StatusCode::RANGE_NOT_SATISFIABLE,
-                    [(header::CONTENT_RANGE, format!("bytes */{size}"))],
-                )
-                    .into_response();
-            }
-        };
-    let content_range = (status == StatusCode::PARTIAL_CONTENT).then(|| {
-        [(header::CONTENT_RANGE, format!("bytes {}-{}/{size}", range.start, range.end - 1))]
-    });
+    let (status, range) = match headers.get(header::RANGE).map(|asked| parse_range(asked.to_str().ok()?, size)) {
+        None => (StatusCode::OK, 0..size),
+        Some(Some(range)) => (StatusCode::PARTIAL_CONTENT, range),
+        Some(None) => {
+            return (StatusCode::RANGE_NOT_SATISFIABLE, [(header::CONTENT_RANGE, format!("bytes */{size}"))])
+                .into_response();
+        }
+    };
+    let content_range = (status == StatusCode::PARTIAL_CONTENT)
+        .then(|| [(header::CONTENT_RANGE, format!("bytes {}-{}/{size}", range.start, range.end - 1))]);
     let headers = [
         (header::CONTENT_LENGTH, (range.end - range.start).to_string()),
         (header::ACCEPT_RANGES, "bytes".to_owned()),
@@ -66,9 +57,7 @@ fn find(ctx: &Context, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>)> {
     let (public, proof) = file.strip_suffix(".iso")?.split_at_checked(PUBLIC_CHARS)?;
     let is_named = |operation: &MachineOperation| {
         let uid = operation.metadata.uid.as_deref().unwrap_or_default();
-        public_part(uid) == public
-            && !operation.is_finished()
-            && key.accepts(Purpose::Media, uid, proof)
+        public_part(uid) == public && !operation.is_finished() && key.accepts(Purpose::Media, uid, proof)
     };
     let operation = ctx.cache.operations.filter(is_named).pop()?;
     Some((installer.base.clone(), installer.job(key, &operation).to_slot().ok()?))
@@ -76,9 +65,7 @@ fn find(ctx: &Context, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>)> {
 
 fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
     match &http_range_header::parse_range_header(header).ok()?.validate(size).ok()?[..] {
-        [range] if *range.start() < size => {
-            Some(*range.start()..size.min(range.end().saturating_add(1)))
-        }
+        [range] if *range.start() < size => Some(*range.start()..size.min(range.end().saturating_add(1))),
         _ => None,
     }
 }
@@ -87,9 +74,7 @@ fn body(base: Arc<BaseImage>, job: Arc<[u8]>, range: Range<u64>) -> Body {
     let end = range.end;
     Body::from_stream(stream::iter(range.step_by(CHUNK_BYTES as usize)).then(move |start| {
         let (base, job) = (base.clone(), job.clone());
-        let read = tokio::task::spawn_blocking(move || {
-            base.read(start..end.min(start + CHUNK_BYTES), &job)
-        });
+        let read = tokio::task::spawn_blocking(move || base.read(start..end.min(start + CHUNK_BYTES), &job));
         async { read.await.map_err(io::Error::other)? }
     }))
 }

@@ -3,9 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    Failure, Host, Identity, Input, Ledger, Lifecycle, Machine, MachineAllocation,
-    MachineOperation, NodeInput, OperationKind, OperationPhase, Record, Snapshot, TargetStatus,
-    Template, UidRef, keys,
+    Failure, Host, Identity, Input, Ledger, Lifecycle, Machine, MachineAllocation, MachineOperation, NodeInput,
+    OperationKind, OperationPhase, Record, Snapshot, TargetStatus, Template, UidRef, keys,
 };
 use machineops_provider_sdk::Description;
 
@@ -44,10 +43,7 @@ pub enum Admission {
 
 /// It was first seen under another UID: it comes from a backup, or from `kubectl get -o yaml`.
 pub fn is_copy(operation: &MachineOperation) -> bool {
-    operation
-        .annotations()
-        .get(keys::OPERATION_UID)
-        .is_some_and(|stamp| Some(stamp) != operation.metadata.uid.as_ref())
+    operation.annotations().get(keys::OPERATION_UID).is_some_and(|stamp| Some(stamp) != operation.metadata.uid.as_ref())
 }
 
 /// Marks an operation with its own UID, its Host, and who holds that Host now.
@@ -56,17 +52,13 @@ pub fn stamped(operation: &MachineOperation, subject: &Subject) -> MachineOperat
         if is_copy(operation) {
             return;
         }
-        stamped
-            .annotations_mut()
-            .insert(keys::OPERATION_UID.to_owned(), operation.uid().unwrap_or_default());
+        stamped.annotations_mut().insert(keys::OPERATION_UID.to_owned(), operation.uid().unwrap_or_default());
         set_finalizer(stamped, keys::OPERATION_FINALIZER, true);
         if let Some(host) = &subject.host {
             let labels = stamped.labels_mut();
             labels.entry(keys::HOST_UID.to_owned()).or_insert(host.uid().unwrap_or_default());
-            let claim = host.claim_id().filter(|id| settings::is_label_value(id));
-            labels
-                .entry(keys::ALLOCATION_ID.to_owned())
-                .or_insert(claim.unwrap_or_default().to_owned());
+            let claim = host.claim_id();
+            labels.entry(keys::ALLOCATION_ID.to_owned()).or_insert(claim.unwrap_or_default().to_owned());
         }
     })
 }
@@ -87,21 +79,10 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
     if let Some(blocker) = blocker(operation, &facts.queue) {
         return Ok(Admission::Wait(format!("waiting for MachineOperation {blocker}")));
     }
-    let Some(identity) =
-        Identity::read(host).map_err(|error| Failure::new("InvalidRecord", error.to_string()))?
-    else {
-        return match host
-            .status
-            .as_ref()
-            .and_then(|status| conditions::find(&status.conditions, BMC_REACHABLE))
-        {
-            Some(fault) if fault.status != "True" => {
-                Err(Failure::new(&fault.reason, &fault.message))
-            }
-            _ => Ok(Admission::Wait(format!(
-                "waiting for the first contact with Host {}",
-                host.name_any()
-            ))),
+    let Some(identity) = Identity::read(host).map_err(|error| Failure::new("InvalidRecord", error.to_string()))? else {
+        return match host.status.as_ref().and_then(|status| conditions::find(&status.conditions, BMC_REACHABLE)) {
+            Some(fault) if fault.status != "True" => Err(Failure::new(&fault.reason, &fault.message)),
+            _ => Ok(Admission::Wait(format!("waiting for the first contact with Host {}", host.name_any()))),
         };
     };
     let mut input = Input {
@@ -141,37 +122,26 @@ fn check_spec(operation: &MachineOperation) -> Result<(), Failure> {
     if spec.machine_ref.is_none() && spec.host_ref.is_none() {
         return Err(Failure::new("InvalidSpec", "name a target in machineRef or hostRef"));
     }
-    let mut timeouts =
-        spec.timeout.iter().chain(spec.drain.iter().flat_map(|drain| &drain.timeout));
-    timeouts
-        .try_for_each(|text| options::duration(text).map(drop))
-        .map_err(|why| Failure::new("InvalidSpec", why))
+    let mut timeouts = spec.timeout.iter().chain(spec.drain.iter().flat_map(|drain| &drain.timeout));
+    timeouts.try_for_each(|text| options::duration(text).map(drop)).map_err(|why| Failure::new("InvalidSpec", why))
 }
 
-fn check_subject<'a>(
-    operation: &MachineOperation,
-    subject: &'a Subject,
-) -> Result<&'a Host, Failure> {
+fn check_subject<'a>(operation: &MachineOperation, subject: &'a Subject) -> Result<&'a Host, Failure> {
     let (spec, machine) = (&operation.spec, subject.machine.as_ref());
     if let (Some(name), None) = (&spec.machine_ref, machine) {
         return Err(Failure::new("MachineNotFound", format!("Machine {name} does not exist")));
     }
     let host = subject.host.as_ref().ok_or_else(|| {
-        let name =
-            spec.host_ref.as_ref().or(machine.and_then(|machine| machine.spec.host.name.as_ref()));
+        let name = spec.host_ref.as_ref().or(machine.and_then(|machine| machine.spec.host.name.as_ref()));
         Failure::new(
             "HostNotFound",
-            name.map_or("the Machine names no Host".to_owned(), |name| {
-                format!("Host {name} does not exist")
-            }),
+            name.map_or("the Machine names no Host".to_owned(), |name| format!("Host {name} does not exist")),
         )
     })?;
     safety::check_management(host)?;
 
-    let label = |labels: &std::collections::BTreeMap<String, String>, key| {
-        labels.get(key).cloned().unwrap_or_default()
-    };
-    let claim = host.claim_id().filter(|id| settings::is_label_value(id)).unwrap_or_default();
+    let label = |labels: &std::collections::BTreeMap<String, String>, key| labels.get(key).cloned().unwrap_or_default();
+    let claim = host.claim_id().unwrap_or_default();
     if label(operation.labels(), keys::HOST_UID) != host.uid().unwrap_or_default()
         || label(operation.labels(), keys::ALLOCATION_ID) != claim
         || machine.is_some_and(|machine| label(machine.labels(), keys::ALLOCATION_ID) != claim)
@@ -179,13 +149,12 @@ fn check_subject<'a>(
         return Err(safety::claim_changed(host));
     }
     let retired = machine.is_some_and(|machine| machine.spec.fenced || is_deleting(machine))
-        || subject.allocation.as_ref().is_some_and(|holder| {
-            holder.spec.lifecycle == Lifecycle::Released || is_deleting(holder)
-        });
+        || subject
+            .allocation
+            .as_ref()
+            .is_some_and(|holder| holder.spec.lifecycle == Lifecycle::Released || is_deleting(holder));
     match spec.operation_kind {
-        OperationKind::HostAllocate if retired => {
-            Err(Failure::new("AllocationFenced", "its allocation is over"))
-        }
+        OperationKind::HostAllocate if retired => Err(Failure::new("AllocationFenced", "its allocation is over")),
         kind if retired && kind != OperationKind::HostRelease => Err(Failure::new(
             "MachineFenced",
             format!(
@@ -199,26 +168,17 @@ fn check_subject<'a>(
 
 /// Nobody but an allocation can make a HostAllocate or HostRelease run.
 fn is_in_ledger(operation: &MachineOperation, subject: &Subject) -> Result<bool, Failure> {
-    let is_named = |holder: &&MachineAllocation| {
-        operation.spec.allocation_ref.as_ref() == Some(&UidRef::to(*holder))
-    };
+    let is_named = |holder: &&MachineAllocation| operation.spec.allocation_ref.as_ref() == Some(&UidRef::to(*holder));
     let holder = subject.allocation.as_ref().filter(is_named);
     let holder = holder.ok_or_else(|| {
-        Failure::new(
-            "AllocationUnavailable",
-            "allocationRef is not the allocation that holds the Host",
-        )
+        Failure::new("AllocationUnavailable", "allocationRef is not the allocation that holds the Host")
     })?;
-    let unreadable =
-        |error: machineops_crds::RecordError| Failure::new("InvalidRecord", error.to_string());
+    let unreadable = |error: machineops_crds::RecordError| Failure::new("InvalidRecord", error.to_string());
     let ledger = Ledger::read(holder).map_err(unreadable)?.unwrap_or_default();
     let machine = operation.spec.machine_ref.as_deref().unwrap_or_default();
     let (entry, next_name) = match operation.spec.operation_kind {
         OperationKind::HostRelease => {
-            let retry = machineops_crds::ReleaseRequest::read(holder)
-                .map_err(unreadable)?
-                .unwrap_or_default()
-                .retry;
+            let retry = machineops_crds::ReleaseRequest::read(holder).map_err(unreadable)?.unwrap_or_default().retry;
             (
                 ledger.release,
                 Some(crate::allocation::release_name(machine, retry))
@@ -244,11 +204,9 @@ fn is_in_ledger(operation: &MachineOperation, subject: &Subject) -> Result<bool,
 
 /// Whatever runs, else the oldest that waits.
 fn blocker(operation: &MachineOperation, queue: &[MachineOperation]) -> Option<String> {
-    let order = |it: &MachineOperation| {
-        (it.phase() != OperationPhase::InProgress, it.creation_timestamp(), it.name_any())
-    };
-    let first =
-        queue.iter().filter(|other| !other.is_finished() && !is_copy(other)).map(order).min()?;
+    let order =
+        |it: &MachineOperation| (it.phase() != OperationPhase::InProgress, it.creation_timestamp(), it.name_any());
+    let first = queue.iter().filter(|other| !other.is_finished() && !is_copy(other)).map(order).min()?;
     (first < order(operation)).then_some(first.2)
 }
 
@@ -257,10 +215,7 @@ fn freeze_install(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), F
     let holder = facts.subject.machine.as_ref().zip(facts.subject.allocation.as_ref());
     let snapshot = holder.and_then(|(_, allocation)| Snapshot::read(allocation).ok().flatten());
     let (Some((machine, _)), Some(snapshot)) = (holder, snapshot) else {
-        return Err(invalid(format!(
-            "Host {} is not allocated: use `kubectl machine allocate`",
-            host.name_any()
-        )));
+        return Err(invalid(format!("Host {} is not allocated: use `kubectl machine allocate`", host.name_any())));
     };
     if host.spec.network.is_some() {
         return Err(invalid(format!(
@@ -272,15 +227,9 @@ fn freeze_install(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), F
     settings::disk_hints(input.root_disk.as_ref()).map_err(invalid)?;
 
     let own = &machine.spec.kubernetes;
-    let provider_id = own
-        .provider_id
-        .clone()
-        .ok_or_else(|| invalid("the Machine has no kubernetes.providerID".to_owned()))?;
-    let node = input.node.insert(NodeInput {
-        name: machine.name_any(),
-        provider_id,
-        ..NodeInput::default()
-    });
+    let provider_id =
+        own.provider_id.clone().ok_or_else(|| invalid("the Machine has no kubernetes.providerID".to_owned()))?;
+    let node = input.node.insert(NodeInput { name: machine.name_any(), provider_id, ..NodeInput::default() });
     if !facts.operation.spec.operation_kind.installs() {
         return Ok(());
     }
@@ -292,14 +241,10 @@ fn freeze_install(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), F
     template.kubernetes.node_labels.extend(own.node_labels.clone());
     template.kubernetes.node_labels.insert(keys::MACHINE.to_owned(), machine.name_any());
     template.kubernetes.register_with_taints.extend(own.register_with_taints.clone());
-    settings::check_template(&template)
-        .and(settings::check_taints(&own.startup_taints))
-        .map_err(invalid)?;
+    settings::check_template(&template).and(settings::check_taints(&own.startup_taints)).map_err(invalid)?;
 
     // A Node may have only one taint of each key and effect. The last one given wins.
-    for taint in
-        settings::parse_taints(&template.kubernetes.register_with_taints).map_err(invalid)?
-    {
+    for taint in settings::parse_taints(&template.kubernetes.register_with_taints).map_err(invalid)? {
         node.taints.retain(|other| (&other.key, other.effect) != (&taint.key, taint.effect));
         node.taints.push(taint);
     }
@@ -314,7 +259,6 @@ fn freeze_install(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), F
         }
     }
     node.labels = template.kubernetes.node_labels;
-    (input.host_image, input.host_image_checksum) =
-        (template.host.image, template.host.image_checksum);
+    (input.host_image, input.host_image_checksum) = (template.host.image, template.host.image_checksum);
     Ok(())
 }

@@ -6,12 +6,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, ResourceExt};
-use machineops_crds::{
-    ChosenDisk, Failure, Host, MachineOperation, OperationKind, Record, TargetStatus,
-};
-use machineops_provider_sdk::{
-    Action, Checkpoint, Depth, Progress, ProviderError, StepRequest, reason,
-};
+use machineops_crds::{ChosenDisk, Failure, Host, MachineOperation, OperationKind, Record, TargetStatus};
+use machineops_provider_sdk::{Action, Checkpoint, Depth, Progress, ProviderError, StepRequest, reason};
 use tokio_util::sync::CancellationToken;
 
 use super::{Outcome, plan, safety};
@@ -43,9 +39,7 @@ pub async fn perform(
     let caller = Caller { ctx: &ctx, operation: &operation, target: operation.target()? };
     interrupted.run_until_cancelled(tokio::time::sleep(after)).await?;
     let result = match call {
-        HostCall::Preflight => {
-            interrupted.run_until_cancelled(caller.preflight()).await?.map(|()| Progress::Done)
-        }
+        HostCall::Preflight => interrupted.run_until_cancelled(caller.preflight()).await?.map(|()| Progress::Done),
         _ => match interrupted.run_until_cancelled(caller.prepare(&call)).await? {
             Ok((turn, request)) => caller.send(&turn, request, &call).await,
             Err(error) => Err(error),
@@ -77,17 +71,13 @@ impl Caller<'_> {
     }
 
     async fn live_host(&self) -> Result<Host, ProviderError> {
-        safety::live_host(self.ctx, self.operation, self.target)
-            .await
-            .map_err(cluster_error)?
-            .map_err(give_up)
+        safety::live_host(self.ctx, self.operation, self.target).await.map_err(cluster_error)?.map_err(give_up)
     }
 
     /// Asks the endpoint who it is, then reads the claim once more, since the wait for the turn may have been long.
     async fn verify(&self, turn: &Turn) -> Result<(), ProviderError> {
         let seen = with_deadline(turn.provider.inventory(&turn.target, Depth::State)).await?;
-        safety::check_machine(&self.live_host().await?, self.kind(), self.target, &seen)
-            .map_err(give_up)
+        safety::check_machine(&self.live_host().await?, self.kind(), self.target, &seen).map_err(give_up)
     }
 
     /// All that can be known before the Node is disturbed.
@@ -107,8 +97,8 @@ impl Caller<'_> {
             self.verify(&turn).await?;
             with_deadline(turn.provider.preflight(&turn.target, &actions)).await?;
         }
-        let root_disk = ChosenDisk::read(&host)
-            .map_err(|error| ProviderError::give_up("InvalidRecord", error.to_string()));
+        let root_disk =
+            ChosenDisk::read(&host).map_err(|error| ProviderError::give_up("InvalidRecord", error.to_string()));
         match self.kind() {
             kind if kind.installs() => self.check_install(root_disk?).await,
             kind if kind.overwrites_disk() => root_disk.map(drop),
@@ -118,17 +108,11 @@ impl Caller<'_> {
 
     async fn check_install(&self, root_disk: Option<ChosenDisk>) -> Result<(), ProviderError> {
         let input = &self.target.input;
-        bootstrap::seed_for(self.ctx, self.operation)
-            .await
-            .map_err(unprepared("BootstrapDataFailed"))?;
+        bootstrap::seed_for(self.ctx, self.operation).await.map_err(unprepared("BootstrapDataFailed"))?;
         if let Some(own) = &input.node {
-            let found = Api::<Node>::all(self.ctx.target.clone())
-                .get_opt(&own.name)
-                .await
-                .map_err(cluster_error)?;
+            let found = Api::<Node>::all(self.ctx.target.clone()).get_opt(&own.name).await.map_err(cluster_error)?;
             if found.is_some_and(|found| {
-                self.kind() == OperationKind::HostAllocate
-                    || !node::has_provider_id(&found, &own.provider_id)
+                self.kind() == OperationKind::HostAllocate || !node::has_provider_id(&found, &own.provider_id)
             }) {
                 return Err(ProviderError::give_up(
                     "NodeConflict",
@@ -137,8 +121,7 @@ impl Caller<'_> {
             }
         }
         let (url, checksum) = (input.host_image.as_deref(), input.host_image_checksum.as_deref());
-        let needed =
-            self.ctx.images.verify(url.unwrap_or_default(), checksum.unwrap_or_default()).await?;
+        let needed = self.ctx.images.verify(url.unwrap_or_default(), checksum.unwrap_or_default()).await?;
         match root_disk.map(|disk| u64::try_from(disk.size_bytes).unwrap_or_default()) {
             Some(size) if size < needed => Err(ProviderError::give_up(
                 "DiskTooSmall",
@@ -149,38 +132,24 @@ impl Caller<'_> {
     }
 
     async fn prepare(&self, call: &HostCall) -> Result<(Turn, StepRequest), ProviderError> {
-        let step = self
-            .target
-            .current()
-            .and_then(|step| step.provider.as_ref().zip(plan::action(step.name)));
-        let (provider, action) = step.ok_or_else(|| {
-            ProviderError::give_up("RequestBuildFailed", "the step has no provider")
-        })?;
+        let step = self.target.current().and_then(|step| step.provider.as_ref().zip(plan::action(step.name)));
+        let (provider, action) =
+            step.ok_or_else(|| ProviderError::give_up("RequestBuildFailed", "the step has no provider"))?;
         let turn = providers::turn(self.ctx, provider, &self.live_host().await?).await?;
         // A poll may change the host too, but a power step's only watches it: those are the many, and stay cheap.
         if *call == HostCall::Begin || !matches!(action, Action::PowerOn | Action::PowerOff) {
             self.verify(&turn).await?;
         }
-        let mut request =
-            StepRequest::new(action, turn.target.clone(), step_id(self.operation, self.target));
+        let mut request = StepRequest::new(action, turn.target.clone(), step_id(self.operation, self.target));
         if matches!(action, Action::AttachInstaller | Action::DetachInstaller) {
-            let url = || {
-                Ok(self
-                    .ctx
-                    .installer()?
-                    .media_url(self.ctx.key()?, &self.operation.uid().unwrap_or_default()))
-            };
+            let url =
+                || Ok(self.ctx.installer()?.media_url(self.ctx.key()?, &self.operation.uid().unwrap_or_default()));
             request.installer_url = Some(url().map_err(unprepared("InstallerMissing"))?);
         }
         Ok((turn, request))
     }
 
-    async fn send(
-        &self,
-        turn: &Turn,
-        mut request: StepRequest,
-        call: &HostCall,
-    ) -> Result<Progress, ProviderError> {
+    async fn send(&self, turn: &Turn, mut request: StepRequest, call: &HostCall) -> Result<Progress, ProviderError> {
         loop {
             let reply = match call {
                 HostCall::Poll(checkpoint) => turn.provider.poll(&request, checkpoint),
@@ -188,15 +157,11 @@ impl Caller<'_> {
                 HostCall::Begin | HostCall::Preflight => turn.provider.begin(&request),
             };
             match with_deadline(reply).await? {
-                Progress::NeedsUserData
-                    if request.user_data.is_none() && self.kind().installs() =>
-                {
+                Progress::NeedsUserData if request.user_data.is_none() && self.kind().installs() => {
                     let seed = bootstrap::seed_for(self.ctx, self.operation)
                         .await
                         .map_err(unprepared("BootstrapDataFailed"))?;
-                    token::mint(self.ctx, &self.operation.uid().unwrap_or_default())
-                        .await
-                        .map_err(cluster_error)?;
+                    token::mint(self.ctx, &self.operation.uid().unwrap_or_default()).await.map_err(cluster_error)?;
                     request.user_data = Some(seed.user_data);
                 }
                 Progress::NeedsUserData => {
@@ -205,13 +170,8 @@ impl Caller<'_> {
                         "the provider asked for user data that it cannot have",
                     ));
                 }
-                Progress::Running { checkpoint, .. }
-                    if checkpoint.0.len() > Checkpoint::MAX_BYTES =>
-                {
-                    let message = format!(
-                        "the provider's checkpoint is over {} bytes",
-                        Checkpoint::MAX_BYTES
-                    );
+                Progress::Running { checkpoint, .. } if checkpoint.0.len() > Checkpoint::MAX_BYTES => {
+                    let message = format!("the provider's checkpoint is over {} bytes", Checkpoint::MAX_BYTES);
                     return Err(ProviderError::give_up(reason::BAD_REPLY, message));
                 }
                 progress => return Ok(progress),

@@ -13,14 +13,9 @@ const NAMED_PODS: usize = 5;
 
 /// A DaemonSet's pod or a static one would only come back, and a finished one has nothing to lose.
 pub fn must_leave(pod: &Pod) -> bool {
-    let finished = matches!(
-        pod.status.as_ref().and_then(|status| status.phase.as_deref()),
-        Some("Succeeded" | "Failed")
-    );
-    let daemon = pod
-        .owner_references()
-        .iter()
-        .any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
+    let finished =
+        matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"));
+    let daemon = pod.owner_references().iter().any(|owner| owner.controller == Some(true) && owner.kind == "DaemonSet");
     !finished && !daemon && !pod.annotations().contains_key("kubernetes.io/config.mirror")
 }
 
@@ -33,18 +28,13 @@ pub fn describe(staying: &[&Pod], blocked: &[String]) -> String {
         [] => (staying.len(), staying.iter().map(|pod| full_name(pod)).collect(), "still stopping"),
         _ => (blocked.len(), blocked.to_vec(), "not evicted"),
     };
-    let more = if count > NAMED_PODS {
-        format!(", and {} more", count - NAMED_PODS)
-    } else {
-        String::new()
-    };
+    let more = if count > NAMED_PODS { format!(", and {} more", count - NAMED_PODS) } else { String::new() };
     format!("pods {what}: {}{more}", names[..count.min(NAMED_PODS)].join(", "))
 }
 
 /// Returns why each pod that could not be evicted could not.
 pub async fn evict(client: &Client, pods: Vec<Pod>) -> Result<Vec<String>> {
-    let refusals =
-        stream::iter(pods).map(|pod| evict_one(client.clone(), pod)).buffered(EVICTIONS_AT_ONCE);
+    let refusals = stream::iter(pods).map(|pod| evict_one(client.clone(), pod)).buffered(EVICTIONS_AT_ONCE);
     Ok(refusals.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
 }
 
@@ -58,11 +48,7 @@ async fn evict_one(client: Client, pod: Pod) -> Result<Option<String>> {
         Err(kube::Error::Api(status)) => {
             // The cause names the budget. The message does not.
             let cause = status.details.iter().flat_map(|details| &details.causes).next();
-            Ok(Some(format!(
-                "{} ({})",
-                full_name(&pod),
-                cause.map_or(&status.message, |cause| &cause.message)
-            )))
+            Ok(Some(format!("{} ({})", full_name(&pod), cause.map_or(&status.message, |cause| &cause.message))))
         }
         Err(error) => Err(error.into()),
     }

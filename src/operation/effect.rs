@@ -21,11 +21,7 @@ pub enum Effect {
 }
 
 /// There is an outcome only where the next look at the cluster would not show it.
-pub async fn apply(
-    ctx: &Context,
-    operation: &MachineOperation,
-    effect: Effect,
-) -> Result<Option<Outcome>> {
+pub async fn apply(ctx: &Context, operation: &MachineOperation, effect: Effect) -> Result<Option<Outcome>> {
     let (nodes, uid) = (Api::<Node>::all(ctx.target.clone()), operation.uid().unwrap_or_default());
     match effect {
         Effect::UpdateNode { current, wanted } => {
@@ -36,9 +32,7 @@ pub async fn apply(
                 "a webhook undid the change to the Node"
             );
         }
-        Effect::UpdateMachine { current, wanted } => {
-            drop(api::update(&ctx.api(), &*current, &wanted).await?)
-        }
+        Effect::UpdateMachine { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
         Effect::DeleteNode(node) => api::delete(&nodes, &node).await?,
         Effect::Evict(pods) => {
             return Ok(Some(Outcome::Evicted { blocked: drain::evict(&ctx.target, pods).await? }));
@@ -57,14 +51,9 @@ pub async fn apply(
 pub async fn note_power(ctx: &Context, target: &TargetStatus) -> Result<()> {
     let Some(power) = plan::power_left(target) else { return Ok(()) };
     let host = ctx.api::<Host>().get_opt(&target.host_ref).await?;
-    if let Some(host) =
-        host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid))
-    {
-        let status = HostStatus {
-            power_state: power,
-            last_power_state: Some(power),
-            ..host.status.clone().unwrap_or_default()
-        };
+    if let Some(host) = host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid)) {
+        let status =
+            HostStatus { power_state: power, last_power_state: Some(power), ..host.status.clone().unwrap_or_default() };
         api::update_status(&ctx.api(), &host, status).await?;
     }
     Ok(())

@@ -5,9 +5,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use machineops_crds::{
-    Host, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus, keys,
-};
+use machineops_crds::{Host, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus, keys};
 
 use super::admit::{self, Subject};
 use super::{Outcome, run};
@@ -21,26 +19,17 @@ pub async fn subject(ctx: &Context, operation: &MachineOperation) -> Result<Subj
         Some(name) => ctx.api().get_opt(name).await?,
         None => None,
     };
-    let host_name = operation
-        .spec
-        .host_ref
-        .as_ref()
-        .or(machine.as_ref().and_then(|machine| machine.spec.host.name.as_ref()));
+    let host_name =
+        operation.spec.host_ref.as_ref().or(machine.as_ref().and_then(|machine| machine.spec.host.name.as_ref()));
     let host: Option<Host> = match host_name {
         Some(name) => ctx.api().get_opt(name).await?,
         None => None,
     };
-    let claim = host
-        .as_ref()
-        .and_then(|host| host.spec.claim_ref.as_ref())
-        .filter(|claim| !claim.id.is_empty());
+    let claim = host.as_ref().and_then(|host| host.spec.claim_ref.as_ref()).filter(|claim| !claim.id.is_empty());
     let mut allocation = None;
     if let Some(claim) = claim {
-        allocation = ctx
-            .api::<MachineAllocation>()
-            .get_opt(&claim.name)
-            .await?
-            .filter(|found| found.id() == Some(&claim.id));
+        allocation =
+            ctx.api::<MachineAllocation>().get_opt(&claim.name).await?.filter(|found| found.id() == Some(&claim.id));
     }
     if let (None, Some(id)) = (&machine, allocation.as_ref().and_then(MachineAllocation::id)) {
         machine = api::labelled(&ctx.api(), keys::ALLOCATION_ID, id).await?.pop();
@@ -66,11 +55,8 @@ pub async fn for_admission<'a>(
         queue.extend(unlabelled.iter().map(|other| MachineOperation::clone(other)));
         providers = ctx.providers.reaching(host);
     }
-    let configuration =
-        subject.machine.as_ref().and_then(|machine| machine.spec.configuration_ref.as_ref());
-    let configuration = match configuration
-        .filter(|_| operation.spec.operation_kind == OperationKind::HostReplace)
-    {
+    let configuration = subject.machine.as_ref().and_then(|machine| machine.spec.configuration_ref.as_ref());
+    let configuration = match configuration.filter(|_| operation.spec.operation_kind == OperationKind::HostReplace) {
         Some(reference) => Some(class::template(ctx, reference).await?),
         None => None,
     };
@@ -99,8 +85,7 @@ pub async fn for_step<'a>(
     let claim = ctx.cache.hosts.get(&target.host_ref).and_then(|host| host.spec.claim_ref.clone());
     let allocation = claim.and_then(|claim| ctx.cache.allocations.get(&claim.name));
     Ok(run::Facts {
-        allocation: allocation
-            .filter(|allocation| allocation.id() == target.input.allocation_id.as_deref()),
+        allocation: allocation.filter(|allocation| allocation.id() == target.input.allocation_id.as_deref()),
         operation,
         target,
         last,

@@ -23,9 +23,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use kube::runtime::events::EventType;
-use machineops_crds::{
-    MachineOperation, MachineOperationStatus, OperationPhase, TargetStatus, keys,
-};
+use machineops_crds::{MachineOperation, MachineOperationStatus, OperationPhase, TargetStatus, keys};
 use machineops_provider_sdk::{Progress, ProviderError};
 
 use self::admit::Admission;
@@ -53,8 +51,7 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
         return retire(&ctx, &cached).await;
     }
     // Read live: an out-of-date copy would repeat a step that is over.
-    let Some(mut operation) = ctx.api::<MachineOperation>().get_opt(&cached.name_any()).await?
-    else {
+    let Some(mut operation) = ctx.api::<MachineOperation>().get_opt(&cached.name_any()).await? else {
         return Ok(Action::await_change());
     };
     if operation.is_finished() {
@@ -89,11 +86,7 @@ async fn start(ctx: &Context, mut operation: MachineOperation) -> Result<Option<
         Admission::Wait(why) => status::waiting(&operation, &why, now),
         Admission::Refuse(failure) => status::refused(&operation, &failure, now),
         Admission::Start(target) => MachineOperationStatus {
-            observed_machine_generation: facts
-                .subject
-                .machine
-                .as_ref()
-                .and_then(|machine| machine.metadata.generation),
+            observed_machine_generation: facts.subject.machine.as_ref().and_then(|machine| machine.metadata.generation),
             ..status::of_target(&operation, *target, now)
         },
     };
@@ -107,9 +100,7 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
     let mut target = operation.target().cloned().unwrap_or_default();
     let mut last = ctx.operation_calls.state(&name, &question(&operation, &target));
     loop {
-        let facts =
-            gather::for_step(ctx, &operation, target, std::mem::replace(&mut last, Call::Idle))
-                .await?;
+        let facts = gather::for_step(ctx, &operation, target, std::mem::replace(&mut last, Call::Idle)).await?;
         let (call_runs, now) = (facts.last == Call::Running, facts.now);
         let (wanted, then) = run::decide(&facts);
         target = wanted;
@@ -119,9 +110,7 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
             _ => {}
         }
         // Record, then act. If this write conflicts, the pass ends here and nothing is done.
-        operation =
-            record(ctx, &operation, status::of_target(&operation, target.clone(), now))
-                .await?;
+        operation = record(ctx, &operation, status::of_target(&operation, target.clone(), now)).await?;
         if !call_runs || then == Then::Interrupt {
             ctx.operation_calls.forget(&name);
         }
@@ -131,14 +120,9 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
             Then::Wait(wait) => return Ok(Action::requeue(wait)),
             Then::Call { call, after } => {
                 let (task_ctx, question) = (ctx.clone(), question(&operation, &target));
-                let wait = run::until_timeout(
-                    &operation,
-                    &target, now,
-                    ctx.options.timing.poll_interval,
-                );
-                ctx.operation_calls.start(name, question, |interrupted| {
-                    call::perform(task_ctx, operation, call, after, interrupted)
-                });
+                let wait = run::until_timeout(&operation, &target, now, ctx.options.timing.poll_interval);
+                ctx.operation_calls
+                    .start(name, question, |interrupted| call::perform(task_ctx, operation, call, after, interrupted));
                 return Ok(Action::requeue(wait));
             }
             Then::Apply(effect) => {
@@ -163,9 +147,7 @@ async fn record(
     status: MachineOperationStatus,
 ) -> Result<MachineOperation> {
     let stored = api::update_status(&ctx.api(), operation, status).await?;
-    let step = |operation: &MachineOperation| {
-        operation.target().and_then(TargetStatus::current).map(|step| step.name)
-    };
+    let step = |operation: &MachineOperation| operation.target().and_then(TargetStatus::current).map(|step| step.name);
     if let Some(failure) = stored.failure() {
         ctx.event(&stored, EventType::Warning, &failure.reason, &failure.message).await;
     } else if stored.is_finished() {
@@ -181,9 +163,7 @@ async fn record(
 
 /// Lets go of a finished operation, and deletes it when its time is up.
 async fn retire(ctx: &Context, operation: &MachineOperation) -> Result<Action> {
-    let wanted = api::edited(operation, |operation| {
-        api::set_finalizer(operation, keys::OPERATION_FINALIZER, false)
-    });
+    let wanted = api::edited(operation, |operation| api::set_finalizer(operation, keys::OPERATION_FINALIZER, false));
     api::update(&ctx.api(), operation, &wanted).await?;
     match status::time_to_live(operation, Timestamp::now()) {
         Some(Duration::ZERO) => api::delete(&ctx.api(), operation).await?,

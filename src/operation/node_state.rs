@@ -61,16 +61,11 @@ pub fn uncordoned(node: &Node) -> Node {
 
 /// What came from the configuration is left out, so that a change to the configuration takes effect.
 pub fn save(node: &Node) -> NodeState {
-    let applied = node
-        .annotations()
-        .get(keys::APPLIED)
-        .and_then(|json| serde_json::from_str::<NodeState>(json).ok());
+    let applied = node.annotations().get(keys::APPLIED).and_then(|json| serde_json::from_str::<NodeState>(json).ok());
     let applied = applied.unwrap_or_default();
     let mut labels = node.labels().clone();
     labels.retain(|key, value| {
-        applied.labels.get(key) != Some(value)
-            && !KUBELET_LABELS.contains(&key.as_str())
-            && key != keys::OPERATION_UID
+        applied.labels.get(key) != Some(value) && !KUBELET_LABELS.contains(&key.as_str()) && key != keys::OPERATION_UID
     });
     let added = |taint: &Taint| {
         let automatic = AUTOMATIC_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix));
@@ -78,11 +73,7 @@ pub fn save(node: &Node) -> NodeState {
     };
     NodeState {
         labels,
-        taints: taints(node)
-            .iter()
-            .map(|taint| Taint { time_added: None, ..taint.clone() })
-            .filter(added)
-            .collect(),
+        taints: taints(node).iter().map(|taint| Taint { time_added: None, ..taint.clone() }).filter(added).collect(),
         cordoned: node::is_cordoned(node) && !node.annotations().contains_key(keys::CORDONED_BY),
     }
 }
@@ -93,18 +84,13 @@ pub fn restored(node: &Node, input: &NodeInput, saved: &NodeState) -> Node {
     let mut all = taints(node).to_vec();
     all.retain(|taint| {
         taint.key != keys::STARTUP_TAINT
-            && !saved
-                .taints
-                .iter()
-                .any(|own| (&own.key, &own.effect) == (&taint.key, &taint.effect))
+            && !saved.taints.iter().any(|own| (&own.key, &own.effect) == (&taint.key, &taint.effect))
     });
     all.extend(saved.taints.clone());
     edited(node, |node| {
         node.labels_mut().extend(input.labels.clone().into_iter().chain(saved.labels.clone()));
-        node.annotations_mut().insert(
-            keys::APPLIED.to_owned(),
-            json!({"labels": input.labels, "taints": configured}).to_string(),
-        );
+        node.annotations_mut()
+            .insert(keys::APPLIED.to_owned(), json!({"labels": input.labels, "taints": configured}).to_string());
         let spec = node.spec.get_or_insert_default();
         spec.taints = Some(all).filter(|all| !all.is_empty());
         spec.unschedulable = spec.unschedulable.or(saved.cordoned.then_some(true));

@@ -2,9 +2,7 @@
 
 use kube::ResourceExt;
 use machineops_crds::Step::*;
-use machineops_crds::{
-    Failure, Host, OperationKind, PowerState, Stage, Step, StepStatus, TargetStatus,
-};
+use machineops_crds::{Failure, Host, OperationKind, PowerState, Stage, Step, StepStatus, TargetStatus};
 use machineops_provider_sdk::{Action, Description};
 
 /// The installer never reboots by itself. It is stopped and its media removed first, so it cannot be booted twice.
@@ -15,39 +13,21 @@ const JOIN: [Step; 3] = [PowerOn, JoinNode, RevokeToken];
 const REMOVE_NODE: [Step; 3] = [Drain, PowerOff, DeleteNode];
 
 /// Each step goes to the first provider that declares its action.
-pub fn steps(
-    kind: OperationKind,
-    providers: &[&Description],
-    host: &Host,
-) -> Result<Vec<StepStatus>, Failure> {
-    let unsupported = || {
-        Failure::new(
-            "UnsupportedOperation",
-            format!("no provider of Host {} can do {kind:?}", host.name_any()),
-        )
-    };
+pub fn steps(kind: OperationKind, providers: &[&Description], host: &Host) -> Result<Vec<StepStatus>, Failure> {
+    let unsupported =
+        || Failure::new("UnsupportedOperation", format!("no provider of Host {} can do {kind:?}", host.name_any()));
     let parts: &[&[Step]] = match kind {
         OperationKind::HostPowerOn => &[&[PowerOn]],
         OperationKind::HostPowerOff => &[&[PowerOff]],
         OperationKind::HostHardReboot => &[&[PowerOff, PowerOn]],
-        OperationKind::HostAllocate => {
-            &[&[PowerOff], &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN]
-        }
-        OperationKind::HostReplace => {
-            &[&REMOVE_NODE, &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN]
-        }
-        OperationKind::HostRelease => {
-            &[&REMOVE_NODE, &RUN_INSTALLER, &[EraseDisk], &LEAVE_INSTALLER]
-        }
+        OperationKind::HostAllocate => &[&[PowerOff], &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
+        OperationKind::HostReplace => &[&REMOVE_NODE, &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
+        OperationKind::HostRelease => &[&REMOVE_NODE, &RUN_INSTALLER, &[EraseDisk], &LEAVE_INSTALLER],
         _ => return Err(unsupported()),
     };
     let assign = |name: Step| {
-        let able = |action| {
-            providers
-                .iter()
-                .find(|provider| provider.actions.contains(&action))
-                .ok_or_else(unsupported)
-        };
+        let able =
+            |action| providers.iter().find(|provider| provider.actions.contains(&action)).ok_or_else(unsupported);
         Ok(planned(name, action(name).map(able).transpose()?.map(|provider| provider.name.clone())))
     };
     [Preflight].into_iter().chain(parts.concat()).map(assign).collect()
@@ -59,26 +39,15 @@ fn planned(name: Step, provider: Option<String>) -> StepStatus {
 
 /// What undoes the steps so far. A host whose install was cut short is left off, with no media.
 pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
-    let installer_attached =
-        target.has_started(AttachInstaller) && !target.has_completed(DetachInstaller);
+    let installer_attached = target.has_started(AttachInstaller) && !target.has_completed(DetachInstaller);
     let needed = [
         (StopInstaller, installer_attached && !target.has_completed(StopInstaller)),
         (DetachInstaller, installer_attached),
-        (
-            RevokeToken,
-            target.has_started(PowerOff)
-                && target.steps.iter().any(|step| step.name == RevokeToken),
-        ),
+        (RevokeToken, target.has_started(PowerOff) && target.steps.iter().any(|step| step.name == RevokeToken)),
         (Uncordon, target.has_started(Drain) && !target.has_completed(PowerOff) && !keep_cordon),
     ];
-    let provider = |name| {
-        target.steps.iter().find(|step| step.name == name).and_then(|step| step.provider.clone())
-    };
-    needed
-        .into_iter()
-        .filter(|(_, needed)| *needed)
-        .map(|(name, _)| planned(name, provider(name)))
-        .collect()
+    let provider = |name| target.steps.iter().find(|step| step.name == name).and_then(|step| step.provider.clone());
+    needed.into_iter().filter(|(_, needed)| *needed).map(|(name, _)| planned(name, provider(name))).collect()
 }
 
 pub fn action(step: Step) -> Option<Action> {
@@ -87,20 +56,17 @@ pub fn action(step: Step) -> Option<Action> {
         PowerOn | BootInstaller => Some(Action::PowerOn),
         AttachInstaller => Some(Action::AttachInstaller),
         DetachInstaller => Some(Action::DetachInstaller),
-        Preflight | Drain | DeleteNode | WriteImage | EraseDisk | JoinNode | RevokeToken
-        | Uncordon => None,
+        Preflight | Drain | DeleteNode | WriteImage | EraseDisk | JoinNode | RevokeToken | Uncordon => None,
     }
 }
 
 /// The state that the last power step reached, if it reached one.
 pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
     let (step, state) =
-        target.steps.iter().rev().filter(|step| step.ended_at.is_some()).find_map(|step| {
-            match action(step.name)? {
-                Action::PowerOn => Some((step, PowerState::On)),
-                Action::PowerOff => Some((step, PowerState::Off)),
-                _ => None,
-            }
+        target.steps.iter().rev().filter(|step| step.ended_at.is_some()).find_map(|step| match action(step.name)? {
+            Action::PowerOn => Some((step, PowerState::On)),
+            Action::PowerOff => Some((step, PowerState::Off)),
+            _ => None,
         })?;
     (!step.failed).then_some(state)
 }

@@ -4,8 +4,7 @@
 use anyhow::Result;
 use kube::ResourceExt;
 use machineops_crds::{
-    Failure, Host, MachineOperation, Management, OperationKind, PowerState, Step, TargetStatus,
-    keys,
+    Failure, Host, MachineOperation, Management, OperationKind, PowerState, Step, TargetStatus, keys,
 };
 use machineops_provider_sdk::{self as sdk, Observation};
 
@@ -19,10 +18,7 @@ pub async fn live_host(
     target: &TargetStatus,
 ) -> Result<Result<Host, Failure>> {
     let Some(host) = ctx.api::<Host>().get_opt(&target.host_ref).await? else {
-        return Ok(Err(Failure::new(
-            "HostNotFound",
-            format!("Host {} was deleted", target.host_ref),
-        )));
+        return Ok(Err(Failure::new("HostNotFound", format!("Host {} was deleted", target.host_ref))));
     };
     let twins = Twins::find(&ctx.cache, &host, &identity::load(&target.input.identity));
     Ok(check_host(&host, operation.spec.operation_kind, target, &twins).map(|()| host))
@@ -31,33 +27,22 @@ pub async fn live_host(
 pub fn claim_changed(host: &Host) -> Failure {
     Failure::new(
         "ClaimChanged",
-        format!(
-            "Host {} is no longer held by whoever held it when this was asked for",
-            host.name_any()
-        ),
+        format!("Host {} is no longer held by whoever held it when this was asked for", host.name_any()),
     )
 }
 
 pub fn check_management(host: &Host) -> Result<(), Failure> {
     match host.spec.management {
-        Management::Unmanaged => Err(Failure::new(
-            "HostUnmanaged",
-            format!("Host {} has spec.management Unmanaged", host.name_any()),
-        )),
+        Management::Unmanaged => {
+            Err(Failure::new("HostUnmanaged", format!("Host {} has spec.management Unmanaged", host.name_any())))
+        }
         Management::Managed | Management::Manual => Ok(()),
     }
 }
 
-fn check_host(
-    host: &Host,
-    kind: OperationKind,
-    target: &TargetStatus,
-    twins: &Twins,
-) -> Result<(), Failure> {
+fn check_host(host: &Host, kind: OperationKind, target: &TargetStatus, twins: &Twins) -> Result<(), Failure> {
     let (name, input) = (host.name_any(), &target.input);
-    if host.metadata.uid.as_ref() != Some(&input.host_uid)
-        || host.claim_id() != input.allocation_id.as_deref()
-    {
+    if host.metadata.uid.as_ref() != Some(&input.host_uid) || host.claim_id() != input.allocation_id.as_deref() {
         return Err(claim_changed(host));
     }
     check_management(host)?;
@@ -74,26 +59,19 @@ fn check_host(
     if !kind.overwrites_disk() {
         return Ok(());
     }
-    if let Some(node) =
-        twins.nodes.iter().find(|node| input.node.as_ref().is_none_or(|own| own.name != **node))
-    {
+    if let Some(node) = twins.nodes.iter().find(|node| input.node.as_ref().is_none_or(|own| own.name != **node)) {
         return Err(Failure::new(
             "HostInUse",
             format!("Host {name} is running as Node {node}. If that Node is dead, delete it"),
         ));
     }
     if identity::load(&input.identity).is_unknown() {
-        let message = format!(
-            "Host {name} has no known UUID or serial, so the installer could not tell it from another machine"
-        );
+        let message =
+            format!("Host {name} has no known UUID or serial, so the installer could not tell it from another machine");
         return Err(Failure::new("IdentityUnknown", message));
     }
-    let withdrawn =
-        host.annotations().get(keys::WITHDRAWN).filter(|_| kind == OperationKind::HostAllocate);
-    match withdrawn
-        .map(String::as_str)
-        .or((!host.spec.allow_erase).then_some("spec.allowErase is not set"))
-    {
+    let withdrawn = host.annotations().get(keys::WITHDRAWN).filter(|_| kind == OperationKind::HostAllocate);
+    match withdrawn.map(String::as_str).or((!host.spec.allow_erase).then_some("spec.allowErase is not set")) {
         Some(why) => Err(Failure::new(
             "EraseNotAllowed",
             format!(
@@ -121,17 +99,13 @@ pub fn check_machine(
         return Err(Failure::new("IdentityChanged", message));
     }
     // The Host controller withdraws such a Host, but may not have looked since.
-    let was_off =
-        host.status.as_ref().is_some_and(|status| status.last_power_state == Some(PowerState::Off));
+    let was_off = host.status.as_ref().is_some_and(|status| status.last_power_state == Some(PowerState::Off));
     if kind == OperationKind::HostAllocate
         && !target.has_completed(Step::PowerOff)
         && was_off
         && seen.power != sdk::PowerState::Off
     {
-        return Err(Failure::new(
-            "HostInUse",
-            format!("someone else has just powered Host {name} on"),
-        ));
+        return Err(Failure::new("HostInUse", format!("someone else has just powered Host {name} on")));
     }
     Ok(())
 }

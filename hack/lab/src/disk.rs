@@ -42,8 +42,7 @@ pub(crate) fn bootable_user_data(path: &Path) -> anyhow::Result<SecretString> {
     let esp = volumes().find(|(kind, _)| **kind == partition_types::EFI);
     esp.context("no EFI system partition")?.1.require(LOADER_PATH)?;
 
-    let seed = volumes()
-        .find(|(_, volume)| matches!(volume.label().as_deref(), Some("CIDATA" | "cidata")));
+    let seed = volumes().find(|(_, volume)| matches!(volume.label().as_deref(), Some("CIDATA" | "cidata")));
     let (_, seed) = seed.context("no CIDATA seed")?;
     seed.require("meta-data")?;
     Ok(String::from_utf8(seed.read("user-data")?).context("user-data is not UTF-8")?.into())
@@ -61,12 +60,8 @@ mod tests {
 
     #[test]
     fn any_one_remnant_counts_as_a_partition_table() {
-        let remnants: [(u64, &[u8], bool); 4] = [
-            (0, b"", false),
-            (510, &MBR_SIGNATURE, true),
-            (512, b"EFI PART", true),
-            (8192 - 512, b"EFI PART", true),
-        ];
+        let remnants: [(u64, &[u8], bool); 4] =
+            [(0, b"", false), (510, &MBR_SIGNATURE, true), (512, b"EFI PART", true), (8192 - 512, b"EFI PART", true)];
         for (offset, bytes, expected) in remnants {
             let disk = tempfile::NamedTempFile::new().unwrap();
             disk.as_file().set_len(8192).unwrap();

@@ -56,8 +56,7 @@ impl<'a> Volume<'a> {
     pub(crate) fn read(&self, path: &str) -> anyhow::Result<Vec<u8>> {
         let mut content = Vec::new();
         let file = self.0.root_dir().open_file(path);
-        file.and_then(|mut file| file.read_to_end(&mut content))
-            .with_context(|| format!("cannot read {path}"))?;
+        file.and_then(|mut file| file.read_to_end(&mut content)).with_context(|| format!("cannot read {path}"))?;
         Ok(content)
     }
 }

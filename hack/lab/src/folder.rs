@@ -16,8 +16,7 @@ impl Folder {
     pub(crate) fn create(wanted: Option<&Path>) -> anyhow::Result<Self> {
         let path = match wanted {
             Some(path) => {
-                fs::create_dir_all(path)
-                    .with_context(|| format!("cannot create {}", path.display()))?;
+                fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))?;
                 let is_empty = fs::read_dir(path)?.next().is_none();
                 ensure!(is_empty, "{} is not empty: give the lab a new folder", path.display());
                 path.canonicalize()?

@@ -86,8 +86,7 @@ impl Lab {
         // Outside the guest, the gateway's address may be a stranger's. The proxy keeps the
         // operator's own download of the image from going there.
         let proxy = is_vm.then(|| format!("http://{}", image_server.address()));
-        let launcher =
-            Launcher::new(dir, &control_plane.kubeconfig, &installer, advertised, proxy)?;
+        let launcher = Launcher::new(dir, &control_plane.kubeconfig, &installer, advertised, proxy)?;
 
         let servers = match config.servers {
             Servers::Simulated(count) => {
@@ -146,8 +145,7 @@ impl Lab {
 
     /// `kubectl apply`. The error holds its message.
     pub async fn apply(&self, yaml: &str) -> anyhow::Result<()> {
-        let mut kubectl =
-            tokio::process::Command::from(self.command(process::find_program("kubectl")?));
+        let mut kubectl = tokio::process::Command::from(self.command(process::find_program("kubectl")?));
         kubectl.args(["apply", "--filename=-"]).kill_on_drop(true);
         kubectl.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = kubectl.spawn().context("cannot start kubectl")?;
@@ -162,12 +160,13 @@ impl Lab {
 
     /// Runs `binary run extra_args` and waits for `/readyz`. The lab's settings travel as
     /// `MACHINEOPS_*` variables, so flags override them. The ports are the same at every start.
-    pub async fn start_operator(
-        &self,
-        binary: &Path,
-        extra_args: &[&str],
-    ) -> anyhow::Result<Operator> {
+    pub async fn start_operator(&self, binary: &Path, extra_args: &[&str]) -> anyhow::Result<Operator> {
         self.launcher.start(binary, extra_args).await
+    }
+
+    /// Those variables, for an operator that a test runs in its own process.
+    pub fn operator_settings(&self) -> &[(&'static str, std::ffi::OsString)] {
+        &self.launcher.environment
     }
 
     /// The output of every start so far.
@@ -189,9 +188,9 @@ fn provide_images(servers: &Servers, boot_path: &Path, os_path: &Path) -> anyhow
         }
         Servers::Vm { installer, node_image } => {
             for (image, link) in [(installer, boot_path), (node_image, os_path)] {
-                let image = image.canonicalize().with_context(|| {
-                    format!("cannot find {}: build it with hack/images", image.display())
-                })?;
+                let image = image
+                    .canonicalize()
+                    .with_context(|| format!("cannot find {}: build it with hack/images", image.display()))?;
                 std::os::unix::fs::symlink(image, link)?;
             }
         }

@@ -9,8 +9,7 @@ use machineops_lab::{Lab, LabConfig, Operator, Pace, Servers};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// The image takes just over the five seconds between two progress reports.
-const WATCHABLE: Pace =
-    Pace { power_delay: Duration::from_millis(250), image_chunk_delay: Duration::from_millis(420) };
+const WATCHABLE: Pace = Pace { power_delay: Duration::from_millis(250), image_chunk_delay: Duration::from_millis(420) };
 
 #[derive(Parser)]
 #[command(about)]

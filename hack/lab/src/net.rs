@@ -51,16 +51,11 @@ pub(crate) fn require_loopback(url: &str) -> anyhow::Result<()> {
 
 pub(crate) fn http_client() -> anyhow::Result<reqwest::Client> {
     install_tls_provider();
-    let builder = reqwest::Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .tls_certs_only([]);
+    let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
     builder.build().context("cannot build an HTTP client")
 }
 
-pub(crate) async fn kube_client(
-    kubeconfig: kube::config::Kubeconfig,
-) -> anyhow::Result<kube::Client> {
+pub(crate) async fn kube_client(kubeconfig: kube::config::Kubeconfig) -> anyhow::Result<kube::Client> {
     install_tls_provider();
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
     require_loopback(&config.cluster_url.to_string())?;

@@ -47,7 +47,7 @@ pub(crate) struct Launcher {
     pub(crate) log: PathBuf,
     probe: Port,
     _media: Port,
-    environment: Vec<(&'static str, std::ffi::OsString)>,
+    pub(crate) environment: Vec<(&'static str, std::ffi::OsString)>,
     started: Mutex<Vec<Arc<Process>>>,
 }
 
@@ -78,20 +78,16 @@ impl Launcher {
     }
 
     pub(crate) async fn start(&self, binary: &Path, args: &[&str]) -> anyhow::Result<Operator> {
-        let binary = binary.canonicalize().with_context(|| {
-            format!("there is no operator at {}: build it with `cargo build`", binary.display())
-        })?;
+        let binary = binary
+            .canonicalize()
+            .with_context(|| format!("there is no operator at {}: build it with `cargo build`", binary.display()))?;
         let mut command = process::tethered(&binary);
         command.arg("run").args(args).envs(self.environment.clone());
-        let operator =
-            Operator(Arc::new(Process::spawn("the operator", command, self.log.clone())?));
+        let operator = Operator(Arc::new(Process::spawn("the operator", command, self.log.clone())?));
         lock(&self.started).push(operator.0.clone());
 
-        let (client, url) =
-            (net::http_client()?, format!("http://{}/readyz", self.probe.address()));
-        let is_ready = || async {
-            client.get(&url).send().await.is_ok_and(|reply| reply.status().is_success())
-        };
+        let (client, url) = (net::http_client()?, format!("http://{}/readyz", self.probe.address()));
+        let is_ready = || async { client.get(&url).send().await.is_ok_and(|reply| reply.status().is_success()) };
         operator.0.wait_until(is_ready).await?;
         Ok(operator)
     }

@@ -24,9 +24,10 @@ pub(crate) fn find_program(name: &str) -> anyhow::Result<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = assets.into_iter().chain(env::split_paths(&path));
-    folders.map(|folder| folder.join(name)).find(|program| program.is_file()).with_context(|| {
-        format!("{name} is not on PATH or in KUBEBUILDER_ASSETS: hack/test and hack/demo set it up")
-    })
+    folders
+        .map(|folder| folder.join(name))
+        .find(|program| program.is_file())
+        .with_context(|| format!("{name} is not on PATH or in KUBEBUILDER_ASSETS: hack/test and hack/demo set it up"))
 }
 
 /// A command without the inherited settings that could point it away from the lab.
@@ -62,11 +63,7 @@ pub(crate) struct Process {
 
 impl Process {
     /// Appends the output to `log`.
-    pub(crate) fn spawn(
-        name: &'static str,
-        mut command: Command,
-        log: PathBuf,
-    ) -> anyhow::Result<Self> {
+    pub(crate) fn spawn(name: &'static str, mut command: Command, log: PathBuf) -> anyhow::Result<Self> {
         let output = File::options().create(true).append(true).open(&log);
         let output = output.with_context(|| format!("cannot open {}", log.display()))?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
@@ -78,17 +75,14 @@ impl Process {
             let _ = hand_over.send(command.spawn());
             let _ = dropped.recv();
         })?;
-        let child = spawned.recv()?.with_context(|| {
-            format!("cannot start {name} through setpriv: install util-linux 2.33 or later")
-        })?;
+        let child = spawned
+            .recv()?
+            .with_context(|| format!("cannot start {name} through setpriv: install util-linux 2.33 or later"))?;
         Ok(Self { name, log, child: Mutex::new(child), _keeps_parent_thread: keep })
     }
 
     /// Polls `is_ready`. Fails with the end of the log if the process exits first.
-    pub(crate) async fn wait_until<F: Future<Output = bool>>(
-        &self,
-        is_ready: impl Fn() -> F,
-    ) -> anyhow::Result<()> {
+    pub(crate) async fn wait_until<F: Future<Output = bool>>(&self, is_ready: impl Fn() -> F) -> anyhow::Result<()> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(status) = self.exit_status()? {

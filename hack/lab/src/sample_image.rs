@@ -23,8 +23,7 @@ pub fn sample_image() -> anyhow::Result<Vec<u8>> {
     }
 
     let mut disk = Cursor::new(disk);
-    ProtectiveMBR::with_lb_size((DISK_BYTES / SECTOR_BYTES - 1) as u32)
-        .overwrite_lba0(&mut disk)?;
+    ProtectiveMBR::with_lb_size((DISK_BYTES / SECTOR_BYTES - 1) as u32).overwrite_lba0(&mut disk)?;
     let mut table = GptConfig::new().writable(true).create_from_device(disk, None)?;
     for (number, name, extent, kind) in
         [(1, "esp", ESP, partition_types::EFI), (2, "root", ROOT, partition_types::LINUX_FS)]

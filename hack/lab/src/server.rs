@@ -25,21 +25,14 @@ enum BackEnd {
 }
 
 impl Server {
-    pub(crate) async fn start_simulated(
-        lab_dir: &Path,
-        number: usize,
-        power_delay: Duration,
-    ) -> anyhow::Result<Self> {
+    pub(crate) async fn start_simulated(lab_dir: &Path, number: usize, power_delay: Duration) -> anyhow::Result<Self> {
         let host = SimHost::create(&lab_dir.join(name(number)), &serial(number))?;
         let bmc = Bmc::start(host.clone(), BmcConfig { power_delay, ..Default::default() }).await?;
         let back_end = BackEnd::Simulated(host.clone());
         Ok(Self { name: name(number), bmc, hardware: host, back_end })
     }
 
-    pub(crate) async fn start_vm(
-        lab_dir: &Path,
-        forwarded_ports: Vec<u16>,
-    ) -> anyhow::Result<Self> {
+    pub(crate) async fn start_vm(lab_dir: &Path, forwarded_ports: Vec<u16>) -> anyhow::Result<Self> {
         let dir = lab_dir.join(name(1));
         std::fs::create_dir_all(&dir)?;
         let host = Arc::new(VmHost::create(VmConfig { dir, serial: serial(1), forwarded_ports })?);

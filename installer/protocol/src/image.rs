@@ -7,19 +7,14 @@ const GPT_HEADER: usize = 512;
 const HEAD_BYTES: usize = 1024;
 
 /// Formats that people will try, so that the error can name them.
-const OTHER_FORMATS: &[(&[u8], &str)] = &[
-    (b"QFI\xfb", "a qcow2 image"),
-    (b"\x1f\x8b", "compressed with gzip"),
-    (b"\xfd7zXZ", "compressed with xz"),
-];
+const OTHER_FORMATS: &[(&[u8], &str)] =
+    &[(b"QFI\xfb", "a qcow2 image"), (b"\x1f\x8b", "compressed with gzip"), (b"\xfd7zXZ", "compressed with xz")];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImageError {
     #[error("the image cannot be read")]
     Read(#[source] io::Error),
-    #[error(
-        "the image is {0}: use a raw disk image with a GPT and 512-byte sectors, plain or compressed with zstd"
-    )]
+    #[error("the image is {0}: use a raw disk image with a GPT and 512-byte sectors, plain or compressed with zstd")]
     Unsupported(&'static str),
 }
 
@@ -41,8 +36,7 @@ pub fn open<'a>(file: impl Read + 'a) -> Result<Image<'a>, ImageError> {
     }
     // The header gives the sector of its backup, which is the last of the disk.
     let header = head.get(GPT_HEADER..).filter(|header| header.starts_with(b"EFI PART"));
-    let last_sector =
-        header.and_then(|header| header.get(32..)?.first_chunk()).map(|le| u64::from_le_bytes(*le));
+    let last_sector = header.and_then(|header| header.get(32..)?.first_chunk()).map(|le| u64::from_le_bytes(*le));
     let last_sector = last_sector.ok_or(ImageError::Unsupported("not a disk with a GPT"))?;
     Ok(Image { disk_bytes: last_sector.saturating_add(1).saturating_mul(512), content })
 }

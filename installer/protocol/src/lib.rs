@@ -10,14 +10,11 @@ mod messages;
 
 pub use job::{JOB_PATH, JOB_SLOT_BYTES, Job, JobError, empty_job_slot};
 pub use messages::{
-    Caller, DiskHints, DiskIdentity, Event, Install, MachineIdentity, Order, REDEEM_PATH,
-    REPORT_INTERVAL, REPORT_PATH, Redeem, Refusal, Report, Task,
+    Caller, DiskHints, DiskIdentity, Event, Install, MachineIdentity, Order, REDEEM_PATH, REPORT_INTERVAL, REPORT_PATH,
+    Redeem, Refusal, Report, Task,
 };
 
 /// Secrets are written out only here, on their way to the one party that needs them.
-fn expose<S: serde::Serializer>(
-    secret: &secrecy::SecretString,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
+fn expose<S: serde::Serializer>(secret: &secrecy::SecretString, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(secrecy::ExposeSecret::expose_secret(secret))
 }

@@ -78,9 +78,6 @@ fn other_files_are_refused_by_name() {
         (b"", "GPT"),
     ] {
         let refused = image::open(file).err();
-        assert!(
-            matches!(refused, Some(ImageError::Unsupported(what)) if what.contains(name)),
-            "{name}"
-        );
+        assert!(matches!(refused, Some(ImageError::Unsupported(what)) if what.contains(name)), "{name}");
     }
 }

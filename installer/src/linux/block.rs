@@ -28,9 +28,7 @@ pub fn wait_for_disks() -> io::Result<()> {
 }
 
 pub fn disks() -> io::Result<Vec<Disk>> {
-    let describe = |folder: &PathBuf| {
-        disk(folder, &udevadm(&["info", "--query=property", &folder.to_string_lossy()])?)
-    };
+    let describe = |folder: &PathBuf| disk(folder, &udevadm(&["info", "--query=property", &folder.to_string_lossy()])?);
     folders()?.iter().map(describe).collect()
 }
 
@@ -49,16 +47,13 @@ fn folders() -> io::Result<Vec<PathBuf>> {
 
 fn disk(folder: &Path, udev_properties: &str) -> io::Result<Disk> {
     let property = |name: &str| {
-        let value =
-            udev_properties.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?;
+        let value = udev_properties.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     };
     Ok(Disk {
         name: folder.file_name().unwrap_or_default().to_string_lossy().into(),
         identity: DiskIdentity {
-            serial: ["ID_SCSI_SERIAL", "ID_SERIAL_SHORT", "ID_SERIAL"]
-                .into_iter()
-                .find_map(property),
+            serial: ["ID_SCSI_SERIAL", "ID_SERIAL_SHORT", "ID_SERIAL"].into_iter().find_map(property),
             wwn: ["ID_WWN_WITH_EXTENSION", "ID_WWN"].into_iter().find_map(property),
             model: property("ID_MODEL"),
             by_path: property("ID_PATH"),

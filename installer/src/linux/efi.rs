@@ -72,8 +72,7 @@ fn read(efivars: &Path, name: &str) -> io::Result<Option<Vec<u8>>> {
 
 /// One write replaces the whole variable.
 fn write(efivars: &Path, name: &str, value: &[u8]) -> io::Result<()> {
-    let mut file =
-        OpenOptions::new().write(true).create(true).truncate(false).open(path(efivars, name))?;
+    let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(path(efivars, name))?;
     file.write_all(&[&ATTRIBUTES, value].concat())
 }
 

@@ -98,8 +98,7 @@ fn no_other_disk_stands_in_for_the_recorded_one() {
 fn a_disk_must_have_room_for_the_image_and_the_seed() {
     let mut host = Host::with_disks(&["A"]);
     host.disks[0].identity.size_bytes = (IMAGE_BYTES + 3 * MIB - 512) as u64;
-    boot_leaving_disks_alone(&host, &install(&image()))
-        .assert_failed("RootDiskTooSmall", &["serial A"]);
+    boot_leaving_disks_alone(&host, &install(&image())).assert_failed("RootDiskTooSmall", &["serial A"]);
     host.disks[0].identity.size_bytes += 512;
     boot(&host, &install(&image())).assert_done();
 }
@@ -108,6 +107,5 @@ fn a_disk_must_have_room_for_the_image_and_the_seed() {
 fn a_disk_with_large_sectors_is_refused() {
     let mut host = Host::with_disks(&["A"]);
     host.disks[0].sector_bytes = 4096;
-    boot_leaving_disks_alone(&host, &install(&image()))
-        .assert_failed("RootDiskUnsupported", &["4096"]);
+    boot_leaving_disks_alone(&host, &install(&image())).assert_failed("RootDiskUnsupported", &["4096"]);
 }

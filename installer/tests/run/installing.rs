@@ -14,10 +14,7 @@ fn the_disk_gets_the_image_a_seed_at_its_end_and_tables_of_its_own_size() {
 
         outcome.assert_done();
         let started = Event::Progress { done_bytes: 0, total_bytes: IMAGE_BYTES as u64 };
-        assert_eq!(
-            outcome.events[..2],
-            [Event::DiskChosen(host.disks[0].identity.clone()), started]
-        );
+        assert_eq!(outcome.events[..2], [Event::DiskChosen(host.disks[0].identity.clone()), started]);
         let disk = host.content(0);
         assert!(disk[MIB..5 * MIB] == image[MIB..5 * MIB]);
         assert_eq!(disk.chunks(512).filter(|sector| sector.starts_with(b"EFI PART")).count(), 2);
@@ -52,8 +49,7 @@ fn the_tables_are_written_only_after_all_else_is_flushed() {
     let write = |offset: usize| Access::Write { offset: offset as u64 };
     let (seed, backup) = (write(13 * MIB), DISK_BYTES - 512);
     let tables = [write(backup - 32 * 512), write(backup), write(1024), write(512)];
-    let end =
-        [&[seed, Access::Sync][..], &tables, &[Access::Sync, write(0), Access::Sync]].concat();
+    let end = [&[seed, Access::Sync][..], &tables, &[Access::Sync, write(0), Access::Sync]].concat();
     let accesses = host.accesses.lock().unwrap();
     assert!(accesses.ends_with(&end), "{accesses:?}");
 }
@@ -62,8 +58,7 @@ fn the_tables_are_written_only_after_all_else_is_flushed() {
 fn what_is_wrong_from_the_start_fails_before_any_write() {
     let mut broken_table = image();
     broken_table[1024 + 40] ^= 1;
-    let answering =
-        |status| install_from(server::http(move |_| server::reply(status, b"no")), b"no");
+    let answering = |status| install_from(server::http(move |_| server::reply(status, b"no")), b"no");
     let mut wordy = install(&image());
     if let Task::Install(install) = &mut wordy.task {
         install.user_data = "x".repeat(3 * MIB).into();

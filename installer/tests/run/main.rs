@@ -15,9 +15,7 @@ use gpt::disk::LogicalBlockSize::Lb512;
 use gpt::header::HeaderBuilder;
 use gpt::partition::Partition;
 use gpt::partition_types::{EFI, LINUX_FS};
-use machineops_install_protocol::{
-    DiskHints, Event, Install, Job, Order, REDEEM_PATH, Report, Task,
-};
+use machineops_install_protocol::{DiskHints, Event, Install, Job, Order, REDEEM_PATH, Report, Task};
 use machineops_installer::Error;
 use sha2::{Digest, Sha256};
 
@@ -30,9 +28,7 @@ const IMAGE_BYTES: usize = 6 * MIB;
 fn image() -> Vec<u8> {
     let mut disk = Cursor::new(vec![0; IMAGE_BYTES]);
     for (number, kind, first_mib, end_mib) in [(15, EFI, 1, 2), (1, LINUX_FS, 2, 5)] {
-        for (index, sector) in
-            disk.get_mut()[first_mib * MIB..end_mib * MIB].chunks_mut(512).enumerate()
-        {
+        for (index, sector) in disk.get_mut()[first_mib * MIB..end_mib * MIB].chunks_mut(512).enumerate() {
             sector.fill((index % 251) as u8 + 1);
         }
         let partition = Partition {
@@ -129,8 +125,7 @@ fn boot_with(
         let json: serde_json::Value = serde_json::from_slice(&request.body).unwrap();
         assert_eq!(json["caller"]["ticket"], "SECRET ticket");
         boots.push(json["caller"]["boot"].to_string());
-        let event = (request.path != REDEEM_PATH)
-            .then(|| serde_json::from_value::<Report>(json).unwrap().event);
+        let event = (request.path != REDEEM_PATH).then(|| serde_json::from_value::<Report>(json).unwrap().event);
         match (status.lock().unwrap()(event.as_ref()), event) {
             (200, None) => server::reply(200, &order),
             (200, Some(event)) => {

@@ -11,8 +11,7 @@ fn a_boot_that_is_refused_its_order_or_its_disk_writes_nothing() {
     for order in [install(&image()), order(Task::Erase)] {
         for may_redeem in [false, true] {
             let host = Host::with_disks(&["A"]);
-            let status =
-                move |event: Option<&Event>| if may_redeem && event.is_none() { 200 } else { 409 };
+            let status = move |event: Option<&Event>| if may_redeem && event.is_none() { 200 } else { 409 };
             let outcome = boot_with(&host, &order, status);
             assert!(matches!(outcome.result, Err(Error::Refused(why)) if why == "not this boot"));
             assert_eq!(outcome.boots.len(), 1 + usize::from(may_redeem));
@@ -79,9 +78,7 @@ fn the_ticket_goes_only_to_a_server_that_the_jobs_ca_vouches_for() {
     let (url, _) = server::https(|_| server::reply(403, b""));
     let (_, other_ca) = server::https(|_| server::reply(403, b""));
     let error = machineops_installer::run(&job(url, other_ca), &Host::with_disks(&["A"]));
-    assert!(
-        matches!(error, Err(Error::Unreachable { cause, .. }) if cause.contains("certificate"))
-    );
+    assert!(matches!(error, Err(Error::Unreachable { cause, .. }) if cause.contains("certificate")));
 }
 
 #[test]

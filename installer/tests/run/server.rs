@@ -15,8 +15,7 @@ pub struct Request {
 
 pub fn reply(status: u16, body: &[u8]) -> Vec<u8> {
     let length = body.len();
-    let head =
-        format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n");
+    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n");
     [head.as_bytes(), body].concat()
 }
 
@@ -63,9 +62,7 @@ fn answer(stream: impl Read + Write, handle: impl Fn(Request) -> Vec<u8>) -> io:
     let lines = stream.by_ref().lines();
     let head = lines.take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
     let head = head.collect::<io::Result<Vec<_>>>()?;
-    let number = |prefix| {
-        head.iter().find_map(|line| line.strip_prefix(prefix)?.trim_end_matches('-').parse().ok())
-    };
+    let number = |prefix| head.iter().find_map(|line| line.strip_prefix(prefix)?.trim_end_matches('-').parse().ok());
     let mut body = vec![0; number("content-length: ").unwrap_or(0)];
     stream.read_exact(&mut body)?;
     let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().into();

@@ -87,8 +87,7 @@ impl Bmc {
                 None => return Ok(members),
             }
         }
-        let problem =
-            format!("lists over {MAX_PAGES} pages or {MAX_MEMBERS} members at {collection:.200}");
+        let problem = format!("lists over {MAX_PAGES} pages or {MAX_MEMBERS} members at {collection:.200}");
         Err(self.error(Advice::GiveUp, reason::BAD_REPLY, problem))
     }
 
@@ -109,16 +108,9 @@ impl Bmc {
 
     /// Sends the resource's ETag. As some BMCs reject their own, each 412 moves on: to a fresh one, to its
     /// strong form, to none.
-    pub async fn patch<T>(
-        &mut self,
-        resource: &Resource<T>,
-        body: impl Serialize,
-    ) -> Result<Reply> {
+    pub async fn patch<T>(&mut self, resource: &Resource<T>, body: impl Serialize) -> Result<Reply> {
         let body = self.to_json(body)?;
-        let request = |if_match| Request {
-            if_match,
-            ..Request::new(Method::PATCH, &resource.path, Some(&body))
-        };
+        let request = |if_match| Request { if_match, ..Request::new(Method::PATCH, &resource.path, Some(&body)) };
         let mut reply = self.send(&request(resource.etag.as_deref())).await?;
         if reply.status != StatusCode::PRECONDITION_FAILED {
             return Ok(reply);
@@ -140,8 +132,7 @@ impl Bmc {
         }
         let mut error = reply.refusal(&self.transport.origin, &self.redactor);
         if reply.status == StatusCode::FORBIDDEN {
-            error.message +=
-                &format!(": check the BMC's licence, and the account in {}", self.account.source);
+            error.message += &format!(": check the BMC's licence, and the account in {}", self.account.source);
         }
         Err(error)
     }
@@ -182,7 +173,6 @@ impl Bmc {
     }
 
     fn to_json(&self, body: impl Serialize) -> Result<Value> {
-        serde_json::to_value(body)
-            .map_err(|error| self.unsupported(format!("cannot be sent this request: {error}")))
+        serde_json::to_value(body).map_err(|error| self.unsupported(format!("cannot be sent this request: {error}")))
     }
 }

@@ -12,8 +12,7 @@ use crate::model::{Boot, System};
 use crate::{Result, discovery};
 
 pub fn preflight(bmc: &Bmc, boot: &Boot) -> Result<()> {
-    let exists =
-        boot.enabled.get().or(boot.target.get()).is_some() || !boot.allowed_targets.is_empty();
+    let exists = boot.enabled.get().or(boot.target.get()).is_some() || !boot.allowed_targets.is_empty();
     if exists && boot.allowed_targets.allows("Cd") && boot.allowed_enabled.allows("Once") {
         return Ok(());
     }

@@ -85,11 +85,10 @@ async fn discover(bmc: &mut Bmc) -> Result<Resource<System>> {
         }
     }
     let is_alone = systems.len() == 1;
-    let (mut candidates, others): (Vec<_>, Vec<_>) =
-        systems.into_iter().partition(|system| match selector {
-            Some(selector) => answers_to(system, selector),
-            None => is_alone || is_host(system),
-        });
+    let (mut candidates, others): (Vec<_>, Vec<_>) = systems.into_iter().partition(|system| match selector {
+        Some(selector) => answers_to(system, selector),
+        None => is_alone || is_host(system),
+    });
     match (candidates.len(), unreadable) {
         (1, None) => Ok(candidates.remove(0)),
         (1, Some(_)) if selector.is_some() => Ok(candidates.remove(0)),
@@ -114,8 +113,7 @@ fn answers_to(system: &System, selector: &str) -> bool {
 
 /// NVIDIA's GPU baseboards are Systems too.
 fn is_host(system: &System) -> bool {
-    system.actions.reset.target.get().is_some()
-        && !system.id.get().is_some_and(|id| id.starts_with("HGX_"))
+    system.actions.reset.target.get().is_some() && !system.id.get().is_some_and(|id| id.starts_with("HGX_"))
 }
 
 fn no_clear_host(bmc: &Bmc, how_many: &str, choices: &[Resource<System>]) -> ProviderError {

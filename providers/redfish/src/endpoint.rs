@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use machineops_provider_sdk::{
-    Advice, Credentials, ExposeSecret, ProviderError, SecretString, Trust, reason,
-};
+use machineops_provider_sdk::{Advice, Credentials, ExposeSecret, ProviderError, SecretString, Trust, reason};
 use reqwest::{Method, Proxy, StatusCode};
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -68,12 +66,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn transport(
-        &mut self,
-        origin: Origin,
-        trust: &Trust,
-        proxy: Option<&Proxy>,
-    ) -> Result<Arc<Transport>> {
+    pub fn transport(&mut self, origin: Origin, trust: &Trust, proxy: Option<&Proxy>) -> Result<Arc<Transport>> {
         match &self.transport {
             Some(transport) if transport.trust == *trust => Ok(transport.clone()),
             _ => Ok(self.transport.insert(Transport::new(origin, trust, proxy)?.into()).clone()),
@@ -90,9 +83,10 @@ impl Endpoint {
     ) -> Result<Reply> {
         let mut logged_in = false;
         loop {
-            let reusable = self.session.as_ref().filter(|session| {
-                session.account == account.key && session.transport.trust == transport.trust
-            });
+            let reusable = self
+                .session
+                .as_ref()
+                .filter(|session| session.account == account.key && session.transport.trust == transport.trust);
             let auth = match reusable {
                 Some(session) => session.auth.clone(),
                 None => {
@@ -131,8 +125,7 @@ impl Endpoint {
     /// Best effort: the session may have expired, and will if it has not.
     async fn delete_session(&mut self, transport: &Transport) {
         let Some(Session { auth, path: Some(path), .. }) = self.session.take() else { return };
-        if let Err(error) = transport.send(&Request::new(Method::DELETE, &path, None), &auth).await
-        {
+        if let Err(error) = transport.send(&Request::new(Method::DELETE, &path, None), &auth).await {
             tracing::debug!("a session is left to expire: {error}");
         }
     }
@@ -156,8 +149,7 @@ impl Endpoint {
             "Password": account.password.expose_secret(),
         });
         let request = Request::new(Method::POST, &sessions, Some(&body));
-        let reply =
-            transport.send(&request, &Authorization::None).await.map_err(host_is_untouched)?;
+        let reply = transport.send(&request, &Authorization::None).await.map_err(host_is_untouched)?;
         let (auth, path) = match (reply.status.as_u16(), reply.headers.get(TOKEN_HEADER)) {
             (200..300, Some(token)) => {
                 let mut token = token.clone();
@@ -186,12 +178,7 @@ impl Endpoint {
         self.refusals.get(&account.key)
     }
 
-    fn remember_refusal(
-        &mut self,
-        transport: &Transport,
-        account: &Account,
-        summary: String,
-    ) -> ProviderError {
+    fn remember_refusal(&mut self, transport: &Transport, account: &Account, summary: String) -> ProviderError {
         let error = auth_failed(transport, account, &summary);
         self.refusals.insert(account.key, Refusal { at: Instant::now(), summary });
         error

@@ -59,9 +59,8 @@ pub async fn detach(bmc: &mut Bmc, image: &str, stage: Stage) -> Result<Progress
 
 /// The slots that hold our images. An image's URL is secret, so a digest stands for it.
 pub async fn list_owned(bmc: &mut Bmc, media_base: &str) -> Result<Vec<OwnedResource>> {
-    let base = Url::parse(&format!("{}/", media_base.trim_end_matches('/'))).map_err(|error| {
-        ProviderError::give_up(reason::INVALID_SPEC, format!("--media-url is not a URL: {error}"))
-    })?;
+    let base = Url::parse(&format!("{}/", media_base.trim_end_matches('/')))
+        .map_err(|error| ProviderError::give_up(reason::INVALID_SPEC, format!("--media-url is not a URL: {error}")))?;
     let system = discovery::system(bmc).await?;
     let slots = media::slots(bmc, &system).await?;
     let owned = slots.iter().filter_map(|slot| {

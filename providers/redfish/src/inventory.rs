@@ -45,8 +45,7 @@ fn summary(system: &System) -> Inventory {
     inventory.model = system.model.owned();
     inventory.serial = system.serial_number.owned();
     inventory.cpu_sockets = system.processor_summary.count.0.map(|count| count as u32);
-    inventory.cpu_threads =
-        system.processor_summary.logical_processor_count.0.map(|count| count as u32);
+    inventory.cpu_threads = system.processor_summary.logical_processor_count.0.map(|count| count as u32);
     inventory.memory_bytes = system.memory_summary.gib.0.map(|gib| (gib * GIB).round() as u64);
     inventory.firmware.extend(system.bios_version.owned().map(|version| ("bios".into(), version)));
     inventory
@@ -63,16 +62,13 @@ async fn add_details(bmc: &mut Bmc, system: &System, inventory: &mut Inventory) 
 }
 
 fn or_unknown<T: Default>(part: Result<T>) -> T {
-    part.inspect_err(|error| tracing::debug!("left out of the inventory: {error}"))
-        .unwrap_or_default()
+    part.inspect_err(|error| tracing::debug!("left out of the inventory: {error}")).unwrap_or_default()
 }
 
 async fn macs(bmc: &mut Bmc, system: &System) -> Result<Vec<String>> {
     let nics = bmc.get_all::<EthernetInterface>(&system.ethernet_interfaces).await?;
-    let mut macs: Vec<_> = nics
-        .iter()
-        .filter_map(|nic| nic.mac.get().into_iter().chain(nic.permanent_mac.get()).find_map(mac))
-        .collect();
+    let mut macs: Vec<_> =
+        nics.iter().filter_map(|nic| nic.mac.get().into_iter().chain(nic.permanent_mac.get()).find_map(mac)).collect();
     macs.sort();
     macs.dedup();
     Ok(macs)

@@ -26,8 +26,8 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use machineops_provider_sdk::{
-    Action, Checkpoint, Connection, ConnectionKind, Depth, Description, ExposeSecret, Observation,
-    OwnedResource, Progress, Provider, ProviderError, StepRequest, Target, async_trait, reason,
+    Action, Checkpoint, Connection, ConnectionKind, Depth, Description, ExposeSecret, Observation, OwnedResource,
+    Progress, Provider, ProviderError, StepRequest, Target, async_trait, reason,
 };
 
 use crate::bmc::Bmc;
@@ -93,8 +93,7 @@ impl Redfish {
 #[async_trait]
 impl Provider for Redfish {
     fn describe(&self) -> Description {
-        let actions =
-            [Action::PowerOn, Action::PowerOff, Action::AttachInstaller, Action::DetachInstaller];
+        let actions = [Action::PowerOn, Action::PowerOff, Action::AttachInstaller, Action::DetachInstaller];
         Description::new("Redfish", ConnectionKind::Redfish, actions)
     }
 

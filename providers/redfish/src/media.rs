@@ -15,8 +15,7 @@ pub type Slot = Resource<VirtualMedia>;
 impl VirtualMedia {
     /// `Image` alone proves nothing: some BMCs keep it after an eject.
     pub fn is_occupied(&self) -> bool {
-        self.inserted
-            .unwrap_or_else(|| self.image.get().is_some() && !self.connected_via.is("NotConnected"))
+        self.inserted.unwrap_or_else(|| self.image.get().is_some() && !self.connected_via.is("NotConnected"))
     }
 
     /// Normalised, since a BMC may drop a default port or change the case of a host name.
@@ -30,9 +29,7 @@ impl VirtualMedia {
 
     pub fn takes_cd(&self) -> bool {
         let named_cd = self.id.get().is_some_and(|id| id.starts_with("CD"));
-        self.media_types.has("CD")
-            || self.media_types.has("DVD")
-            || (self.media_types.is_empty() && named_cd)
+        self.media_types.has("CD") || self.media_types.has("DVD") || (self.media_types.is_empty() && named_cd)
     }
 }
 

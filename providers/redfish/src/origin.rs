@@ -15,9 +15,8 @@ pub struct Origin(Url);
 impl Origin {
     pub fn parse(text: &str, trust: &Trust) -> Result<Self> {
         // The text is never quoted: it may hold a password.
-        let invalid = |problem: &str| {
-            ProviderError::give_up(reason::INVALID_SPEC, format!("spec.redfish.url {problem}"))
-        };
+        let invalid =
+            |problem: &str| ProviderError::give_up(reason::INVALID_SPEC, format!("spec.redfish.url {problem}"));
         let mut url = Url::parse(text)
             .ok()
             .filter(|url| matches!(url.scheme(), "https" | "http"))
@@ -25,8 +24,7 @@ impl Origin {
         if has_user(&url) {
             return Err(invalid("holds a user or password: move them to the Secret"));
         }
-        if !matches!(url.path().trim_end_matches('/'), "" | "/redfish/v1") || url.query().is_some()
-        {
+        if !matches!(url.path().trim_end_matches('/'), "" | "/redfish/v1") || url.query().is_some() {
             return Err(invalid(
                 "has a path or query: give only https://HOST[:PORT], and name a System in spec.redfish.system",
             ));

@@ -62,15 +62,12 @@ pub async fn advance(bmc: &mut Bmc, wanted: Power, stage: Stage) -> Result<Progr
     }
 }
 
-async fn plan_reset<'a>(
-    bmc: &mut Bmc,
-    system: &'a System,
-    wanted: Power,
-) -> Result<(&'a str, ResetRequestBody)> {
+async fn plan_reset<'a>(bmc: &mut Bmc, system: &'a System, wanted: Power) -> Result<(&'a str, ResetRequestBody)> {
     let action = &system.actions.reset;
-    let target = action.target.get().ok_or_else(|| {
-        bmc.unsupported("offers no ComputerSystem.Reset action, so it cannot switch the power")
-    })?;
+    let target = action
+        .target
+        .get()
+        .ok_or_else(|| bmc.unsupported("offers no ComputerSystem.Reset action, so it cannot switch the power"))?;
     let info = match action.info.get() {
         Some(link) if action.reset_types.is_empty() => bmc.find::<ActionInfo>(link).await?,
         _ => None,

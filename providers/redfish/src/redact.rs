@@ -31,10 +31,8 @@ impl Redactor {
 
     /// One short line. Every URL and image name goes, since a slot may hold the image of another job.
     pub fn clean(&self, text: &str) -> String {
-        let text = self
-            .secrets
-            .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), HIDDEN));
+        let text =
+            self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), HIDDEN));
         let words: Vec<_> = text
             .split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty())

@@ -8,17 +8,14 @@ use rustls::client::{Resumption, WebPkiServerVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use sha2::{Digest, Sha256};
 
 use crate::origin::Origin;
 use crate::{Result, lock};
 
 #[expect(deprecated, reason = "ring has no post-quantum algorithms, and neither have BMCs")]
-static CRYPTO: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| rustls::crypto::ring::default_provider().into());
+static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 
 /// An error on a machine without roots, such as a bare container. Pins and bundles still work there.
 static SYSTEM_ROOTS: LazyLock<Result<rustls_platform_verifier::Verifier, rustls::Error>> =
@@ -109,9 +106,7 @@ impl ServerCertVerifier for Verifier {
                 .map_err(Clone::clone)
                 .and_then(|roots| roots.verify_server_cert(certificate, chain, name, ocsp, now)),
             Policy::Bundle(roots) => roots.verify_server_cert(certificate, chain, name, ocsp, now),
-            Policy::Pin(pin) if *pin != fingerprint => {
-                Err(CertificateError::ApplicationVerificationFailure.into())
-            }
+            Policy::Pin(pin) if *pin != fingerprint => Err(CertificateError::ApplicationVerificationFailure.into()),
             Policy::Pin(_) | Policy::Any => Ok(ServerCertVerified::assertion()),
         };
         match &verdict {
@@ -168,9 +163,7 @@ fn parse_bundle(pem: &str) -> Result<Arc<WebPkiServerVerifier>> {
         let certificate = certificate.map_err(|error| unusable(&error))?;
         roots.add(certificate).map_err(|error| unusable(&error))?;
     }
-    WebPkiServerVerifier::builder_with_provider(roots.into(), CRYPTO.clone())
-        .build()
-        .map_err(|error| unusable(&error))
+    WebPkiServerVerifier::builder_with_provider(roots.into(), CRYPTO.clone()).build().map_err(|error| unusable(&error))
 }
 
 #[cfg(test)]

@@ -113,12 +113,7 @@ impl Transport {
         Err(ProviderError::give_up(reason::BAD_REPLY, message))
     }
 
-    async fn exchange(
-        &self,
-        url: &Url,
-        request: &Request<'_>,
-        auth: &Authorization,
-    ) -> Result<Reply, Failure> {
+    async fn exchange(&self, url: &Url, request: &Request<'_>, auth: &Authorization) -> Result<Reply, Failure> {
         let mut builder = self
             .client
             .request(request.method.clone(), url.clone())
@@ -167,14 +162,12 @@ impl Transport {
                     ProviderError::retry(reason::UNREACHABLE, message)
                 });
             }
-            Failure::Http(error) => (
-                reason::UNREACHABLE,
-                format!("BMC {bmc} did not answer {what}: {}", root_cause(error)),
-            ),
-            Failure::TooLarge => (
-                reason::BAD_REPLY,
-                format!("BMC {bmc} answered {what} with over {} MiB", MAX_REPLY_BYTES >> 20),
-            ),
+            Failure::Http(error) => {
+                (reason::UNREACHABLE, format!("BMC {bmc} did not answer {what}: {}", root_cause(error)))
+            }
+            Failure::TooLarge => {
+                (reason::BAD_REPLY, format!("BMC {bmc} answered {what} with over {} MiB", MAX_REPLY_BYTES >> 20))
+            }
         };
         if request.method == Method::GET {
             ProviderError::retry(reason, message)

@@ -56,9 +56,6 @@ impl ProviderError {
 
     /// The peer showed `fingerprint` (`sha256:<hex>`), which is not trusted. No credential was sent to it.
     pub fn untrusted(fingerprint: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
-            presented_fingerprint: Some(fingerprint.into()),
-            ..Self::give_up(reason::UNTRUSTED, message)
-        }
+        Self { presented_fingerprint: Some(fingerprint.into()), ..Self::give_up(reason::UNTRUSTED, message) }
     }
 }

@@ -61,12 +61,9 @@ impl HardwareIdentity {
     /// True if the two have something to compare, and agree on all of it.
     pub fn is_same_machine(&self, other: &Self) -> bool {
         // Some BMCs give the first three fields of the UUID in the other byte order.
-        let uuids = self
-            .uuid
-            .zip(other.uuid)
-            .map(|(a, b)| a == b || a == Uuid::from_bytes(b.to_bytes_le()));
-        let serials = (!self.serials.is_empty() && !other.serials.is_empty())
-            .then(|| !self.serials.is_disjoint(&other.serials));
+        let uuids = self.uuid.zip(other.uuid).map(|(a, b)| a == b || a == Uuid::from_bytes(b.to_bytes_le()));
+        let serials =
+            (!self.serials.is_empty() && !other.serials.is_empty()).then(|| !self.serials.is_disjoint(&other.serials));
         uuids.or(serials).is_some() && uuids != Some(false) && serials != Some(false)
     }
 }
@@ -101,12 +98,7 @@ mod tests {
             ("shared serial", id(UUID, &["A1"]), id(OTHER, &["A1"]), false),
             ("cloned UUID", id(UUID, &["A1"]), id(UUID, &["A2"]), false),
             ("nothing to compare", id(UUID, &[]), id(None, &["A1"]), false),
-            (
-                "blank",
-                id(ZERO, &["", "000", "Default string"]),
-                id(ZERO, &["", "000", "Default string"]),
-                false,
-            ),
+            ("blank", id(ZERO, &["", "000", "Default string"]), id(ZERO, &["", "000", "Default string"]), false),
         ];
         for (name, a, b, same) in cases {
             assert_eq!((a.is_same_machine(&b), b.is_same_machine(&a)), (same, same), "{name}");

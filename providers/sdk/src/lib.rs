@@ -30,11 +30,7 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn new(
-        name: impl Into<String>,
-        connection: ConnectionKind,
-        actions: impl Into<Vec<Action>>,
-    ) -> Self {
+    pub fn new(name: impl Into<String>, connection: ConnectionKind, actions: impl Into<Vec<Action>>) -> Self {
         Self { name: name.into(), connection, actions: actions.into() }
     }
 }
@@ -61,28 +57,16 @@ pub trait Provider: Send + Sync + 'static {
     async fn begin(&self, request: &StepRequest) -> Result<Progress, ProviderError>;
 
     /// Carries an action on from the last stored checkpoint, which it may be given more than once.
-    async fn poll(
-        &self,
-        request: &StepRequest,
-        checkpoint: &Checkpoint,
-    ) -> Result<Progress, ProviderError>;
+    async fn poll(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress, ProviderError>;
 
     /// Called in place of `poll` once the operation is to stop. `Done` means that nothing more will happen to the
     /// host because of this action. The default lets the action run to its end.
-    async fn cancel(
-        &self,
-        request: &StepRequest,
-        checkpoint: &Checkpoint,
-    ) -> Result<Progress, ProviderError> {
+    async fn cancel(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress, ProviderError> {
         self.poll(request, checkpoint).await
     }
 
     /// Lists what this installation has left on the host. An installation's media URLs start with `media_base`.
-    async fn list_owned(
-        &self,
-        target: &Target,
-        media_base: &str,
-    ) -> Result<Vec<OwnedResource>, ProviderError>;
+    async fn list_owned(&self, target: &Target, media_base: &str) -> Result<Vec<OwnedResource>, ProviderError>;
 
     /// Ends sessions, when the operator stops.
     async fn close(&self) {}

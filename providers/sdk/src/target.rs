@@ -79,10 +79,7 @@ pub struct Credentials {
 impl Credentials {
     pub fn require(&self, key: &str) -> Result<&SecretString, ProviderError> {
         self.values.get(key).ok_or_else(|| {
-            ProviderError::give_up(
-                reason::AUTH_INVALID,
-                format!("{} has no key {key:?}: add it", self.source),
-            )
+            ProviderError::give_up(reason::AUTH_INVALID, format!("{} has no key {key:?}: add it", self.source))
         })
     }
 }

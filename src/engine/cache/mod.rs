@@ -11,9 +11,7 @@ use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
-use machineops_crds::{
-    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation,
-};
+use machineops_crds::{Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
@@ -138,23 +136,10 @@ pub fn watch(ctx: &Arc<Context>, writers: Writers, parts: &mut JoinSet<Result<()
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.machines, |_| {}, wake::on_machine));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.operations, |_| {}, wake::on_operation));
     let configurations = ctx.api::<MachineConfiguration>();
-    parts.spawn(follow(
-        ctx.clone(),
-        configurations,
-        Writer::default(),
-        |_| {},
-        wake::on_configuration,
-    ));
+    parts.spawn(follow(ctx.clone(), configurations, Writer::default(), |_| {}, wake::on_configuration));
 
-    let without_images =
-        |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
-    parts.spawn(follow(
-        ctx.clone(),
-        Api::all(ctx.target.clone()),
-        writers.nodes,
-        without_images,
-        wake::on_node,
-    ));
+    let without_images = |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
+    parts.spawn(follow(ctx.clone(), Api::all(ctx.target.clone()), writers.nodes, without_images, wake::on_node));
 
     // Only names are kept. `kubectl apply` leaves a copy of a Secret's data in an annotation.
     let secrets = Api::namespaced(ctx.home.clone(), &ctx.options.credential_secret_namespace);
@@ -207,15 +192,11 @@ async fn follow<K: Kind>(
             }
             // A new list replaces the cache at once. What differs is what the watch missed.
             Ok(event @ watcher::Event::InitDone) => {
-                let mut before: HashMap<_, _> =
-                    store.state().into_iter().map(|old| (old.name_any(), old)).collect();
+                let mut before: HashMap<_, _> = store.state().into_iter().map(|old| (old.name_any(), old)).collect();
                 writer.apply_watcher_event(event);
                 for new in store.state() {
                     let old = before.remove(&new.name_any());
-                    if old
-                        .as_ref()
-                        .is_none_or(|old| old.resource_version() != new.resource_version())
-                    {
+                    if old.as_ref().is_none_or(|old| old.resource_version() != new.resource_version()) {
                         announce(old.as_deref(), Some(&new));
                     }
                 }

@@ -4,8 +4,7 @@ use k8s_openapi::api::core::v1::{Node, Secret};
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
-    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation,
-    OperationPhase, keys,
+    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation, OperationPhase, keys,
 };
 
 use super::{Change, Context};
@@ -17,24 +16,20 @@ fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
 }
 
 fn wake_waiting_allocations(ctx: &Context) {
-    ctx.cache
-        .allocations
-        .wake_each(|allocation| !allocation.annotations().contains_key(keys::SNAPSHOT));
+    ctx.cache.allocations.wake_each(|allocation| !allocation.annotations().contains_key(keys::SNAPSHOT));
 }
 
 /// The allocation and the unfinished operations that share this object's allocation ID.
 fn wake_family(ctx: &Context, member: &impl Resource) {
     let Some(id) = label(member, keys::ALLOCATION_ID).filter(|id| !id.is_empty()) else { return };
     ctx.cache.allocations.wake_each(|allocation| allocation.id() == Some(id));
-    ctx.cache
-        .operations
-        .wake_each(|other| !other.is_finished() && label(other, keys::ALLOCATION_ID) == Some(id));
+    ctx.cache.operations.wake_each(|other| !other.is_finished() && label(other, keys::ALLOCATION_ID) == Some(id));
 }
 
 fn wake_queue(ctx: &Context, host_uid: Option<&str>) {
-    ctx.cache.operations.wake_each(|other| {
-        other.phase() == OperationPhase::Pending && label(other, keys::HOST_UID) == host_uid
-    });
+    ctx.cache
+        .operations
+        .wake_each(|other| other.phase() == OperationPhase::Pending && label(other, keys::HOST_UID) == host_uid);
 }
 
 pub fn on_host(ctx: &Context, change: &Change<Host>) {
@@ -45,8 +40,7 @@ pub fn on_host(ctx: &Context, change: &Change<Host>) {
         ctx.host_schedule.forget(&host.name_any());
     }
     if change.touches(|host| host.annotations().get(keys::IDENTITY)) {
-        for identity in [change.old, change.new].into_iter().flatten().filter_map(identity::pinned)
-        {
+        for identity in [change.old, change.new].into_iter().flatten().filter_map(identity::pinned) {
             ctx.cache.hosts.wake_each(|other| identity::host_is(other, &identity));
         }
     }
@@ -70,9 +64,7 @@ pub fn on_configuration(ctx: &Context, _: &Change<MachineConfiguration>) {
 
 pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
     // Its own status tells an allocation nothing new.
-    if change.touches(|it| {
-        (it.metadata.generation, &it.metadata.uid, it.annotations(), it.labels(), it.finalizers())
-    }) {
+    if change.touches(|it| (it.metadata.generation, &it.metadata.uid, it.annotations(), it.labels(), it.finalizers())) {
         ctx.cache.allocations.wake(&change.latest.name_any());
         wake_family(ctx, change.latest);
     }
@@ -113,8 +105,7 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
             ctx.cache.hosts.wake_each(|host| identity::host_is(host, &identity));
         }
     }
-    if change
-        .touches(|node| (&node.metadata.uid, &node.spec, node::is_ready(node), node::boot_id(node)))
+    if change.touches(|node| (&node.metadata.uid, &node.spec, node::is_ready(node), node::boot_id(node)))
         && let Some(machine) = ctx.cache.machines.get(&change.latest.name_any())
     {
         ctx.cache.machines.wake(&machine.name_any());
@@ -124,11 +115,7 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
 
 pub fn on_secret(ctx: &Context, change: &Change<PartialObjectMeta<Secret>>) {
     let name = change.latest.name_any();
-    for host in ctx
-        .cache
-        .hosts
-        .filter(|host| host.spec.redfish.iter().any(|bmc| bmc.credentials_ref.name == name))
-    {
+    for host in ctx.cache.hosts.filter(|host| host.spec.redfish.iter().any(|bmc| bmc.credentials_ref.name == name)) {
         ctx.host_schedule.expire(&host.name_any());
         ctx.cache.hosts.wake(&host.name_any());
     }

@@ -19,57 +19,40 @@ const SLOWEST_DRAIN_POLL: Duration = Duration::from_secs(5);
 
 pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
     let Some(input) = &facts.target.input.node else {
-        return Verdict::Fail(Failure::new(
-            "RequestBuildFailed",
-            "the operation's status names no Node",
-        ));
+        return Verdict::Fail(Failure::new("RequestBuildFailed", "the operation's status names no Node"));
     };
     let limit = match step {
         Step::Drain => drain_timeout(facts),
         Step::JoinNode => facts.timing.join_timeout,
         _ => facts.timing.step_timeout,
     };
-    let own_node =
-        facts.node.as_ref().filter(|node| node::has_provider_id(node, &input.provider_id));
-    let progress =
-        match (facts.outcome(), step) {
-            (Some(Outcome::Error(error)), _) => Err(error.message.clone()),
-            (_, Step::Drain) => drain_node(facts, own_node, limit),
-            (_, Step::DeleteNode) => delete_node(facts, target, own_node),
-            (_, Step::JoinNode) => join_node(facts, target, input, own_node),
-            (_, Step::Uncordon) => Ok(own_node
-                .map_or(Verdict::Done, |node| update_node(node, node_state::uncordoned(node)))),
-            (None, _) => Ok(Effect::RevokeToken.into()),
-            (Some(_), _) => Ok(Verdict::Done),
-        };
+    let own_node = facts.node.as_ref().filter(|node| node::has_provider_id(node, &input.provider_id));
+    let progress = match (facts.outcome(), step) {
+        (Some(Outcome::Error(error)), _) => Err(error.message.clone()),
+        (_, Step::Drain) => drain_node(facts, own_node, limit),
+        (_, Step::DeleteNode) => delete_node(facts, target, own_node),
+        (_, Step::JoinNode) => join_node(facts, target, input, own_node),
+        (_, Step::Uncordon) => {
+            Ok(own_node.map_or(Verdict::Done, |node| update_node(node, node_state::uncordoned(node))))
+        }
+        (None, _) => Ok(Effect::RevokeToken.into()),
+        (Some(_), _) => Ok(Verdict::Done),
+    };
     progress.unwrap_or_else(|obstacle| {
         if facts.step_age() > limit {
             let (reason, fix) = match step {
-                Step::Drain => (
-                    "DrainTimeout",
-                    ". Allow longer with --drain-timeout, or go on regardless with --force-drain",
-                ),
-                Step::JoinNode => {
-                    ("JoinTimeout", ". The host is left on: see its console and its kubelet's log")
+                Step::Drain => {
+                    ("DrainTimeout", ". Allow longer with --drain-timeout, or go on regardless with --force-drain")
                 }
+                Step::JoinNode => ("JoinTimeout", ". The host is left on: see its console and its kubelet's log"),
                 _ => ("StepTimeout", ""),
             };
-            let message = format!(
-                "the step \"{}\" took over {}: {obstacle}{fix}",
-                plan::title(step),
-                spell(limit)
-            );
+            let message = format!("the step \"{}\" took over {}: {obstacle}{fix}", plan::title(step), spell(limit));
             return Verdict::Fail(Failure::new(reason, message));
         }
         say(target, obstacle);
-        let poll = if step == Step::Drain {
-            facts.poll_delay().min(SLOWEST_DRAIN_POLL)
-        } else {
-            facts.poll_delay()
-        };
-        Verdict::Go(
-            facts.wait(poll.min(limit - facts.step_age()).min(facts.timing.join_token_ttl / 4)),
-        )
+        let poll = if step == Step::Drain { facts.poll_delay().min(SLOWEST_DRAIN_POLL) } else { facts.poll_delay() };
+        Verdict::Go(facts.wait(poll.min(limit - facts.step_age()).min(facts.timing.join_token_ttl / 4)))
     })
 }
 
@@ -85,12 +68,7 @@ fn update_node(current: &Node, wanted: Node) -> Verdict {
 }
 
 fn drain_timeout(facts: &Facts) -> Duration {
-    let given = facts
-        .operation
-        .spec
-        .drain
-        .as_ref()
-        .and_then(|drain| options::duration(drain.timeout.as_deref()?).ok());
+    let given = facts.operation.spec.drain.as_ref().and_then(|drain| options::duration(drain.timeout.as_deref()?).ok());
     given.unwrap_or(DEFAULT_DRAIN_TIMEOUT)
 }
 
@@ -104,8 +82,7 @@ fn drain_node(facts: &Facts, node: Option<&Node>, limit: Duration) -> StepProgre
     if options.skip || staying.is_empty() {
         return Ok(Verdict::Done);
     }
-    let to_evict: Vec<_> =
-        staying.iter().filter(|pod| !is_deleting(**pod)).map(|pod| (*pod).clone()).collect();
+    let to_evict: Vec<_> = staying.iter().filter(|pod| !is_deleting(**pod)).map(|pod| (*pod).clone()).collect();
     let blocked = match facts.outcome() {
         Some(Outcome::Evicted { blocked }) => blocked.as_slice(),
         _ if !to_evict.is_empty() => return Ok(Effect::Evict(to_evict).into()),
@@ -122,35 +99,21 @@ fn delete_node(facts: &Facts, target: &mut TargetStatus, node: Option<&Node>) ->
     let Some(node) = node else { return Ok(Verdict::Done) };
     target.boot_id = node::boot_id(node).map(str::to_owned);
     // A Node that never got its predecessor's state has none worth saving over it.
-    if let Some(machine) =
-        facts.machine.as_ref().filter(|_| facts.operation.spec.operation_kind.installs())
+    if let Some(machine) = facts.machine.as_ref().filter(|_| facts.operation.spec.operation_kind.installs())
         && !(node_state::is_starting(node) && machine.annotations().contains_key(keys::SAVED_NODE))
     {
         let wanted = edited(machine, |machine| node_state::save(node).write(machine));
         if wanted != *machine {
-            return Ok(Effect::UpdateMachine {
-                current: machine.clone().into(),
-                wanted: wanted.into(),
-            }
-            .into());
+            return Ok(Effect::UpdateMachine { current: machine.clone().into(), wanted: wanted.into() }.into());
         }
     }
     if is_deleting(node) {
-        return Err(format!(
-            "Node {} is held by the finalizers {}",
-            node.name_any(),
-            node.finalizers().join(", ")
-        ));
+        return Err(format!("Node {} is held by the finalizers {}", node.name_any(), node.finalizers().join(", ")));
     }
     Ok(Effect::DeleteNode(node.clone().into()).into())
 }
 
-fn join_node(
-    facts: &Facts,
-    target: &mut TargetStatus,
-    input: &NodeInput,
-    node: Option<&Node>,
-) -> StepProgress {
+fn join_node(facts: &Facts, target: &mut TargetStatus, input: &NodeInput, node: Option<&Node>) -> StepProgress {
     if let Some(Outcome::TokenMinted { expires_at }) = facts.outcome() {
         target.token_expires_at = Some(expires_at.clone());
     }
@@ -168,10 +131,8 @@ fn join_node(
         (None, Some(_)) => format!("a Node {name} exists, but it does not come from this install"),
         (None, None) => format!("Node {name} has not registered"),
     };
-    let lasts = target
-        .token_expires_at
-        .as_ref()
-        .is_some_and(|expiry| expiry.0 > facts.now + facts.timing.join_token_ttl / 2);
+    let lasts =
+        target.token_expires_at.as_ref().is_some_and(|expiry| expiry.0 > facts.now + facts.timing.join_token_ttl / 2);
     if !lasts && facts.outcome().is_none() && facts.step_age() <= facts.timing.join_timeout {
         return Ok(Effect::MintToken.into());
     }
@@ -188,8 +149,7 @@ fn finish_node(facts: &Facts, input: &NodeInput, node: &Node) -> Verdict {
             update_node(node, node_state::restored(node, input, &saved.unwrap_or_default()))
         }
         (Some(machine), Some(_)) => {
-            let wanted =
-                edited(machine, |machine| drop(machine.annotations_mut().remove(keys::SAVED_NODE)));
+            let wanted = edited(machine, |machine| drop(machine.annotations_mut().remove(keys::SAVED_NODE)));
             Effect::UpdateMachine { current: machine.clone().into(), wanted: wanted.into() }.into()
         }
         _ => Verdict::Done,

@@ -27,16 +27,13 @@ fn begin(facts: &Facts, target: &mut TargetStatus, call: HostCall, after: Durati
 fn retry_delay(facts: &Facts, error: &ProviderError) -> Duration {
     let own = Duration::from_secs(1 << facts.target.attempts.clamp(1, 16)) / 2;
     let asked = if let Advice::Retry { after } = error.advice { after } else { None };
-    own.min(facts.timing.poll_interval)
-        .max(asked.unwrap_or_default().min(facts.timing.step_timeout))
+    own.min(facts.timing.poll_interval).max(asked.unwrap_or_default().min(facts.timing.step_timeout))
 }
 
 pub fn preflight(facts: &Facts, target: &mut TargetStatus) -> Verdict {
     match facts.outcome() {
         Some(Outcome::Progress(Progress::Done)) => Verdict::Done,
-        Some(Outcome::Error(error))
-            if error.advice == Advice::GiveUp || target.attempts >= PREFLIGHT_ATTEMPTS =>
-        {
+        Some(Outcome::Error(error)) if error.advice == Advice::GiveUp || target.attempts >= PREFLIGHT_ATTEMPTS => {
             Verdict::Fail(failure_of(error))
         }
         Some(Outcome::Error(error)) => {
@@ -74,24 +71,14 @@ pub fn provider_step(facts: &Facts, target: &mut TargetStatus, stop: Option<Fail
     // Only after a look at the host: it may have got there while the operator was down.
     if facts.outcome().is_some() && facts.step_age() > facts.timing.step_timeout {
         let cause = target.message.as_deref().unwrap_or("the host did not get there");
-        let (title, limit) =
-            (step.map(plan::title).unwrap_or_default(), spell(facts.timing.step_timeout));
-        return Verdict::Fail(Failure::new(
-            "StepTimeout",
-            format!("the step \"{title}\" took over {limit}: {cause}"),
-        ));
+        let (title, limit) = (step.map(plan::title).unwrap_or_default(), spell(facts.timing.step_timeout));
+        return Verdict::Fail(Failure::new("StepTimeout", format!("the step \"{title}\" took over {limit}: {cause}")));
     }
-    let checkpoint = target
-        .provider_operation
-        .as_ref()
-        .map(|handle| Checkpoint(handle.resume_token.clone().unwrap_or_default()));
+    let checkpoint =
+        target.provider_operation.as_ref().map(|handle| Checkpoint(handle.resume_token.clone().unwrap_or_default()));
     match (checkpoint, stop) {
-        (Some(checkpoint), None) => {
-            Verdict::Go(Then::Call { call: HostCall::Poll(checkpoint), after })
-        }
-        (Some(checkpoint), Some(_)) => {
-            Verdict::Go(Then::Call { call: HostCall::Cancel(checkpoint), after })
-        }
+        (Some(checkpoint), None) => Verdict::Go(Then::Call { call: HostCall::Poll(checkpoint), after }),
+        (Some(checkpoint), Some(_)) => Verdict::Go(Then::Call { call: HostCall::Cancel(checkpoint), after }),
         (None, Some(cause)) => Verdict::Fail(cause),
         (None, None) => begin(facts, target, HostCall::Begin, after),
     }
@@ -99,16 +86,10 @@ pub fn provider_step(facts: &Facts, target: &mut TargetStatus, stop: Option<Fail
 
 /// The installer's reports are stored by the report server. Each wakes the operation.
 pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
-    let refusal = target
-        .refused_boot
-        .as_ref()
-        .map(|why| format!(". A boot was refused: {why}"))
-        .unwrap_or_default();
+    let refusal = target.refused_boot.as_ref().map(|why| format!(". A boot was refused: {why}")).unwrap_or_default();
     // An installer cannot call an operator that is down, so it gets time to call one that has just started.
     let listening = facts.since(facts.operator_started_at);
-    let overdue = |waited: Duration, limit: Duration| {
-        waited > limit && listening > limit.min(Duration::from_secs(60))
-    };
+    let overdue = |waited: Duration, limit: Duration| waited > limit && listening > limit.min(Duration::from_secs(60));
     let timing = facts.timing;
     let (message, limit) = match &facts.target.install {
         Some(InstallStatus { done: true, .. }) => return Verdict::Done,

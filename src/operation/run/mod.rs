@@ -12,8 +12,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use machineops_crds::{
-    Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step,
-    TargetStatus,
+    Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus,
 };
 
 use super::call::HostCall;
@@ -81,9 +80,7 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Then) {
     let verdict = match (step, stop) {
         (_, Some(_)) if facts.last == Call::Running => Verdict::Go(Then::Interrupt),
         _ if facts.last == Call::Running => Verdict::Go(facts.wait(facts.timing.poll_interval)),
-        (_, stop) if plan::action(step).is_some() => {
-            host_steps::provider_step(facts, &mut target, stop)
-        }
+        (_, stop) if plan::action(step).is_some() => host_steps::provider_step(facts, &mut target, stop),
         (_, Some(cause)) => Verdict::Fail(cause),
         (Step::Preflight, _) => host_steps::preflight(facts, &mut target),
         (Step::WriteImage | Step::EraseDisk, _) => host_steps::await_installer(facts, &mut target),
@@ -105,13 +102,7 @@ fn fail(facts: &Facts, target: &mut TargetStatus, position: usize, failure: Fail
     let (reason, message) = match target.failure.take() {
         Some(first) => {
             let title = plan::title(target.steps[position].name);
-            (
-                first.reason,
-                format!(
-                    "{}. Its clean-up step \"{title}\" failed too: {}",
-                    first.message, failure.message
-                ),
-            )
+            (first.reason, format!("{}. Its clean-up step \"{title}\" failed too: {}", first.message, failure.message))
         }
         None => {
             // The release that comes next drains the same Node.
@@ -120,8 +111,7 @@ fn fail(facts: &Facts, target: &mut TargetStatus, position: usize, failure: Fail
             (failure.reason, failure.message)
         }
     };
-    target.failure =
-        Some(Failure::new(reason, conditions::cut(&message, conditions::MESSAGE_BYTES)));
+    target.failure = Some(Failure::new(reason, conditions::cut(&message, conditions::MESSAGE_BYTES)));
 }
 
 impl Facts<'_> {
@@ -134,16 +124,12 @@ impl Facts<'_> {
 
     fn is_overtaken_by_release(&self) -> bool {
         self.operation.spec.operation_kind != OperationKind::HostRelease
-            && self
-                .allocation
-                .as_ref()
-                .is_some_and(|allocation| allocation.spec.lifecycle == Lifecycle::Released)
+            && self.allocation.as_ref().is_some_and(|allocation| allocation.spec.lifecycle == Lifecycle::Released)
     }
 
     /// Clean-up is never stopped, and neither is work of which only clean-up is left.
     fn stop_request(&self, step: Step) -> Option<Failure> {
-        let only_clean_up_left =
-            step == Step::RevokeToken || self.target.has_completed(Step::EraseDisk);
+        let only_clean_up_left = step == Step::RevokeToken || self.target.has_completed(Step::EraseDisk);
         if self.target.failure.is_some() || only_clean_up_left {
             return None;
         }
@@ -188,14 +174,9 @@ pub fn until_timeout(
     at_most: Duration,
 ) -> Duration {
     let limit = operation.spec.timeout.as_deref().and_then(|text| options::duration(text).ok());
-    let start = target
-        .steps
-        .first()
-        .and_then(|step| step.started_at.as_ref())
-        .filter(|_| target.failure.is_none());
+    let start = target.steps.first().and_then(|step| step.started_at.as_ref()).filter(|_| target.failure.is_none());
     limit.zip(start).map_or(at_most, |(limit, start)| {
-        at_most
-            .min(limit.saturating_sub(now.duration_since(start.0).try_into().unwrap_or_default()))
+        at_most.min(limit.saturating_sub(now.duration_since(start.0).try_into().unwrap_or_default()))
     })
 }
 

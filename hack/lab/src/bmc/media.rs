@@ -55,11 +55,7 @@ pub fn image_client() -> anyhow::Result<reqwest::Client> {
         .build()?)
 }
 
-pub async fn insert(
-    service: &Service,
-    slot: Slot,
-    mut parameters: Parameters,
-) -> Result<(), Fault> {
+pub async fn insert(service: &Service, slot: Slot, mut parameters: Parameters) -> Result<(), Fault> {
     let image: String = parameters.required("Image")?;
     if parameters.optional("Inserted")? == Some(false) {
         let message = "Inserted must be true.";

@@ -33,11 +33,7 @@ pub struct BmcConfig {
 
 impl Default for BmcConfig {
     fn default() -> Self {
-        Self {
-            username: "admin".into(),
-            password: "lab-password".into(),
-            power_delay: Duration::ZERO,
-        }
+        Self { username: "admin".into(), password: "lab-password".into(), power_delay: Duration::ZERO }
     }
 }
 
@@ -111,8 +107,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Bmc {
     pub async fn start(hardware: Arc<dyn Hardware>, config: BmcConfig) -> anyhow::Result<Self> {
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("binding a port for a BMC")?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("binding a port for a BMC")?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
         let (tls, fingerprint) = wire::self_signed()?;

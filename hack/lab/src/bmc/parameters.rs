@@ -35,14 +35,8 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub fn parse(
-        headers: &HeaderMap,
-        body: &[u8],
-        vocabulary: &'static Vocabulary,
-    ) -> Result<Self, Fault> {
-        let media_type = headers
-            .get(header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok()?.split(';').next());
+    pub fn parse(headers: &HeaderMap, body: &[u8], vocabulary: &'static Vocabulary) -> Result<Self, Fault> {
+        let media_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
         if media_type.map(str::trim) != Some("application/json") {
             let message = "Content-Type must be application/json.";
             return Err(Fault::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "HeaderInvalid", message));
@@ -67,11 +61,7 @@ impl Parameters {
         Ok(Self { members: self.required(name)?, vocabulary: self.vocabulary })
     }
 
-    pub fn one_of(
-        &mut self,
-        name: &str,
-        allowed: &[&'static str],
-    ) -> Result<Option<&'static str>, Fault> {
+    pub fn one_of(&mut self, name: &str, allowed: &[&'static str]) -> Result<Option<&'static str>, Fault> {
         let Some(value) = self.optional::<String>(name)? else { return Ok(None) };
         allowed.iter().copied().find(|choice| *choice == value).map(Some).ok_or_else(|| {
             let message = format!("The value '{value}' of {name} is not an acceptable value.");

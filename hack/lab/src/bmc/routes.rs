@@ -42,9 +42,7 @@ async fn route(
         (&Method::POST, SESSIONS) => return log_in(service, parameters(RESOURCE)?),
         _ => service.state().sessions.authenticate(&service.config, headers)?,
     }
-    let slot_of = |action: &str| {
-        Slot::ALL.into_iter().find(|slot| path == resources::slot_path(*slot) + action)
-    };
+    let slot_of = |action: &str| Slot::ALL.into_iter().find(|slot| path == resources::slot_path(*slot) + action);
     let session = path.strip_prefix(SESSIONS).and_then(|rest| rest.strip_prefix('/'));
     match (method, path) {
         (Method::GET, _) => return read(service, path),
@@ -71,8 +69,7 @@ async fn route(
 }
 
 fn read(service: &Service, path: &str) -> Result<Response, Fault> {
-    let mut resource =
-        resources::find(&mut service.state(), path).ok_or_else(|| Fault::not_found(path))?;
+    let mut resource = resources::find(&mut service.state(), path).ok_or_else(|| Fault::not_found(path))?;
     let etag = resources::etag(&resource);
     resource["@odata.etag"] = etag.as_str().into();
     Ok(([(header::ETAG, etag)], Json(resource)).into_response())
@@ -83,8 +80,7 @@ fn log_in(service: &Service, mut parameters: Parameters) -> Result<Response, Fau
     let password: String = parameters.required("Password")?;
     parameters.finish()?;
     let session = service.state().sessions.log_in(&service.config, &username, &password)?;
-    let headers =
-        [(TOKEN_HEADER, session.token), ("location", format!("{SESSIONS}/{}", session.id))];
+    let headers = [(TOKEN_HEADER, session.token), ("location", format!("{SESSIONS}/{}", session.id))];
     Ok((StatusCode::CREATED, headers, Json(resources::session(&session.id))).into_response())
 }
 

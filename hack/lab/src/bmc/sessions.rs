@@ -32,12 +32,7 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn log_in(
-        &mut self,
-        account: &BmcConfig,
-        username: &str,
-        password: &str,
-    ) -> Result<Session, Fault> {
+    pub fn log_in(&mut self, account: &BmcConfig, username: &str, password: &str) -> Result<Session, Fault> {
         self.check_password(account, username, password)?;
         self.expire_idle();
         if self.open.len() >= CAPACITY {
@@ -82,12 +77,7 @@ impl Sessions {
     }
 
     /// A locked account refuses the right password too, and each try starts the lockout again.
-    fn check_password(
-        &mut self,
-        account: &BmcConfig,
-        username: &str,
-        password: &str,
-    ) -> Result<(), Fault> {
+    fn check_password(&mut self, account: &BmcConfig, username: &str, password: &str) -> Result<(), Fault> {
         if self.last_failure.is_some_and(|at| at.elapsed() >= LOCKOUT) {
             self.failures_in_a_row = 0;
         }

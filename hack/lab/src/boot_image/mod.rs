@@ -35,8 +35,8 @@ pub(crate) async fn read_job_slot(url: &str) -> anyhow::Result<Vec<u8>> {
     let size = image.size();
     image
         .parse(|image| {
-            let volume = Volume::open(image, efi_extent(image, size)?)
-                .context("the EFI boot entry is not a FAT volume")?;
+            let volume =
+                Volume::open(image, efi_extent(image, size)?).context("the EFI boot entry is not a FAT volume")?;
             volume.require(LOADER_PATH)?;
             volume.read(JOB_PATH)
         })
@@ -49,9 +49,7 @@ fn efi_extent(image: &dyn Medium, size: u64) -> anyhow::Result<Range<u64>> {
     let catalogue = read_sector(image, le32(&record[CATALOGUE_POINTER..]))?;
     let validation = &catalogue[..ENTRY_BYTES];
     ensure!(
-        validation[0] == VALIDATION_ENTRY
-            && validation.ends_with(&[0x55, 0xaa])
-            && word_sum(validation) == 0,
+        validation[0] == VALIDATION_ENTRY && validation.ends_with(&[0x55, 0xaa]) && word_sum(validation) == 0,
         "the boot catalogue is damaged"
     );
 

@@ -39,10 +39,7 @@ impl RemoteFile {
 
     /// Runs a blocking parser again after each block that it missed. It thus needs no thread,
     /// and cutting the power stops it.
-    pub(super) async fn parse<T>(
-        &mut self,
-        parser: impl Fn(&dyn Medium) -> anyhow::Result<T>,
-    ) -> anyhow::Result<T> {
+    pub(super) async fn parse<T>(&mut self, parser: impl Fn(&dyn Medium) -> anyhow::Result<T>) -> anyhow::Result<T> {
         loop {
             let missed = {
                 let fetched = Fetched { file: self, missed: Cell::new(None) };

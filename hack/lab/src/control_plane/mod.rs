@@ -39,13 +39,8 @@ pub(crate) struct ControlPlane {
 
 impl ControlPlane {
     /// `advertised` is the address at which the servers reach this machine's loopback.
-    pub(crate) async fn start(
-        dir: &Path,
-        advertised: Ipv4Addr,
-        kube_dns: bool,
-    ) -> anyhow::Result<Self> {
-        let [api, etcd_clients, etcd_peers] =
-            [Port::reserve()?, Port::reserve()?, Port::reserve()?];
+    pub(crate) async fn start(dir: &Path, advertised: Ipv4Addr, kube_dns: bool) -> anyhow::Result<Self> {
+        let [api, etcd_clients, etcd_peers] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
         let pki = Pki::create(&dir.join("pki"), advertised)?;
         let kubeconfig = dir.join("kubeconfig");
         pki.write_admin_kubeconfig(&kubeconfig, &format!("https://{}", api.address()))?;

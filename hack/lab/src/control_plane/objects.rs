@@ -63,8 +63,8 @@ async fn establish(client: &Client, crd: &CustomResourceDefinition) -> anyhow::R
     let created = api.create(&PostParams::default(), crd).await;
     created.with_context(|| format!("the API server refuses the CRD {name}"))?;
     let established = await_condition(api, &name, conditions::is_crd_established());
-    tokio::time::timeout(crate::process::PATIENCE, established).await.with_context(|| {
-        format!("the CRD {name} is not established: look for a clash of names")
-    })??;
+    tokio::time::timeout(crate::process::PATIENCE, established)
+        .await
+        .with_context(|| format!("the CRD {name} is not established: look for a clash of names"))??;
     Ok(())
 }

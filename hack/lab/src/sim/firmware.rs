@@ -40,12 +40,11 @@ async fn from_cd(machine: &Arc<Machine>, power: &Arc<Power>, url: Option<&str>) 
 
     // Not one of the runtime's blocking threads, since its shutdown would wait for that.
     let platform = SimPlatform::new(machine.clone(), power.clone());
-    let installer = std::thread::Builder::new().name("installer".into()).spawn(move || {
-        match run_installer(&slot, &platform) {
+    let installer =
+        std::thread::Builder::new().name("installer".into()).spawn(move || match run_installer(&slot, &platform) {
             Ok(()) => platform.log("finished"),
             Err(error) => platform.log(&format!("stopped: {error:#}")),
-        }
-    });
+        });
     if let Err(error) = installer {
         machine.log(format!("installer: cannot start: {error}"));
     }

@@ -43,8 +43,8 @@ impl Drop for Running {
 impl SimHost {
     /// Powered off, with one blank disk of 1 GiB. `dir` is this server's alone, and is created.
     pub fn create(dir: &Path, serial: &str) -> anyhow::Result<Arc<Self>> {
-        let machine = Machine::create(dir, serial)
-            .with_context(|| format!("cannot create a server in {}", dir.display()))?;
+        let machine =
+            Machine::create(dir, serial).with_context(|| format!("cannot create a server in {}", dir.display()))?;
         Ok(Arc::new(Self { machine: Arc::new(machine), running: Mutex::default() }))
     }
 

@@ -54,8 +54,7 @@ impl VmHost {
             mac: "52:54:00:12:34:56".into(),
             disks: vec![(DISK_SERIAL.into(), DISK_BYTES)],
         };
-        let host =
-            Self { config, nameplate, qemu: Mutex::default(), switching: Default::default() };
+        let host = Self { config, nameplate, qemu: Mutex::default(), switching: Default::default() };
         let dir = &host.config.dir;
         fs::create_dir_all(dir)
             .and_then(|()| File::create(host.console_log()))
@@ -78,9 +77,11 @@ impl VmHost {
     /// A non-zero exit status is an error.
     pub async fn shell(&self, command: &str) -> anyhow::Result<String> {
         let shell = self.qemu().as_ref().map(|qemu| Arc::clone(&qemu.shell));
-        shell.context("the VM is off")?.run(command).await.with_context(|| {
-            format!("`{command}` failed in the VM, whose console is {:?}", self.console_log())
-        })
+        shell
+            .context("the VM is off")?
+            .run(command)
+            .await
+            .with_context(|| format!("`{command}` failed in the VM, whose console is {:?}", self.console_log()))
     }
 
     fn qemu(&self) -> MutexGuard<'_, Option<Qemu>> {

@@ -46,11 +46,7 @@ pub struct Qemu {
 }
 
 impl Qemu {
-    pub async fn start(
-        config: &VmConfig,
-        nameplate: &Nameplate,
-        boot: &Boot,
-    ) -> anyhow::Result<Self> {
+    pub async fn start(config: &VmConfig, nameplate: &Nameplate, boot: &Boot) -> anyhow::Result<Self> {
         let log = config.dir.join(QEMU_LOG);
         let mut command = Command::new("setpriv");
         command
@@ -64,17 +60,12 @@ impl Qemu {
             .stderr(File::create(&log)?)
             .kill_on_drop(true);
         let (mut process, parent_thread) = spawn_from_own_thread(command).await?;
-        let (input, output) =
-            process.stdin.take().zip(process.stdout.take()).context("QEMU has no pipes")?;
+        let (input, output) = process.stdin.take().zip(process.stdout.take()).context("QEMU has no pipes")?;
         if let Ok(status) = tokio::time::timeout(START_TIME, process.wait()).await {
             let said = fs::read_to_string(&log)?;
             bail!("QEMU did not start ({}): {}; {INSTALL_HINT}", status?, said.trim());
         }
-        Ok(Self {
-            process,
-            shell: Shell::attach(input, output).into(),
-            _parent_thread: parent_thread,
-        })
+        Ok(Self { process, shell: Shell::attach(input, output).into(), _parent_thread: parent_thread })
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -108,12 +99,12 @@ fn options(config: &VmConfig, nameplate: &Nameplate, boot: &Boot) -> Vec<(&'stat
     // restrict=on drops every packet but those of the forwards.
     let mut network = "user,id=net,restrict=on,ipv6=off".to_owned();
     for port in &config.forwarded_ports {
-        network +=
-            &format!(",guestfwd=tcp:{GUEST_GATEWAY}:{port}-cmd:socat - TCP:127.0.0.1:{port}");
+        network += &format!(",guestfwd=tcp:{GUEST_GATEWAY}:{port}-cmd:socat - TCP:127.0.0.1:{port}");
     }
-    let medium = boot.cd.as_deref().map_or(String::new(), |url| {
-        format!(",format=raw,file={},file.readahead=1M,file.timeout=60", quoted(url))
-    });
+    let medium = boot
+        .cd
+        .as_deref()
+        .map_or(String::new(), |url| format!(",format=raw,file={},file.readahead=1M,file.timeout=60", quoted(url)));
     vec![
         ("-machine", "q35,accel=tcg,smm=off".into()),
         ("-cpu", "qemu64".into()),
@@ -126,10 +117,7 @@ fn options(config: &VmConfig, nameplate: &Nameplate, boot: &Boot) -> Vec<(&'stat
         ("-drive", format!("if=pflash,format=raw,file={VARIABLES}")),
         // What the guest wrote outlives a killed QEMU in this machine's page cache, so flushes can be skipped.
         ("-drive", format!("if=none,id=disk,format=raw,cache=unsafe,file={DISK}")),
-        (
-            "-device",
-            format!("virtio-blk-pci,drive=disk,serial={DISK_SERIAL},bootindex={disk_index}"),
-        ),
+        ("-device", format!("virtio-blk-pci,drive=disk,serial={DISK_SERIAL},bootindex={disk_index}")),
         ("-drive", format!("if=none,id=cd,media=cdrom,readonly=on{medium}")),
         ("-device", format!("ide-cd,drive=cd,bootindex={cd_index}")),
         ("-netdev", network),

@@ -33,11 +33,7 @@ pub async fn installer_cd(image: &ServedImage, user_data: &str) -> anyhow::Resul
         user_data: user_data.into(),
         meta_data: "instance-id: test\n".into(),
     };
-    let order = Arc::new(Order {
-        task: Task::Install(install),
-        hints: Default::default(),
-        recorded_disk: None,
-    });
+    let order = Arc::new(Order { task: Task::Install(install), hints: Default::default(), recorded_disk: None });
     let routes = Router::new()
         .route(REDEEM_PATH, post(move || async move { Json(Order::clone(&order)) }))
         .route(REPORT_PATH, post(|_report: String| async {}));

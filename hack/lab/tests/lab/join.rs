@@ -17,8 +17,7 @@ const TOKEN_SECRET: &str = "bootstrap-token-abcdef";
 
 /// Takes the cluster's address from `cluster-info`, as the operator does.
 async fn user_data(lab: &Lab) -> anyhow::Result<String> {
-    let info =
-        Api::<ConfigMap>::namespaced(lab.client(), "kube-public").get("cluster-info").await?;
+    let info = Api::<ConfigMap>::namespaced(lab.client(), "kube-public").get("cluster-info").await?;
     let kubeconfig = Kubeconfig::from_yaml(&info.data.context("no data")?["kubeconfig"])?;
     let cluster = kubeconfig.clusters[0].cluster.clone().context("no cluster")?;
     Ok(include_str!("user-data.yaml")
@@ -130,17 +129,14 @@ kind: PodDisruptionBudget
 metadata: {name: web}
 spec: {minAvailable: 0, selector: {matchLabels: {app: web}}}";
     lab.apply(pod).await.unwrap();
-    let running =
-        || async { pods.get("web").await.ok()?.status?.phase.filter(|it| it == "Running") };
+    let running = || async { pods.get("web").await.ok()?.status?.phase.filter(|it| it == "Running") };
     eventually("a running Pod", running).await;
     let budgets = Api::<PodDisruptionBudget>::namespaced(lab.client(), "default");
-    let room =
-        || async { budgets.get("web").await.ok()?.status.filter(|it| it.disruptions_allowed == 1) };
+    let room = || async { budgets.get("web").await.ok()?.status.filter(|it| it.disruptions_allowed == 1) };
     eventually("room in the budget", room).await;
 
     pods.evict("web", &Default::default()).await.unwrap();
-    eventually("the Pod go", || async { pods.get_opt("web").await.ok().filter(Option::is_none) })
-        .await;
+    eventually("the Pod go", || async { pods.get_opt("web").await.ok().filter(Option::is_none) }).await;
 }
 
 #[tokio::test]

@@ -26,8 +26,7 @@ async fn lab_takes_its_own_manifests_and_leaves_nothing_behind() {
 async fn folder_in_use_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("kubeconfig"), "mine").unwrap();
-    let started =
-        Lab::start(LabConfig { dir: Some(dir.path().into()), ..Default::default() }).await;
+    let started = Lab::start(LabConfig { dir: Some(dir.path().into()), ..Default::default() }).await;
     assert!(started.err().unwrap().to_string().contains("is not empty"));
     assert_eq!(std::fs::read(dir.path().join("kubeconfig")).unwrap(), b"mine");
 }

@@ -11,8 +11,7 @@ async fn the_installer_boots_once_and_repeated_actions_send_nothing() {
     let rig = Rig::with_power_delay(Duration::from_millis(30)).await;
     rig.provider.preflight(&rig.target(), &rig.provider.describe().actions).await.unwrap();
     assert_eq!(rig.bmc.changes(), []);
-    for action in [PowerOff, AttachInstaller, PowerOn, PowerOff, PowerOn, PowerOff, DetachInstaller]
-    {
+    for action in [PowerOff, AttachInstaller, PowerOn, PowerOff, PowerOn, PowerOff, DetachInstaller] {
         rig.run(action).await;
         assert_eq!(rig.provider.begin(&rig.request(action)).await, Ok(Progress::Done));
     }

@@ -1,19 +1,14 @@
 use machineops_lab::hardware::Hardware;
 use machineops_provider_redfish::Redfish;
 use machineops_provider_sdk::{
-    Action, Advice, Depth, HardwareIdentity, Health, PowerState, Provider, ProviderError, Trust,
-    reason,
+    Action, Advice, Depth, HardwareIdentity, Health, PowerState, Provider, ProviderError, Trust, reason,
 };
 use serde_json::json;
 
 use super::rig::{Rig, Server, provider, request, target};
 use super::scripted::{IMAGE, Scripted, link, merge, refuse, tree};
 
-async fn chosen(
-    provider: &Redfish,
-    service: &Scripted,
-    system: Option<&str>,
-) -> Result<String, ProviderError> {
+async fn chosen(provider: &Redfish, service: &Scripted, system: Option<&str>) -> Result<String, ProviderError> {
     Ok(provider.inventory(&service.target(system), Depth::State).await?.native_id.unwrap())
 }
 
@@ -116,8 +111,7 @@ async fn broken_storage_costs_only_the_disks() {
     merge(&mut tree, "/s/a", json!({"Storage": link("/broken"), "Processors": link("/cpus")}));
     tree.insert("/cpus".into(), json!({"Members": [link("/gpu")]}));
     tree.insert("/gpu".into(), json!({"ProcessorType": "GPU"}));
-    let service =
-        Scripted::start(tree, |seen, _| refuse(500, "No").filter(|_| seen.path == "/broken")).await;
+    let service = Scripted::start(tree, |seen, _| refuse(500, "No").filter(|_| seen.path == "/broken")).await;
     let observed = provider().inventory(&service.target(None), Depth::Full).await.unwrap();
     let inventory = observed.inventory.unwrap();
     assert_eq!((inventory.disks.len(), inventory.gpus), (0, Some(1)));

@@ -50,8 +50,7 @@ async fn a_slot_without_actions_is_patched() {
     for action in [AttachInstaller, DetachInstaller] {
         assert_eq!(provider.begin(&service.request(action)).await, Ok(Progress::Done));
     }
-    let patches =
-        [json!({"Image": IMAGE, "Inserted": true}), json!({"Image": null, "Inserted": false})];
+    let patches = [json!({"Image": IMAGE, "Inserted": true}), json!({"Image": null, "Inserted": false})];
     assert_eq!(service.writes("/cd"), patches);
 }
 
@@ -116,9 +115,7 @@ async fn a_bmc_that_rejects_its_own_etag_is_still_patched() {
 
 #[tokio::test]
 async fn the_boot_mode_is_sent_only_if_it_is_wrong_or_demanded() {
-    for (mode, demanded, sent) in
-        [("UEFI", false, false), ("Legacy", false, true), ("UEFI", true, true)]
-    {
+    for (mode, demanded, sent) in [("UEFI", false, false), ("Legacy", false, true), ("UEFI", true, true)] {
         let mut tree = tree(&["a"]);
         tree.get_mut("/s/a").unwrap()["Boot"]["BootSourceOverrideMode"] = mode.into();
         let service = Scripted::start(tree, move |seen, tree| match seen.body.get("Boot") {

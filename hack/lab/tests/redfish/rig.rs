@@ -9,8 +9,8 @@ use machineops_lab::bmc::{Bmc, BmcConfig};
 use machineops_lab::hardware::{Boot, Hardware, Nameplate};
 use machineops_provider_redfish::{Options, Redfish};
 use machineops_provider_sdk::{
-    Action, Connection, Credentials, Depth, Observation, Progress, Provider, ProviderError,
-    RedfishConnection, StepRequest, Target, Trust, async_trait,
+    Action, Connection, Credentials, Depth, Observation, Progress, Provider, ProviderError, RedfishConnection,
+    StepRequest, Target, Trust, async_trait,
 };
 use tokio::net::TcpListener;
 use uuid::Uuid;

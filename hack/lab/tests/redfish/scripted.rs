@@ -50,8 +50,7 @@ impl Scripted {
         tree: Tree,
         react: impl Fn(&Seen, &mut Tree) -> Option<Response> + Clone + Send + Sync + 'static,
     ) -> (Self, Router) {
-        let service =
-            Self { url: String::new(), tree: Arc::new(tree.into()), seen: Arc::default() };
+        let service = Self { url: String::new(), tree: Arc::new(tree.into()), seen: Arc::default() };
         let shared = service.clone();
         let answer = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
             let path = uri.path().trim_end_matches('/').to_owned();

@@ -56,8 +56,7 @@ async fn a_full_session_table_is_busy_and_not_a_wrong_password() {
 
 #[tokio::test]
 async fn a_service_that_refuses_every_token_gets_one_login_a_call() {
-    let refuse_tokens =
-        |seen: &Seen, _: &mut _| seen.headers.get("x-auth-token").and_then(|_| refuse(401, "No"));
+    let refuse_tokens = |seen: &Seen, _: &mut _| seen.headers.get("x-auth-token").and_then(|_| refuse(401, "No"));
     let service = Scripted::start(tree(&["a"]), refuse_tokens).await;
     let provider = provider();
     for calls in 1..=2 {
@@ -100,9 +99,8 @@ async fn no_link_or_redirect_leads_to_another_origin() {
     }
     for moved in ["/Sessions", "/s/a"] {
         let url = url.clone();
-        let redirect = move |seen: &Seen, _: &mut _| {
-            seen.path.ends_with(moved).then(|| Redirect::temporary(&url).into_response())
-        };
+        let redirect =
+            move |seen: &Seen, _: &mut _| seen.path.ends_with(moved).then(|| Redirect::temporary(&url).into_response());
         services.push(Scripted::start(tree(&["a"]), redirect).await);
     }
     for service in services {

@@ -27,8 +27,7 @@ impl ClientCertificate {
     pub(super) async fn request(token_client: &Client, node_name: &str) -> anyhow::Result<Self> {
         let key = KeyPair::generate()?;
         let mut params = CertificateParams::default();
-        params.distinguished_name =
-            subject(&format!("system:node:{node_name}"), Some("system:nodes"));
+        params.distinguished_name = subject(&format!("system:node:{node_name}"), Some("system:nodes"));
         let request = serde_json::from_value(json!({
             "metadata": {"generateName": "csr-"},
             "spec": {

@@ -31,9 +31,7 @@ pub(super) fn parse(flag: &str) -> anyhow::Result<BTreeMap<String, String>> {
             "{pair:?} is not a valid label"
         );
         ensure!(
-            !is_within(domain, RESERVED_DOMAINS)
-                || is_within(domain, KUBELET_DOMAINS)
-                || KUBELET_LABELS.contains(&key),
+            !is_within(domain, RESERVED_DOMAINS) || is_within(domain, KUBELET_DOMAINS) || KUBELET_LABELS.contains(&key),
             "a kubelet may not set the label {key}"
         );
         labels.insert(key.into(), value.into());
@@ -51,9 +49,7 @@ fn is_name(text: &str) -> bool {
 }
 
 fn is_domain(text: &str) -> bool {
-    text.len() <= 253
-        && text == text.to_lowercase()
-        && text.split('.').all(|part| is_word(part, &['-']))
+    text.len() <= 253 && text == text.to_lowercase() && text.split('.').all(|part| is_word(part, &['-']))
 }
 
 fn is_word(text: &str, inner: &[char]) -> bool {

@@ -26,16 +26,11 @@ const RUNTIME_START: Duration = Duration::from_millis(300);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Runs until it is dropped. Fails only if a real kubelet would not start with this user data.
-pub(super) async fn run(
-    machine: &Machine,
-    drive: &Drive,
-    user_data: &SecretString,
-) -> anyhow::Result<()> {
+pub(super) async fn run(machine: &Machine, drive: &Drive, user_data: &SecretString) -> anyhow::Result<()> {
     let settings = Settings::from_user_data(user_data)?;
     let client = authenticate(machine, drive, &settings).await?;
-    let version = retry(machine, "reach the API server", || async {
-        Ok(client.apiserver_version().await?.git_version)
-    });
+    let version =
+        retry(machine, "reach the API server", || async { Ok(client.apiserver_version().await?.git_version) });
     let node = NodeAgent::new(&client, &settings, machine.nameplate(), version.await);
     retry(machine, "register", || node.register()).await;
     machine.log(format!("kubelet: registered {}", settings.node_name));
@@ -51,11 +46,7 @@ pub(super) async fn run(
     tokio::join!(heartbeats, pods).0
 }
 
-async fn authenticate(
-    machine: &Machine,
-    drive: &Drive,
-    settings: &Settings,
-) -> anyhow::Result<Client> {
+async fn authenticate(machine: &Machine, drive: &Drive, settings: &Settings) -> anyhow::Result<Client> {
     let kept = lock(&drive.kubelet_certificate).clone();
     let certificate = match kept {
         Some(certificate) => certificate,

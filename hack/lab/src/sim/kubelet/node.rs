@@ -28,12 +28,7 @@ pub(super) struct NodeAgent<'a> {
 }
 
 impl<'a> NodeAgent<'a> {
-    pub(super) fn new(
-        client: &Client,
-        settings: &'a Settings,
-        nameplate: Nameplate,
-        version: String,
-    ) -> Self {
+    pub(super) fn new(client: &Client, settings: &'a Settings, nameplate: Nameplate, version: String) -> Self {
         let nodes = Api::all(client.clone());
         let leases = Api::namespaced(client.clone(), "kube-node-lease");
         Self { nodes, leases, settings, nameplate, version, boot_id: Uuid::new_v4() }

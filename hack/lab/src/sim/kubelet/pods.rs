@@ -10,8 +10,7 @@ use serde_json::json;
 /// Runs until an error. The next call lists all Pods again, so none is missed.
 pub(super) async fn serve(client: &Client, node_name: &str) -> anyhow::Result<()> {
     let bound = watcher::Config::default().fields(&format!("spec.nodeName={node_name}"));
-    let mut pods =
-        std::pin::pin!(watcher(Api::<Pod>::all(client.clone()), bound).applied_objects());
+    let mut pods = std::pin::pin!(watcher(Api::<Pod>::all(client.clone()), bound).applied_objects());
     while let Some(pod) = pods.try_next().await? {
         let api = Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
         match advance(&api, &pod).await {

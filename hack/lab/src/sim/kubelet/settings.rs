@@ -92,10 +92,7 @@ impl Settings {
 impl CloudConfig {
     fn file(&self, path: &str) -> anyhow::Result<&str> {
         let file = self.write_files.iter().rfind(|file| file.path == path);
-        Ok(file
-            .with_context(|| format!("user data does not write {path}"))?
-            .content
-            .expose_secret())
+        Ok(file.with_context(|| format!("user data does not write {path}"))?.content.expose_secret())
     }
 
     fn starts_kubelet(&self) -> bool {
@@ -112,8 +109,7 @@ impl CloudConfig {
     fn kubelet_configuration(&self, path: &str) -> anyhow::Result<KubeletConfiguration> {
         let config: KubeletConfiguration = from_yaml(self.file(path)?).context(path.to_owned())?;
         ensure!(
-            config.api_version == "kubelet.config.k8s.io/v1beta1"
-                && config.kind == "KubeletConfiguration",
+            config.api_version == "kubelet.config.k8s.io/v1beta1" && config.kind == "KubeletConfiguration",
             "{path} is not a v1beta1 KubeletConfiguration"
         );
         if let Some(client_ca) = config.authentication["x509"]["clientCAFile"].as_str() {

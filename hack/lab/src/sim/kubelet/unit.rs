@@ -17,9 +17,7 @@ pub(super) fn exec_start(drop_in: &str) -> anyhow::Result<Vec<String>> {
             continue;
         }
         match line.split_once('=').with_context(|| format!("{line:?} is not a setting"))? {
-            ("ExecStart", "") if section == "[Service]" => {
-                (is_reset, commands) = (true, Vec::new())
-            }
+            ("ExecStart", "") if section == "[Service]" => (is_reset, commands) = (true, Vec::new()),
             ("ExecStart", command) if section == "[Service]" => commands.push(command),
             _ => {}
         }
@@ -37,10 +35,7 @@ fn split(command: &str) -> anyhow::Result<Vec<String>> {
         let mut chars = rest[usize::from(is_quoted)..].chars();
         words.push(word(&mut chars, is_quoted)?);
         rest = chars.as_str();
-        ensure!(
-            !is_quoted || rest.is_empty() || rest.starts_with(' '),
-            "text follows a closing quote"
-        );
+        ensure!(!is_quoted || rest.is_empty() || rest.starts_with(' '), "text follows a closing quote");
         rest = rest.trim_start();
     }
     Ok(words)

@@ -1,0 +1,617 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machineallocations.machineops.dev
+spec:
+  group: machineops.dev
+  names:
+    categories:
+    - machineops
+    kind: MachineAllocation
+    plural: machineallocations
+    shortNames:
+    - malloc
+    singular: machineallocation
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.classRef.name
+      name: Class
+      type: string
+    - jsonPath: .spec.lifecycle
+      name: Lifecycle
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Allocated")].status
+      name: Allocated
+      type: string
+    - jsonPath: .status.nodeRef.name
+      name: Node
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A claim on one host.
+        properties:
+          spec:
+            properties:
+              classRef:
+                description: An object re-created under the same name is another object.
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  uid:
+                    maxLength: 64
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: classRef cannot be changed
+                  rule: self == oldSelf
+              consumerRef:
+                description: Who asked for it.
+                nullable: true
+                properties:
+                  apiGroup:
+                    default: ""
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - kind
+                - name
+                - uid
+                type: object
+              lifecycle:
+                default: Active
+                description: >-
+                  Only `Released` gives the host back, and erases it. Deleting the allocation
+                  merely fences it.
+                enum:
+                - Active
+                - Released
+                type: string
+                x-kubernetes-validations:
+                - message: a release cannot be undone
+                  rule: oldSelf != 'Released' || self == 'Released'
+              nodeTemplate:
+                description: Read once, when the Machine is made.
+                nullable: true
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  startupTaints:
+                    description: Set at each registration, for another controller to remove.
+                    items:
+                      properties:
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          type: string
+                        value:
+                          nullable: true
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                  taints:
+                    items:
+                      properties:
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          type: string
+                        value:
+                          nullable: true
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                type: object
+              requirements:
+                description: An allocation that has them is refused.
+                items:
+                  properties:
+                    key:
+                      type: string
+                    minValues:
+                      format: int32
+                      minimum: 1.0
+                      nullable: true
+                      type: integer
+                    operator:
+                      enum:
+                      - In
+                      - NotIn
+                      - Exists
+                      - DoesNotExist
+                      - Gt
+                      - Lt
+                      type: string
+                    values:
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                  required:
+                  - key
+                  - operator
+                  type: object
+                type: array
+              resources:
+                additionalProperties:
+                  description: |-
+                    Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                    The serialization format is:
+
+                    ``` <quantity>        ::= <signedNumber><suffix>
+
+                    	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                    <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                    	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                    <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                    	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                    <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                    No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                    When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                    Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                    - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                    The sign will be omitted unless the number is negative.
+
+                    Examples:
+
+                    - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                    Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                    Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                    This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                  x-kubernetes-int-or-string: true
+                description: Minimums. An allocation that has them is refused.
+                type: object
+            required:
+            - classRef
+            type: object
+          status:
+            description: >-
+              All of it is worked out from the allocation's annotations and the objects that
+              they name.
+            nullable: true
+            properties:
+              allocatable:
+                additionalProperties:
+                  description: |-
+                    Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                    The serialization format is:
+
+                    ``` <quantity>        ::= <signedNumber><suffix>
+
+                    	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                    <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                    	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                    <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                    	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                    <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                    No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                    When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                    Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                    - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                    The sign will be omitted unless the number is negative.
+
+                    Examples:
+
+                    - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                    Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                    Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                    This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                  x-kubernetes-int-or-string: true
+                type: object
+              capacity:
+                additionalProperties:
+                  description: |-
+                    Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                    The serialization format is:
+
+                    ``` <quantity>        ::= <signedNumber><suffix>
+
+                    	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                    <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                    	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                    <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                    	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                    <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                    No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                    When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                    Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                    - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                    The sign will be omitted unless the number is negative.
+
+                    Examples:
+
+                    - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                    Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                    Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                    This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                  x-kubernetes-int-or-string: true
+                type: object
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              failureMessage:
+                nullable: true
+                type: string
+              failureReason:
+                enum:
+                - InsufficientCapacity
+                - QuotaExceeded
+                - InvalidRequest
+                - AuthFailed
+                - ProviderConflict
+                - ProviderFailed
+                - null
+                nullable: true
+                type: string
+              image:
+                nullable: true
+                type: string
+              machineRef:
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              nodeRef:
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              operations:
+                default: {}
+                properties:
+                  allocate:
+                    description: An object re-created under the same name is another object.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      uid:
+                        maxLength: 64
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  release:
+                    description: An object re-created under the same name is another object.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      uid:
+                        maxLength: 64
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+              providerID:
+                nullable: true
+                type: string
+              snapshot:
+                description: What was chosen for an allocation. Later edits to the class do not reach it.
+                nullable: true
+                properties:
+                  classGeneration:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  classUID:
+                    type: string
+                  configuration:
+                    properties:
+                      name:
+                        maxLength: 240
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      version:
+                        description: If absent, the configuration as it stands.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                    required:
+                    - name
+                    type: object
+                  hostName:
+                    type: string
+                  provider:
+                    type: string
+                  rootDisk:
+                    nullable: true
+                    properties:
+                      byPath:
+                        nullable: true
+                        type: string
+                      maxSize:
+                        description: |-
+                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                          The serialization format is:
+
+                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                          The sign will be omitted unless the number is negative.
+
+                          Examples:
+
+                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                      minSize:
+                        description: |-
+                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                          The serialization format is:
+
+                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                          The sign will be omitted unless the number is negative.
+
+                          Examples:
+
+                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                        nullable: true
+                        x-kubernetes-int-or-string: true
+                      model:
+                        nullable: true
+                        type: string
+                      rotational:
+                        nullable: true
+                        type: boolean
+                      serial:
+                        nullable: true
+                        type: string
+                      wwn:
+                        nullable: true
+                        type: string
+                    type: object
+                  siteName:
+                    nullable: true
+                    type: string
+                  template:
+                    properties:
+                      host:
+                        default: {}
+                        properties:
+                          image:
+                            description: The URL of a raw disk image, plain or compressed with zstd.
+                            maxLength: 4096
+                            nullable: true
+                            type: string
+                          imageChecksum:
+                            description: Of the file as served.
+                            nullable: true
+                            pattern: ^sha256:[0-9a-fA-F]{64}$
+                            type: string
+                          provisioningFormat:
+                            description: "`Ignition` is refused."
+                            enum:
+                            - CloudInit
+                            - Ignition
+                            - null
+                            nullable: true
+                            type: string
+                        type: object
+                      kubernetes:
+                        default: {}
+                        properties:
+                          nodeLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          registerWithTaints:
+                            description: "As the kubelet's flag spells them: `key=value:NoSchedule`."
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                required:
+                - classUID
+                - configuration
+                - hostName
+                - provider
+                - template
+                type: object
+            type: object
+        required:
+        - spec
+        title: MachineAllocation
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,369 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: machineclasses.machineops.dev
+spec:
+  group: machineops.dev
+  names:
+    categories:
+    - machineops
+    kind: MachineClass
+    plural: machineclasses
+    shortNames:
+    - mcls
+    singular: machineclass
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.siteRef.name
+      name: Site
+      type: string
+    - jsonPath: .spec.provider
+      name: Provider
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.freeHosts
+      name: Free
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A source of hosts, and what to install on them.
+        properties:
+          spec:
+            properties:
+              configurationRef:
+                properties:
+                  name:
+                    maxLength: 240
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  version:
+                    description: If absent, the configuration as it stands.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                required:
+                - name
+                type: object
+              hostSelector:
+                description: The Hosts that this class may claim. An empty selector takes all.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+              provider:
+                maxLength: 63
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: provider cannot be changed
+                  rule: self == oldSelf
+              rootDisk:
+                description: For Hosts that have no `rootDisk` of their own.
+                nullable: true
+                properties:
+                  byPath:
+                    nullable: true
+                    type: string
+                  maxSize:
+                    description: |-
+                      Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                      The serialization format is:
+
+                      ``` <quantity>        ::= <signedNumber><suffix>
+
+                      	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                      <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                      	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                      <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                      	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                      <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                      No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                      When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                      Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                      - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                      The sign will be omitted unless the number is negative.
+
+                      Examples:
+
+                      - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                      Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                      Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                      This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  minSize:
+                    description: |-
+                      Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                      The serialization format is:
+
+                      ``` <quantity>        ::= <signedNumber><suffix>
+
+                      	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                      <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                      	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                      <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                      	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                      <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                      No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                      When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                      Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                      - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                      The sign will be omitted unless the number is negative.
+
+                      Examples:
+
+                      - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                      Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                      Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                      This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  model:
+                    nullable: true
+                    type: string
+                  rotational:
+                    nullable: true
+                    type: boolean
+                  serial:
+                    nullable: true
+                    type: string
+                  wwn:
+                    nullable: true
+                    type: string
+                type: object
+              siteRef:
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - configurationRef
+            - provider
+            type: object
+            x-kubernetes-validations:
+            - message: siteRef cannot be changed
+              rule: >-
+                has(self.siteRef) == has(oldSelf.siteRef) && (!has(self.siteRef) ||
+                self.siteRef == oldSelf.siteRef)
+          status:
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              freeHosts:
+                default: 0
+                format: int64
+                type: integer
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              offerings:
+                default: []
+                items:
+                  description: One shape of free Host.
+                  properties:
+                    availability:
+                      enum:
+                      - Available
+                      - Unavailable
+                      - Unknown
+                      type: string
+                    capacity:
+                      additionalProperties:
+                        description: |-
+                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                          The serialization format is:
+
+                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                          The sign will be omitted unless the number is negative.
+
+                          Examples:
+
+                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                        x-kubernetes-int-or-string: true
+                      default: {}
+                      type: object
+                    capacityType:
+                      enum:
+                      - OnDemand
+                      - Spot
+                      type: string
+                    count:
+                      default: 0
+                      format: int64
+                      type: integer
+                    instanceType:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - availability
+                  - capacityType
+                  - instanceType
+                  - name
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: MachineClass
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

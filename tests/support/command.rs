@@ -1,0 +1,68 @@
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use machineops_crds::MachineAllocation;
+use tokio::task::JoinHandle;
+
+use super::World;
+
+const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-machine");
+
+#[derive(Debug)]
+pub struct Finished {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    #[track_caller]
+    pub fn succeeded(self) -> String {
+        assert!(self.success, "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn failed_with(&self, words: &[&str]) {
+        assert!(!self.success && words.iter().all(|word| self.stderr.contains(word)), "wanted {words:?} in {self:#?}");
+    }
+}
+
+impl World {
+    /// Starts `kubectl` with these words. It finds the plugin on PATH, as it does for a user.
+    pub fn spawn(&self, words: &str) -> JoinHandle<Finished> {
+        let path = std::env::var_os("PATH").unwrap();
+        let folders = Path::new(PLUGIN).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&path));
+        let path = std::env::join_paths(folders).unwrap();
+        let limit = if self.lab.servers().iter().any(|server| server.vm().is_some()) {
+            super::PATIENCE * 20
+        } else {
+            super::PATIENCE
+        };
+        self.spawn_program("kubectl", words, &path, limit)
+    }
+
+    fn spawn_program(&self, program: &str, words: &str, path: &OsStr, limit: Duration) -> JoinHandle<Finished> {
+        let mut command = tokio::process::Command::from(self.lab.command(program));
+        command.args(words.split(' ')).env("PATH", path).stdin(Stdio::null()).kill_on_drop(true);
+        let words = words.to_owned();
+        tokio::spawn(async move {
+            let output = tokio::time::timeout(limit, command.output()).await;
+            let output = output.unwrap_or_else(|_| panic!("`{words}` hangs")).unwrap();
+            let text = |bytes| String::from_utf8(bytes).unwrap();
+            Finished { success: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        })
+    }
+
+    pub async fn kubectl(&self, words: &str) -> Finished {
+        self.spawn(words).await.unwrap()
+    }
+
+    /// Returns the Node's name.
+    pub async fn allocate(&self, name: &str) -> String {
+        self.kubectl(&format!("machine allocate --class workers --name {name}")).await.succeeded();
+        self.get::<MachineAllocation>(name).await.unwrap().status.unwrap().machine_ref.unwrap().name
+    }
+}

@@ -1,0 +1,99 @@
+//! A lab with an operator in it, and short ways to drive and read it.
+
+mod command;
+mod objects;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use machineops_lab::bmc::{Bmc, Change};
+use machineops_lab::{Lab, LabConfig, Operator, Servers, SimHost};
+
+pub use self::objects::reason;
+
+pub const OPERATOR: &str = env!("CARGO_BIN_EXE_machineops");
+pub const HOST: &str = "r1-01";
+
+/// What a BMC is asked for when it runs the installer once, from off to off.
+pub const INSTALLER_RUN: [Change; 5] =
+    [Change::InsertMedia, Change::BootOverride, Change::PowerOn, Change::PowerOff, Change::EjectMedia];
+
+/// Only a hang meets this limit. It says nothing about speed.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct World {
+    operator: Option<Operator>,
+    pub lab: Lab,
+}
+
+impl World {
+    /// No operator and no objects yet.
+    pub async fn empty(config: LabConfig) -> Self {
+        Self { operator: None, lab: Lab::start(config).await.unwrap() }
+    }
+
+    /// The quick start, with every Host Available.
+    pub async fn start(servers: usize, flags: &[&str]) -> Self {
+        let mut world = Self::empty(LabConfig { servers: Servers::Simulated(servers), ..LabConfig::default() }).await;
+        world.start_operator(flags).await;
+        world.quick_start().await;
+        world
+    }
+
+    /// One server, allocated as `web`. Returns its Node's name too.
+    pub async fn allocated(flags: &[&str]) -> (Self, String) {
+        let world = Self::start(1, flags).await;
+        let node = world.allocate("web").await;
+        (world, node)
+    }
+
+    pub async fn quick_start(&self) {
+        self.lab.apply(&self.lab.manifests()).await.unwrap();
+        for server in self.lab.servers() {
+            self.host_becomes(&server.name, machineops_crds::HostState::Available).await;
+        }
+    }
+
+    pub async fn start_operator(&mut self, flags: &[&str]) {
+        self.operator = Some(self.lab.start_operator(Path::new(OPERATOR), flags).await.unwrap());
+    }
+
+    pub async fn kill_operator(&mut self) {
+        self.operator.take().unwrap().kill().await;
+    }
+
+    pub async fn stop_operator(&mut self) {
+        self.operator.take().unwrap().stop().await.unwrap();
+    }
+
+    pub fn bmc(&self) -> &Bmc {
+        &self.lab.servers()[0].bmc
+    }
+
+    pub fn sim(&self) -> &SimHost {
+        self.lab.servers()[0].simulated().unwrap()
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.lab.servers()[0].hardware.is_on()
+    }
+
+    pub fn has_partition_table(&self) -> bool {
+        self.lab.servers()[0].has_partition_table().unwrap()
+    }
+}
+
+pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe().await {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, async || holds().then_some(())).await;
+}
