@@ -72,6 +72,7 @@ async fn bad_settings_are_found_before_the_drain() {
     let cases = [
         (json!({"network": {"addresses": ["192.0.2.9/24"]}}), "InvalidSpec", "spec.network"),
         (json!({"network": null, "rootDisk": {"minSize": "480GB"}}), "InvalidSpec", "480GB"),
+        (json!({"rootDisk": {"minSize": null, "serial": "OTHER"}}), "RootDiskNotFound", "machineops.dev/root-disk"),
         (json!({"rootDisk": null, "allowErase": false}), "EraseNotAllowed", "kubectl machine host offer r1-01"),
         (json!({"allowErase": true, "management": "Unmanaged"}), "HostUnmanaged", "spec.management"),
     ];

@@ -154,3 +154,31 @@ async fn a_timeout_or_a_deletion_in_mid_install_leaves_the_host_off_and_a_new_re
     world.kubectl(LIFE[1]).await.succeeded();
     assert_eq!(world.get::<k8s_openapi::api::core::v1::Node>(&node).await.unwrap().labels()["by-hand"], "yes");
 }
+
+#[tokio::test]
+async fn a_timeout_lets_the_power_change_under_way_end_and_starts_no_other() {
+    let mut world = World::with_power_delay(Default::default(), std::time::Duration::from_secs(6)).await;
+    world.start_operator(&[]).await;
+    world.lab.servers()[0].hardware.power_on(Default::default()).await.unwrap();
+    world.quick_start().await;
+    world.kubectl("machine reboot r1-01 --force --timeout 4s").await.failed_with(&["Timeout", "The host is off"]);
+    assert_eq!((world.bmc().changes(), world.is_on()), (vec![Change::PowerOff], false));
+}
+
+#[tokio::test]
+async fn a_node_that_comes_too_late_is_not_shown_as_ready() {
+    let (world, node) = World::allocated(&[]).await;
+    world.sim().hold_kubelet(true);
+    world.create("MachineOperation", "replace", json!({"operationKind": "HostReplace", "machineRef": node})).await;
+    let mut token = eventually("a token is minted", async || world.join_tokens().await.pop()).await;
+    world.patch::<MachineOperation>("replace", json!({"spec": {"cancel": true}})).await;
+    world.finished("replace").await;
+
+    // As for a kubelet that had its certificate in time, but whose CNI came late.
+    (token.metadata.uid, token.metadata.resource_version) = (None, None);
+    kube::Api::namespaced(world.lab.client(), "kube-system").create(&Default::default(), &token).await.unwrap();
+    world.sim().hold_kubelet(false);
+    let names_taint =
+        |it: &Machine| it.status.iter().flat_map(|it| &it.message).any(|it| it.contains("machineops.dev/startup"));
+    assert_eq!(world.wait_for(&node, "names the taint", names_taint).await.status.unwrap().phase, MachinePhase::Failed);
+}

@@ -57,6 +57,9 @@ async fn a_budget_is_overridden_only_on_request() {
     assert_eq!(world.sim().disk_writes(), 2);
 
     world.fails_harmlessly(&node, "machine release web --force --drain-timeout 1s", &["DrainTimeout", "keep-db"]).await;
+    let patient = world.spawn("machine release web --force --drain-timeout 1h");
+    world.reaches(OperationKind::HostRelease, Step::Drain).await;
     world.kubectl("machine release web --force --drain-timeout 1s --force-drain").await.succeeded();
+    patient.await.unwrap().succeeded();
     assert!(!world.has_partition_table());
 }

@@ -120,6 +120,7 @@ async fn a_host_that_was_powered_on_since_the_last_poll_is_not_overwritten() {
     let world = World::start(1, &["--host-poll-interval=1h"]).await;
     world.lab.servers()[0].hardware.power_on(Boot::default()).await.unwrap();
     world.kubectl("machine allocate --class workers --name web").await.failed_with(&["HostInUse"]);
+    world.kubectl("machine replace web --force").await.failed_with(&["AllocationFailed", "release web"]);
     world.kubectl("machine release web --force").await.succeeded();
     withheld(&world, HOST, "someone else powered it on").await;
     assert_eq!((world.bmc().changes(), world.is_on()), (vec![], true));

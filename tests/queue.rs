@@ -68,7 +68,7 @@ async fn an_operation_never_reaches_the_next_holder_of_its_host() {
     world.patch::<Host>(HOST, json!({"spec": {"claimRef": {"name": "next", "id": "next"}}})).await;
     world.sim().hold_installer(false);
     crate::support::until("its installer is refused", || {
-        world.sim().log().iter().any(|line| line.contains("no longer held"))
+        world.sim().log().iter().any(|line| line.contains("refused this boot"))
     })
     .await;
     assert_eq!(failure_of(&world, "queued").await, "ClaimChanged");
@@ -127,4 +127,18 @@ async fn an_operation_with_no_valid_target_or_provider_fails_with_its_reason() {
         assert_eq!(got, want, "{spec}");
     }
     assert_eq!(world.bmc().changes(), []);
+}
+
+#[tokio::test]
+async fn a_copy_of_an_allocation_has_no_hold_on_the_original() {
+    let (world, node) = World::allocated(&[]).await;
+    let mut copy = world.get::<MachineAllocation>("web").await.unwrap();
+    (copy.metadata.name, copy.metadata.uid, copy.metadata.resource_version) = (Some("copy".into()), None, None);
+    world.api().create(&Default::default(), &copy).await.unwrap();
+    world.allocation_shows("copy", "Allocated", "InvalidRequest").await;
+    world.kubectl("delete machineallocation copy").await.succeeded();
+    assert!(!world.get::<Machine>(&node).await.unwrap().spec.fenced);
+
+    world.create("MachineOperation", &format!("{node}-release"), json!({"operationKind": "HostPowerOn"})).await;
+    world.fails_harmlessly(&node, "machine release web --force", &["ProviderConflict", "delete it"]).await;
 }

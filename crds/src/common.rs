@@ -59,6 +59,12 @@ pub struct RecordError {
     source: serde_json::Error,
 }
 
+impl From<RecordError> for crate::Failure {
+    fn from(error: RecordError) -> Self {
+        Self::new("InvalidRecord", error.to_string())
+    }
+}
+
 /// A value kept as JSON in an annotation, where a backup keeps it too.
 pub trait Record: Serialize + DeserializeOwned {
     const KEY: &'static str;

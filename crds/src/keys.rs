@@ -41,6 +41,8 @@ pub const WITHDRAWN: &str = "machineops.dev/withdrawn";
 /// On a Host: why it is kept from allocations.
 pub const QUARANTINE: &str = "machineops.dev/quarantine";
 
+/// On an allocation: the name under which it got its ID. A copy under another name is refused.
+pub const ALLOCATION_NAME: &str = "machineops.dev/allocation-name";
 /// On an allocation: what was chosen for it, as JSON.
 pub const SNAPSHOT: &str = "machineops.dev/snapshot";
 /// On an allocation: its operations and how they ended, as JSON.

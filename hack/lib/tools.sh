@@ -59,21 +59,21 @@ use_test_tools() {
     use_cloud_init
 }
 
-# The one step that needs root. On a terminal, apt asks first.
-install_qemu() {
-    local packages=(qemu-system-x86 qemu-block-extra ovmf socat) apt=(apt-get) consent=()
-    have apt-get || die "--vm needs Debian or Ubuntu, with the packages ${packages[*]}"
-    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) == installed ]] && return
+# Installs those of these Debian packages that are missing. Only the images and the VM need this, and root for it.
+install_packages() {
+    local apt=(apt-get)
+    have apt-get || die "this needs Debian or Ubuntu, with the packages $*"
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | sort -u) == installed ]] && return
     ((EUID == 0)) || apt=(sudo apt-get)
-    [[ -t 0 ]] || consent=(--yes)
-    { "${apt[@]}" update && "${apt[@]}" install "${consent[@]}" --no-install-recommends "${packages[@]}"; } ||
-        die "cannot install ${packages[*]}: install them as root, and run this again"
+    echo "Installing $*" >&2
+    { "${apt[@]}" update && "${apt[@]}" install --yes --no-install-recommends "$@"; } >&2 ||
+        die "cannot install $*: install them as root, and run this again"
 }
 
 # Sets up QEMU, builds the two images unless they are current, and exports their paths.
 use_vm_tools() {
     local images=${BASH_SOURCE[0]%/*}/../images
-    install_qemu
+    install_packages qemu-system-x86 qemu-block-extra ovmf socat
     "$images" installer && "$images" node --lab || exit 1
     export MACHINEOPS_LAB_INSTALLER=$MACHINEOPS_CACHE/images/installer.iso
     export MACHINEOPS_LAB_NODE_IMAGE=$MACHINEOPS_CACHE/images/node-lab.raw.zst

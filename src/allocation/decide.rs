@@ -51,6 +51,10 @@ pub enum Next {
     },
     DeleteMachine(Box<Machine>),
     CreateOperation(Box<MachineOperation>),
+    UpdateOperation {
+        current: Box<MachineOperation>,
+        wanted: Box<MachineOperation>,
+    },
     /// Nothing to do now; with the obstacle, if there is one.
     Rest(Option<Failure>),
 }
@@ -127,7 +131,7 @@ impl Facts {
             return Next::CreateOperation(wanted.into());
         };
         if (found.spec.operation_kind, &found.spec.machine_ref) != (kind, &wanted.spec.machine_ref) {
-            return Next::hold("ProviderConflict", format!("another MachineOperation is named {name}: delete it"));
+            return Next::Rest(Some(name_taken(name)));
         }
         let entry = Some(LedgerEntry { operation: UidRef::to(found), ending: None });
         self.with_ledger(|ledger| match kind {
@@ -137,15 +141,13 @@ impl Facts {
     }
 }
 
+pub fn name_taken(operation: &str) -> Failure {
+    Failure::new("ProviderConflict", format!("another MachineOperation is named {operation}: delete it"))
+}
+
 pub fn decide(facts: &Facts) -> Next {
     let Records { snapshot, ledger, .. } = &facts.records;
-    let marked = edited(&facts.allocation, |allocation| {
-        if allocation.id().is_none() {
-            let id = allocation.uid().unwrap_or_default();
-            allocation.labels_mut().insert(keys::ALLOCATION_ID.to_owned(), id);
-        }
-        set_finalizer(allocation, keys::ALLOCATION_FINALIZER, !ledger.closed);
-    });
+    let marked = marked(&facts.allocation, ledger);
     if marked != facts.allocation {
         return Next::Update(marked.into());
     }
@@ -168,6 +170,25 @@ pub fn decide(facts: &Facts) -> Next {
         return facts.with_ledger(|ledger| (ledger.allocate, ledger.release) = (allocate, release));
     }
     if facts.retirement().is_some() { release::decide(facts, snapshot) } else { launch(facts, snapshot) }
+}
+
+/// With its ID and its finalizer.
+fn marked(allocation: &MachineAllocation, ledger: &Ledger) -> MachineAllocation {
+    edited(allocation, |marked| {
+        let name = allocation.name_any();
+        let first_name = marked.annotations_mut().insert(keys::ALLOCATION_NAME.to_owned(), name.clone());
+        // A copy bears the original's ID and records, and with them could fence or release its Machine.
+        let original = first_name.filter(|first| *first != name);
+        if let Some(original) = &original {
+            marked.annotations_mut().retain(|key, _| ![keys::SNAPSHOT, keys::RELEASE].contains(&key.as_str()));
+            let message = format!("this is a copy of the allocation {original}: create one with only a spec");
+            Ledger { refusal: Some(Failure::new("InvalidRequest", message)), ..Ledger::default() }.write(marked);
+        }
+        if allocation.id().is_none() || original.is_some() {
+            marked.labels_mut().insert(keys::ALLOCATION_ID.to_owned(), allocation.uid().unwrap_or_default());
+        }
+        set_finalizer(marked, keys::ALLOCATION_FINALIZER, !ledger.closed);
+    })
 }
 
 /// The entry, with its operation's ending once that is known.

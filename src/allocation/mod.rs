@@ -49,7 +49,14 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
             Next::CreateMachine(machine) => drop(ctx.api().create(&post, &*machine).await?),
             Next::UpdateMachine { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
             Next::DeleteMachine(machine) => api::delete(&ctx.api(), &*machine).await?,
-            Next::CreateOperation(operation) => drop(ctx.api().create(&post, &*operation).await?),
+            Next::CreateOperation(operation) => match ctx.api().create(&post, &*operation).await {
+                // It lacks this allocation's label, or it would have been among the facts.
+                Err(kube::Error::Api(status)) if status.is_already_exists() => {
+                    return rest(&ctx, &facts, Some(decide::name_taken(&operation.name_any()))).await;
+                }
+                result => drop(result?),
+            },
+            Next::UpdateOperation { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
             Next::Rest(hold) => return rest(&ctx, &facts, hold).await,
         }
     }

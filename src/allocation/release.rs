@@ -1,11 +1,11 @@
 //! The end of an allocation: fence, erase, and only then give back.
 
 use kube::ResourceExt;
-use machineops_crds::{DiskRecord, DiskState, Ending, LedgerEntry, OperationKind, Record, Snapshot, keys};
+use machineops_crds::{DiskRecord, DiskState, Ending, LedgerEntry, OperationKind, Record, Snapshot, UidRef, keys};
 
 use super::decide::{Facts, Next};
 use super::objects;
-use crate::engine::api::{is_deleting, set_finalizer};
+use crate::engine::api::{edited, is_deleting, set_finalizer};
 
 pub fn decide(facts: &Facts, snapshot: &Snapshot) -> Next {
     let ledger = &facts.records.ledger;
@@ -28,7 +28,15 @@ pub fn decide(facts: &Facts, snapshot: &Snapshot) -> Next {
     match &ledger.release {
         Some(LedgerEntry { ending: Some(Ending::Complete), .. }) => give_back(facts),
         Some(LedgerEntry { operation, ending: None }) => {
-            Next::hold("Releasing", format!("MachineOperation {} is running", operation.name))
+            // `release` may be run again with other drain options while this one waits.
+            let drain = &facts.records.release.drain;
+            match facts.operations.iter().find(|found| UidRef::to(*found) == *operation && found.spec.drain != *drain) {
+                Some(current) => Next::UpdateOperation {
+                    current: current.clone().into(),
+                    wanted: edited(current, |wanted| wanted.spec.drain = drain.clone()).into(),
+                },
+                None => Next::hold("Releasing", format!("MachineOperation {} is running", operation.name)),
+            }
         }
         Some(LedgerEntry { operation, ending: Some(Ending::Failed(failure)) }) if operation.name == name => {
             Next::hold("ReleaseFailed", format!("{failure}. To try again, run {command}"))

@@ -71,6 +71,10 @@ fn trust(host: &mut Host) -> Result<String> {
         }
         (Some("IdentityChanged"), _) => {
             host.annotations_mut().remove(keys::IDENTITY);
+            // While it is claimed, its release must still find the disk that was written.
+            if host.spec.claim_ref.is_none() {
+                host.annotations_mut().remove(keys::ROOT_DISK);
+            }
             // Consent to overwrite the old machine is no consent to overwrite this one.
             host.spec.allow_erase = false;
             Ok(format!("This takes the machine that answers now for Host {name}, which must then be offered again"))

@@ -126,11 +126,13 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 
 async fn connect(arguments: &Arguments) -> Result<Client> {
     let options = KubeConfigOptions { context: arguments.context.clone(), ..KubeConfigOptions::default() };
-    let config = match (&arguments.kubeconfig, &arguments.context) {
+    let mut config = match (&arguments.kubeconfig, &arguments.context) {
         (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
         (None, Some(_)) => Config::from_kubeconfig(&options).await?,
         (None, None) => Config::infer().await?,
     };
+    // A create that was stored but answered with 504 would be sent again, and a host installed twice.
+    config.default_retry = false;
     Ok(Client::try_from(config)?)
 }
 

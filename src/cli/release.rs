@@ -59,52 +59,43 @@ async fn permit(client: &Client, shown: &MachineAllocation, drain: Option<Drain>
     }
 }
 
-enum Sign {
-    Operation(UidRef),
-    Held(String),
-    Released,
-}
-
 async fn follow_release(client: &Client, allocation: &MachineAllocation, earlier: Option<UidRef>) -> Result<()> {
+    let name = allocation.name_any();
     let mut watch = Watch::<MachineAllocation>::new(client, UidRef::to(allocation));
-    let mut seen = earlier;
-    loop {
-        let sign = |state: &MachineAllocation| {
-            let operation =
-                state.status.as_ref()?.operations.release.clone().filter(|operation| Some(operation) != seen.as_ref());
-            let released = conditions::find(state.conditions(), "Released")?;
-            match (operation, released.reason.as_str()) {
-                (Some(operation), _) => Some(Sign::Operation(operation)),
-                (_, "Released") => Some(Sign::Released),
-                (_, "OwnershipUnknown" | "ProviderConflict") => {
-                    Some(Sign::Held(format!("{}: {}", released.reason, released.message)))
-                }
-                _ => None,
-            }
-        };
-        match watch.until(sign).await? {
-            // An allocation that was being deleted goes as soon as it is released.
-            None | Some(Sign::Released) => return Ok(()),
-            Some(Sign::Held(why)) => bail!("{why}"),
-            Some(Sign::Operation(operation)) => {
-                say(format!("machineoperation/{}", operation.name));
-                match follow::operation(client, operation.clone()).await {
-                    Ok(Err(failure)) => {
-                        bail!("{failure}. To try again: kubectl machine release {}", allocation.name_any())
-                    }
-                    // Its operations go with it.
-                    Err(_)
-                        if Api::<MachineAllocation>::all(client.clone())
-                            .get_opt(&allocation.name_any())
-                            .await?
-                            .is_none() => {}
-                    result => drop(result?),
-                }
-                seen = Some(operation);
-                watch = Watch::new(client, UidRef::to(allocation));
+    let (mut followed, mut said) = (earlier, String::new());
+    let mut state = watch
+        .until(|state| {
+            let status =
+                state.status.as_ref().filter(|status| status.observed_generation == state.metadata.generation)?;
+            let is_news = status.operations.release != followed || followed.is_none();
+            (is_news || conditions::find(&status.conditions, "Released")?.reason != "ReleaseFailed")
+                .then(|| state.clone())
+        })
+        .await?;
+    // An allocation that was being deleted goes as soon as it is released, and its operations with it.
+    while let Some(current) = state {
+        let operation = current.status.as_ref().and_then(|status| status.operations.release.clone());
+        if let Some(operation) = operation.filter(|operation| Some(operation) != followed.as_ref()) {
+            say(format!("machineoperation/{}", operation.name));
+            followed = Some(operation.clone());
+            match follow::operation(client, operation).await {
+                Ok(Err(failure)) => bail!("{failure}. To try again: kubectl machine release {name}"),
+                Err(_) if Api::<MachineAllocation>::all(client.clone()).get_opt(&name).await?.is_none() => break,
+                result => drop(result?),
             }
         }
+        match conditions::find(current.conditions(), "Released").map(|it| (it.reason.as_str(), &it.message)) {
+            Some(("Released", _)) => break,
+            Some((reason @ ("OwnershipUnknown" | "ProviderConflict"), message)) => bail!("{reason}: {message}"),
+            Some(("AwaitingAllocateOperation", message)) if *message != said => {
+                say(message);
+                said = message.clone();
+            }
+            _ => {}
+        }
+        state = watch.next().await?;
     }
+    Ok(())
 }
 
 /// Waits for the Host's status to catch up, so that the next command sees what this one says.

@@ -82,7 +82,15 @@ pub async fn with_deadline<T>(call: impl Future<Output = Result<T, ProviderError
 }
 
 pub fn cluster_error(error: impl Into<anyhow::Error>) -> ProviderError {
-    ProviderError::retry("ClusterError", format!("{:#}", error.into()))
+    // The client's own words for a refusal hold the whole reply in debug form.
+    let error = error.into();
+    let words = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
+        Some(kube::Error::Api(status)) => (status.message.clone(), true),
+        _ => (cause.to_string(), false),
+    };
+    let causes: Vec<_> = error.chain().map(words).collect();
+    let shown = causes.split_inclusive(|(_, is_last)| *is_last).next().unwrap_or_default();
+    ProviderError::retry("ClusterError", shown.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(": "))
 }
 
 async fn credentials(ctx: &Context, name: &str) -> Result<Credentials, ProviderError> {

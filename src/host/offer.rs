@@ -1,7 +1,7 @@
 //! Whether a Host may be given to an allocation, and if not, why.
 
 use kube::ResourceExt;
-use machineops_crds::{DiskRecord, DiskState, Host, HostState, HostStatus, Management, Record, keys};
+use machineops_crds::{DiskRecord, DiskState, Host, HostState, HostStatus, Management, PowerState, Record, keys};
 
 use super::BMC_REACHABLE;
 use super::identity::{self, Twins};
@@ -30,7 +30,7 @@ pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -
         return (HostState::Discovering, fault);
     }
     let offer = format!("`kubectl machine host offer {}`", host.name_any());
-    let obstacle = fault.or_else(|| obstacle(host, twins, &offer)).or_else(|| match disk {
+    let obstacle = fault.or_else(|| obstacle(host, status, twins, &offer)).or_else(|| match disk {
         Ok(None | Some(DiskRecord { state: DiskState::Erased, .. })) => None,
         Ok(Some(_)) => Some(format!("its claim was removed before its disk was erased. To overwrite it, run {offer}")),
         Err(error) => Some(error.to_string()),
@@ -38,7 +38,7 @@ pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -
     (if obstacle.is_some() { HostState::Registered } else { HostState::Available }, obstacle)
 }
 
-fn obstacle(host: &Host, twins: &Twins, offer: &str) -> Option<String> {
+fn obstacle(host: &Host, status: &HostStatus, twins: &Twins, offer: &str) -> Option<String> {
     if let Some(twin) = twins.hosts.first() {
         Some(format!("Host {twin} is the same machine: delete one of the two"))
     } else if let Some(node) = twins.nodes.first() {
@@ -51,6 +51,8 @@ fn obstacle(host: &Host, twins: &Twins, offer: &str) -> Option<String> {
         Some(format!("it is withdrawn, because {why}. To let an allocation overwrite it, run {offer}"))
     } else if identity::pinned(host).is_none_or(|pinned| pinned.is_unknown()) {
         Some("it has no known UUID or serial, so the installer could not tell it from another machine".to_owned())
+    } else if status.power_state != PowerState::Off && identity::pinned(host).is_some_and(|it| it.uuid().is_none()) {
+        Some("it is not off and has no UUID, so it could be any running Node: power it off".to_owned())
     } else {
         None
     }
@@ -74,4 +76,29 @@ pub fn is_being_discovered(host: &Host) -> bool {
 
 fn is_status_current(host: &Host) -> bool {
     host.status.as_ref().is_some_and(|status| status.observed_generation == host.metadata.generation)
+}
+
+#[cfg(test)]
+mod tests {
+    use machineops_crds::{HostSpec, Identity, Inventory};
+
+    use super::*;
+
+    #[test]
+    fn a_host_that_no_node_could_be_matched_with_is_offered_only_while_off() {
+        let uuid = Some("4c4c4544-0042-3010-8052-b4c04f4d4b33");
+        let cases = [
+            (uuid, "A1", PowerState::On, HostState::Available),
+            (None, "A1", PowerState::Off, HostState::Available),
+            (None, "A1", PowerState::On, HostState::Registered),
+            (None, "A1", PowerState::Unknown, HostState::Registered),
+            (None, "Default string", PowerState::Off, HostState::Registered),
+        ];
+        for (uuid, serial, power_state, want) in cases {
+            let mut host = Host::new("h", HostSpec { allow_erase: true, ..HostSpec::default() });
+            Identity { uuid: uuid.map(Into::into), serials: vec![serial.into()] }.write(&mut host);
+            let status = HostStatus { power_state, inventory: Some(Inventory::default()), ..HostStatus::default() };
+            assert_eq!(state(&host, &status, &Twins::default(), false).0, want, "{uuid:?} {serial} {power_state:?}");
+        }
+    }
 }

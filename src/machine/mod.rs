@@ -73,6 +73,14 @@ fn phase(node: Option<&Node>, operations: &[Arc<MachineOperation>]) -> (MachineP
     let installs = operations.iter().filter(|operation| operation.spec.operation_kind.overwrites_disk());
     let failure = installs.max_by_key(|operation| operation.creation_timestamp()).and_then(|last| last.failure());
     match (node, failure) {
+        (Some(node), _) if node::is_ready(node) && node::is_starting(node) => (
+            MachinePhase::Failed,
+            format!(
+                "its Node turned Ready only after the install had failed, so it lacks some labels and keeps the taint {}. \
+                 Replace it, or, if its allocation failed, release it",
+                keys::STARTUP_TAINT
+            ),
+        ),
         (Some(node), _) if node::is_ready(node) => (MachinePhase::Ready, String::new()),
         (_, Some(failure)) => (MachinePhase::Failed, failure.message),
         (Some(node), None) => (MachinePhase::Pending, format!("its Node is not Ready: {}", node::readiness(node))),

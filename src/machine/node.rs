@@ -1,6 +1,7 @@
 //! Reading a Node.
 
-use k8s_openapi::api::core::v1::{Node, NodeSystemInfo};
+use k8s_openapi::api::core::v1::{Node, NodeSystemInfo, Taint};
+use machineops_crds::keys;
 
 pub fn info(node: &Node) -> Option<&NodeSystemInfo> {
     node.status.as_ref()?.node_info.as_ref()
@@ -34,4 +35,13 @@ fn ready_condition(node: &Node) -> Option<&k8s_openapi::api::core::v1::NodeCondi
 
 pub fn is_cordoned(node: &Node) -> bool {
     node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true))
+}
+
+pub fn taints(node: &Node) -> &[Taint] {
+    node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default()
+}
+
+/// No install has finished setting it up.
+pub fn is_starting(node: &Node) -> bool {
+    taints(node).iter().any(|taint| taint.key == keys::STARTUP_TAINT)
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use machineops_install_protocol::image;
 use machineops_provider_sdk::ProviderError;
 use reqwest::header::{CONTENT_LENGTH, ETAG, HeaderValue, LAST_MODIFIED};
-use reqwest::{Client, Response};
+use reqwest::{Certificate, Client, Response};
 use sha2::{Digest, Sha256};
 
 use crate::engine::locks::{Locks, lock};
@@ -31,7 +31,12 @@ struct Verified {
 
 impl ImageChecks {
     pub fn new() -> Result<Self> {
-        let http = Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(60));
+        // The installer has only the public roots, so a certificate that just this machine trusts must not pass.
+        let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|root| Certificate::from_der(root));
+        let http = Client::builder()
+            .tls_certs_only(roots.collect::<Result<Vec<_>, _>>()?)
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(60));
         Ok(Self { http: http.build()?, verified: Mutex::default(), under_way: Locks::default() })
     }
 

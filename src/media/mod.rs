@@ -20,6 +20,7 @@ use url::Url;
 
 use self::boot_image::BaseImage;
 pub use self::image_check::ImageChecks;
+pub use self::installer_calls::load_disk;
 use crate::engine::Context;
 use crate::engine::key::{Purpose, SharedKey};
 use crate::options::Options;

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    Failure, Host, Identity, Input, Ledger, Lifecycle, Machine, MachineAllocation, MachineOperation, NodeInput,
+    Ending, Failure, Host, Identity, Input, Ledger, Lifecycle, Machine, MachineAllocation, MachineOperation, NodeInput,
     OperationKind, OperationPhase, Record, Snapshot, TargetStatus, Template, UidRef, keys,
 };
 use machineops_provider_sdk::Description;
@@ -79,7 +79,10 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
     if let Some(blocker) = blocker(operation, &facts.queue) {
         return Ok(Admission::Wait(format!("waiting for MachineOperation {blocker}")));
     }
-    let Some(identity) = Identity::read(host).map_err(|error| Failure::new("InvalidRecord", error.to_string()))? else {
+    if kind == OperationKind::HostReplace && !is_installed(subject)? {
+        return Ok(Admission::Wait("waiting for its allocation's first install".to_owned()));
+    }
+    let Some(identity) = Identity::read(host)? else {
         return match host.status.as_ref().and_then(|status| conditions::find(&status.conditions, BMC_REACHABLE)) {
             Some(fault) if fault.status != "True" => Err(Failure::new(&fault.reason, &fault.message)),
             _ => Ok(Admission::Wait(format!("waiting for the first contact with Host {}", host.name_any()))),
@@ -173,12 +176,11 @@ fn is_in_ledger(operation: &MachineOperation, subject: &Subject) -> Result<bool,
     let holder = holder.ok_or_else(|| {
         Failure::new("AllocationUnavailable", "allocationRef is not the allocation that holds the Host")
     })?;
-    let unreadable = |error: machineops_crds::RecordError| Failure::new("InvalidRecord", error.to_string());
-    let ledger = Ledger::read(holder).map_err(unreadable)?.unwrap_or_default();
+    let ledger = Ledger::read(holder)?.unwrap_or_default();
     let machine = operation.spec.machine_ref.as_deref().unwrap_or_default();
     let (entry, next_name) = match operation.spec.operation_kind {
         OperationKind::HostRelease => {
-            let retry = machineops_crds::ReleaseRequest::read(holder).map_err(unreadable)?.unwrap_or_default().retry;
+            let retry = machineops_crds::ReleaseRequest::read(holder)?.unwrap_or_default().retry;
             (
                 ledger.release,
                 Some(crate::allocation::release_name(machine, retry))
@@ -202,6 +204,22 @@ fn is_in_ledger(operation: &MachineOperation, subject: &Subject) -> Result<bool,
     }
 }
 
+/// A replace skips the checks that keep an allocation off a server in someone else's use. So it needs a system of ours.
+fn is_installed(subject: &Subject) -> Result<bool, Failure> {
+    let holder = subject.allocation.as_ref().ok_or_else(not_allocated)?;
+    match Ledger::read(holder)?.and_then(|ledger| ledger.allocate?.ending) {
+        Some(Ending::Failed(_)) => Err(Failure::new(
+            "AllocationFailed",
+            format!("its allocation failed: run `kubectl machine release {}`, and allocate again", holder.name_any()),
+        )),
+        ending => Ok(ending.is_some()),
+    }
+}
+
+fn not_allocated() -> Failure {
+    Failure::new("InvalidSpec", "the Host is not allocated: use `kubectl machine allocate`")
+}
+
 /// Whatever runs, else the oldest that waits.
 fn blocker(operation: &MachineOperation, queue: &[MachineOperation]) -> Option<String> {
     let order =
@@ -215,7 +233,7 @@ fn freeze_install(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), F
     let holder = facts.subject.machine.as_ref().zip(facts.subject.allocation.as_ref());
     let snapshot = holder.and_then(|(_, allocation)| Snapshot::read(allocation).ok().flatten());
     let (Some((machine, _)), Some(snapshot)) = (holder, snapshot) else {
-        return Err(invalid(format!("Host {} is not allocated: use `kubectl machine allocate`", host.name_any())));
+        return Err(not_allocated());
     };
     if host.spec.network.is_some() {
         return Err(invalid(format!(

@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, ResourceExt};
-use machineops_crds::{ChosenDisk, Failure, Host, MachineOperation, OperationKind, Record, TargetStatus};
+use machineops_crds::{ChosenDisk, Failure, Host, MachineOperation, OperationKind, Record, TargetStatus, keys};
 use machineops_provider_sdk::{Action, Checkpoint, Depth, Progress, ProviderError, StepRequest, reason};
 use tokio_util::sync::CancellationToken;
 
 use super::{Outcome, plan, safety};
-use crate::bootstrap::{self, token};
+use crate::bootstrap::{self, settings, token};
 use crate::engine::Context;
 use crate::engine::providers::{self, Turn, cluster_error, with_deadline};
 use crate::machine::node;
+use crate::media;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum HostCall {
@@ -40,7 +41,7 @@ pub async fn perform(
     interrupted.run_until_cancelled(tokio::time::sleep(after)).await?;
     let result = match call {
         HostCall::Preflight => interrupted.run_until_cancelled(caller.preflight()).await?.map(|()| Progress::Done),
-        _ => match interrupted.run_until_cancelled(caller.prepare(&call)).await? {
+        _ => match interrupted.run_until_cancelled(caller.prepare()).await? {
             Ok((turn, request)) => caller.send(&turn, request, &call).await,
             Err(error) => Err(error),
         },
@@ -97,8 +98,7 @@ impl Caller<'_> {
             self.verify(&turn).await?;
             with_deadline(turn.provider.preflight(&turn.target, &actions)).await?;
         }
-        let root_disk =
-            ChosenDisk::read(&host).map_err(|error| ProviderError::give_up("InvalidRecord", error.to_string()));
+        let root_disk = ChosenDisk::read(&host).map_err(|error| give_up(error.into()));
         match self.kind() {
             kind if kind.installs() => self.check_install(root_disk?).await,
             kind if kind.overwrites_disk() => root_disk.map(drop),
@@ -122,24 +122,32 @@ impl Caller<'_> {
         }
         let (url, checksum) = (input.host_image.as_deref(), input.host_image_checksum.as_deref());
         let needed = self.ctx.images.verify(url.unwrap_or_default(), checksum.unwrap_or_default()).await?;
-        match root_disk.map(|disk| u64::try_from(disk.size_bytes).unwrap_or_default()) {
-            Some(size) if size < needed => Err(ProviderError::give_up(
-                "DiskTooSmall",
-                format!("the image needs {needed} bytes, but the root disk has {size}"),
+        let hints = settings::disk_hints(input.root_disk.as_ref())
+            .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
+        match root_disk.map(media::load_disk) {
+            Some(disk) if !hints.admit(&disk) => Err(ProviderError::give_up(
+                "RootDiskNotFound",
+                format!(
+                    "rootDisk does not match the disk in the Host's annotation {}. Correct it, or, to move to another \
+                     disk and leave this one as it is, remove the annotation",
+                    keys::ROOT_DISK
+                ),
+            )),
+            Some(disk) if disk.size_bytes < needed => Err(ProviderError::give_up(
+                "RootDiskTooSmall",
+                format!("the image needs {needed} bytes, but the root disk has {}", disk.size_bytes),
             )),
             _ => Ok(()),
         }
     }
 
-    async fn prepare(&self, call: &HostCall) -> Result<(Turn, StepRequest), ProviderError> {
+    async fn prepare(&self) -> Result<(Turn, StepRequest), ProviderError> {
         let step = self.target.current().and_then(|step| step.provider.as_ref().zip(plan::action(step.name)));
         let (provider, action) =
             step.ok_or_else(|| ProviderError::give_up("RequestBuildFailed", "the step has no provider"))?;
         let turn = providers::turn(self.ctx, provider, &self.live_host().await?).await?;
-        // A poll may change the host too, but a power step's only watches it: those are the many, and stay cheap.
-        if *call == HostCall::Begin || !matches!(action, Action::PowerOn | Action::PowerOff) {
-            self.verify(&turn).await?;
-        }
+        // Before polls too: one may send what `begin` had to put off.
+        self.verify(&turn).await?;
         let mut request = StepRequest::new(action, turn.target.clone(), step_id(self.operation, self.target));
         if matches!(action, Action::AttachInstaller | Action::DetachInstaller) {
             let url =

@@ -8,9 +8,10 @@ use kube::{Api, ResourceExt};
 use machineops_crds::{Host, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus, keys};
 
 use super::admit::{self, Subject};
-use super::{Outcome, run};
+use super::{Outcome, run, safety};
 use crate::class;
 use crate::engine::calls::Call;
+use crate::engine::providers::cluster_error;
 use crate::engine::{Context, api};
 
 /// The Host and the Machine that an operation names, one by way of the other.
@@ -63,28 +64,38 @@ pub async fn for_admission<'a>(
     Ok(admit::Facts { operation, subject, queue, providers, configuration })
 }
 
+/// A read that fails is the step's outcome, so that it is shown, and deadlines and cancels still work.
 pub async fn for_step<'a>(
     ctx: &Context,
     operation: &'a MachineOperation,
     target: TargetStatus,
-    last: Call<Outcome>,
-) -> Result<run::Facts<'a>> {
-    let step = target.current().map(|step| step.name);
-    let (mut node, mut machine, mut pods) = (None, None, Vec::new());
-    if let (Some(Step::Drain | Step::DeleteNode | Step::JoinNode | Step::Uncordon), Some(input)) =
-        (step, &target.input.node)
-    {
-        node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
-        if step == Some(Step::Drain) {
-            let on_node = ListParams::default().fields(&format!("spec.nodeName={}", input.name));
-            pods = Api::<Pod>::all(ctx.target.clone()).list(&on_node).await?.items;
-        } else {
-            machine = ctx.api::<Machine>().get_opt(&input.name).await?;
+    mut last: Call<Outcome>,
+) -> run::Facts<'a> {
+    let (mut node, mut machine, mut pods, mut objection) = (None, None, Vec::new(), None);
+    let read = async {
+        match (target.current().map(|step| step.name), &target.input.node) {
+            (Some(Step::Drain), Some(input)) => {
+                node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
+                let on_node = ListParams::default().fields(&format!("spec.nodeName={}", input.name));
+                pods = Api::<Pod>::all(ctx.target.clone()).list(&on_node).await?.items;
+            }
+            (Some(Step::DeleteNode | Step::JoinNode | Step::Uncordon), Some(input)) => {
+                node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
+                machine = ctx.api::<Machine>().get_opt(&input.name).await?;
+            }
+            (Some(Step::WriteImage | Step::EraseDisk), _) => {
+                objection = safety::live_host(ctx, operation, &target).await?.err();
+            }
+            _ => {}
         }
+        anyhow::Ok(())
+    };
+    if let Err(error) = read.await {
+        last = Call::Ended(Outcome::Error(cluster_error(error)));
     }
     let claim = ctx.cache.hosts.get(&target.host_ref).and_then(|host| host.spec.claim_ref.clone());
     let allocation = claim.and_then(|claim| ctx.cache.allocations.get(&claim.name));
-    Ok(run::Facts {
+    run::Facts {
         allocation: allocation.filter(|allocation| allocation.id() == target.input.allocation_id.as_deref()),
         operation,
         target,
@@ -92,8 +103,9 @@ pub async fn for_step<'a>(
         node,
         machine,
         pods,
+        objection,
         timing: ctx.options.timing,
         operator_started_at: ctx.started_at,
         now: Timestamp::now(),
-    })
+    }
 }

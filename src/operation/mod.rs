@@ -100,7 +100,7 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
     let mut target = operation.target().cloned().unwrap_or_default();
     let mut last = ctx.operation_calls.state(&name, &question(&operation, &target));
     loop {
-        let facts = gather::for_step(ctx, &operation, target, std::mem::replace(&mut last, Call::Idle)).await?;
+        let facts = gather::for_step(ctx, &operation, target, std::mem::replace(&mut last, Call::Idle)).await;
         let (call_runs, now) = (facts.last == Call::Running, facts.now);
         let (wanted, then) = run::decide(&facts);
         target = wanted;
@@ -120,7 +120,7 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
             Then::Wait(wait) => return Ok(Action::requeue(wait)),
             Then::Call { call, after } => {
                 let (task_ctx, question) = (ctx.clone(), question(&operation, &target));
-                let wait = run::until_timeout(&operation, &target, now, ctx.options.timing.poll_interval);
+                let wait = run::next_pass(&operation, &target, now, ctx.options.timing.poll_interval);
                 ctx.operation_calls
                     .start(name, question, |interrupted| call::perform(task_ctx, operation, call, after, interrupted));
                 return Ok(Action::requeue(wait));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::engine::api::edited;
-use crate::machine::node;
+use crate::machine::node::{self, taints};
 
 /// The kubelet sets these itself, for the system that it runs on now.
 const KUBELET_LABELS: [&str; 5] = [
@@ -32,14 +32,6 @@ pub struct NodeState {
 
 impl Record for NodeState {
     const KEY: &'static str = keys::SAVED_NODE;
-}
-
-fn taints(node: &Node) -> &[Taint] {
-    node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default()
-}
-
-pub fn is_starting(node: &Node) -> bool {
-    taints(node).iter().any(|taint| taint.key == keys::STARTUP_TAINT)
 }
 
 pub fn cordoned(node: &Node, operation: &str) -> Node {

@@ -63,11 +63,13 @@ pub fn action(step: Step) -> Option<Action> {
 /// The state that the last power step reached, if it reached one.
 pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
     let (step, state) =
-        target.steps.iter().rev().filter(|step| step.ended_at.is_some()).find_map(|step| match action(step.name)? {
-            Action::PowerOn => Some((step, PowerState::On)),
-            Action::PowerOff => Some((step, PowerState::Off)),
-            _ => None,
-        })?;
+        target.steps.iter().rev().filter(|step| step.started_at.is_some() && step.ended_at.is_some()).find_map(
+            |step| match action(step.name)? {
+                Action::PowerOn => Some((step, PowerState::On)),
+                Action::PowerOff => Some((step, PowerState::Off)),
+                _ => None,
+            },
+        )?;
     (!step.failed).then_some(state)
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use machineops_lab::bmc::{Bmc, Change};
-use machineops_lab::{Lab, LabConfig, Operator, Servers, SimHost};
+use machineops_lab::{Lab, LabConfig, Operator, Pace, Servers, SimHost};
 
 pub use self::objects::reason;
 
@@ -17,6 +17,9 @@ pub const HOST: &str = "r1-01";
 /// What a BMC is asked for when it runs the installer once, from off to off.
 pub const INSTALLER_RUN: [Change; 5] =
     [Change::InsertMedia, Change::BootOverride, Change::PowerOn, Change::PowerOff, Change::EjectMedia];
+
+/// As on a real BMC, a reply comes before the change, so power steps store a checkpoint and are polled.
+const POWER_DELAY: Duration = Duration::from_millis(200);
 
 /// Only a hang meets this limit. It says nothing about speed.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -29,7 +32,12 @@ pub struct World {
 impl World {
     /// No operator and no objects yet.
     pub async fn empty(config: LabConfig) -> Self {
-        Self { operator: None, lab: Lab::start(config).await.unwrap() }
+        Self::with_power_delay(config, POWER_DELAY).await
+    }
+
+    pub async fn with_power_delay(config: LabConfig, power_delay: Duration) -> Self {
+        let pace = Pace { power_delay, ..Pace::default() };
+        Self { operator: None, lab: Lab::start_paced(config, pace).await.unwrap() }
     }
 
     /// The quick start, with every Host Available.

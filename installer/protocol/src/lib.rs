@@ -4,6 +4,7 @@
 //! for each [`Event`]. Every request may be repeated. A 5xx reply or none means "try again". Any 4xx reply
 //! carries a [`Refusal`], and the installer must then write nothing more.
 
+mod disk_match;
 pub mod image;
 mod job;
 mod messages;

@@ -150,6 +150,7 @@ impl Endpoint {
         });
         let request = Request::new(Method::POST, &sessions, Some(&body));
         let reply = transport.send(&request, &Authorization::None).await.map_err(host_is_untouched)?;
+        let basic = || Authorization::Basic { username: account.username.clone(), password: account.password.clone() };
         let (auth, path) = match (reply.status.as_u16(), reply.headers.get(TOKEN_HEADER)) {
             (200..300, Some(token)) => {
                 let mut token = token.clone();
@@ -158,10 +159,9 @@ impl Endpoint {
                 (Authorization::Token(token), link.and_then(|link| transport.origin.path_of(link)))
             }
             // This service has no sessions.
-            (200..300 | 404 | 405 | 501, _) => {
-                let (username, password) = (account.username.clone(), account.password.clone());
-                (Authorization::Basic { username, password }, None)
-            }
+            (200..300 | 404 | 405 | 501, _) => (basic(), None),
+            // Each operator that is killed leaves a session behind, and a crash loop must not shut out the next one.
+            _ if reply.mentions("SessionLimitExceeded") => (basic(), None),
             // Not only 401: a wrong password may get 400 or 403 as well.
             (400..=499, _) if !reply.is_busy() => {
                 return Err(self.remember_refusal(transport, account, reply.summary(redactor)));

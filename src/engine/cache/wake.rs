@@ -16,7 +16,9 @@ fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
 }
 
 fn wake_waiting_allocations(ctx: &Context) {
-    ctx.cache.allocations.wake_each(|allocation| !allocation.annotations().contains_key(keys::SNAPSHOT));
+    ctx.cache.allocations.wake_each(|allocation| {
+        [keys::SNAPSHOT, keys::LEDGER].iter().all(|key| !allocation.annotations().contains_key(*key))
+    });
 }
 
 /// The allocation and the unfinished operations that share this object's allocation ID.

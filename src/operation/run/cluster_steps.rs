@@ -100,7 +100,7 @@ fn delete_node(facts: &Facts, target: &mut TargetStatus, node: Option<&Node>) ->
     target.boot_id = node::boot_id(node).map(str::to_owned);
     // A Node that never got its predecessor's state has none worth saving over it.
     if let Some(machine) = facts.machine.as_ref().filter(|_| facts.operation.spec.operation_kind.installs())
-        && !(node_state::is_starting(node) && machine.annotations().contains_key(keys::SAVED_NODE))
+        && !(node::is_starting(node) && machine.annotations().contains_key(keys::SAVED_NODE))
     {
         let wanted = edited(machine, |machine| node_state::save(node).write(machine));
         if wanted != *machine {
@@ -142,7 +142,7 @@ fn join_node(facts: &Facts, target: &mut TargetStatus, input: &NodeInput, node: 
 fn finish_node(facts: &Facts, input: &NodeInput, node: &Node) -> Verdict {
     let saved = match facts.machine.as_ref().map(NodeState::read).transpose() {
         Ok(saved) => saved.flatten(),
-        Err(error) => return Verdict::Fail(Failure::new("InvalidRecord", error.to_string())),
+        Err(error) => return Verdict::Fail(error.into()),
     };
     match (&facts.machine, saved) {
         (_, saved) if !node.annotations().contains_key(keys::APPLIED) => {

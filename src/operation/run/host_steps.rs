@@ -86,6 +86,9 @@ pub fn provider_step(facts: &Facts, target: &mut TargetStatus, stop: Option<Fail
 
 /// The installer's reports are stored by the report server. Each wakes the operation.
 pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
+    if let Some(objection) = &facts.objection {
+        return Verdict::Fail(objection.clone());
+    }
     let refusal = target.refused_boot.as_ref().map(|why| format!(". A boot was refused: {why}")).unwrap_or_default();
     // An installer cannot call an operator that is down, so it gets time to call one that has just started.
     let listening = facts.since(facts.operator_started_at);

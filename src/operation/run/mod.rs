@@ -34,6 +34,8 @@ pub struct Facts<'a> {
     pub node: Option<Node>,
     pub machine: Option<Machine>,
     pub pods: Vec<Pod>,
+    /// While the installer is awaited: why its calls would be refused.
+    pub objection: Option<Failure>,
     pub timing: Timing,
     pub operator_started_at: Timestamp,
     pub now: Timestamp,
@@ -72,13 +74,17 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Then) {
     let mut target = facts.target.clone();
     let Some(position) = target.position() else { return (target, Then::Finish) };
     let step = target.steps[position].name;
-    if target.steps[position].started_at.is_none() {
+    let stop = facts.stop_request(step);
+    // A step that is stopped before it starts needs no undoing.
+    if target.steps[position].started_at.is_none() && stop.is_none() {
         target.steps[position].started_at = Some(microseconds(facts.now));
         target.message = None;
     }
-    let stop = facts.stop_request(step);
     let verdict = match (step, stop) {
-        (_, Some(_)) if facts.last == Call::Running => Verdict::Go(Then::Interrupt),
+        // With a checkpoint, the call under way may be the cancel itself.
+        (_, Some(_)) if facts.last == Call::Running && target.provider_operation.is_none() => {
+            Verdict::Go(Then::Interrupt)
+        }
         _ if facts.last == Call::Running => Verdict::Go(facts.wait(facts.timing.poll_interval)),
         (_, stop) if plan::action(step).is_some() => host_steps::provider_step(facts, &mut target, stop),
         (_, Some(cause)) => Verdict::Fail(cause),
@@ -137,7 +143,7 @@ impl Facts<'_> {
             ("Cancelled", "it was cancelled")
         } else if self.is_overtaken_by_release() {
             ("Cancelled", "a release cancelled it")
-        } else if until_timeout(self.operation, &self.target, self.now, Duration::MAX).is_zero() {
+        } else if time_left(self.operation, &self.target, self.now) == Some(Duration::ZERO) {
             ("Timeout", "spec.timeout ran out")
         } else {
             return None;
@@ -162,22 +168,20 @@ impl Facts<'_> {
     }
 
     fn wait(&self, wait: Duration) -> Then {
-        Then::Wait(until_timeout(self.operation, &self.target, self.now, wait).max(FIRST_POLL))
+        Then::Wait(next_pass(self.operation, &self.target, self.now, wait).max(FIRST_POLL))
     }
 }
 
-/// The time left of `spec.timeout`, or `at_most` if that is less.
-pub fn until_timeout(
-    operation: &MachineOperation,
-    target: &TargetStatus,
-    now: Timestamp,
-    at_most: Duration,
-) -> Duration {
-    let limit = operation.spec.timeout.as_deref().and_then(|text| options::duration(text).ok());
-    let start = target.steps.first().and_then(|step| step.started_at.as_ref()).filter(|_| target.failure.is_none());
-    limit.zip(start).map_or(at_most, |(limit, start)| {
-        at_most.min(limit.saturating_sub(now.duration_since(start.0).try_into().unwrap_or_default()))
-    })
+/// What is left of `spec.timeout`, if there is one.
+fn time_left(operation: &MachineOperation, target: &TargetStatus, now: Timestamp) -> Option<Duration> {
+    let limit = options::duration(operation.spec.timeout.as_deref()?).ok()?;
+    let start = target.steps.first()?.started_at.as_ref()?;
+    Some(limit.saturating_sub(now.duration_since(start.0).try_into().unwrap_or_default()))
+}
+
+/// `wait`, or less if `spec.timeout` runs out before that.
+pub fn next_pass(operation: &MachineOperation, target: &TargetStatus, now: Timestamp, wait: Duration) -> Duration {
+    time_left(operation, target, now).filter(|left| !left.is_zero()).map_or(wait, |left| left.min(wait))
 }
 
 fn say(target: &mut TargetStatus, message: impl AsRef<str>) {

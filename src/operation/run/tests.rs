@@ -1,1 +1,166 @@
+use std::time::Duration;
 
+use clap::{Args, FromArgMatches};
+use machineops_crds::{Host, HostSpec, MachineOperationSpec, NodeInput, ProviderOperation};
+use machineops_provider_sdk::{Action, Checkpoint, ConnectionKind, Description, Progress, ProviderError};
+
+use super::*;
+
+const START: Timestamp = Timestamp::constant(1_000_000, 0);
+const ACTIONS: [Action; 4] = [Action::PowerOn, Action::PowerOff, Action::AttachInstaller, Action::DetachInstaller];
+
+fn replace(cancel: bool) -> MachineOperation {
+    MachineOperation::new(
+        "op",
+        MachineOperationSpec { cancel, ..MachineOperationSpec::new(OperationKind::HostReplace) },
+    )
+}
+
+/// A replace whose steps before `step` are done, and which has been at `step` for `age` seconds.
+fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
+    let provider = Description::new("P", ConnectionKind::Redfish, ACTIONS);
+    let mut steps =
+        plan::steps(OperationKind::HostReplace, &[&provider], &Host::new("h", HostSpec::default())).unwrap();
+    let position = steps.iter().position(|planned| planned.name == step).unwrap();
+    for (index, planned) in steps.iter_mut().enumerate().take(position + 1) {
+        planned.started_at = Some(MicroTime(START));
+        planned.ended_at = (index < position).then_some(MicroTime(START));
+    }
+    let mut target = TargetStatus { steps, ..TargetStatus::default() };
+    target.input.node = Some(NodeInput::default());
+    let defaults =
+        Timing::augment_args(clap::Command::new("run")).mut_args(|flag| flag.env(None)).get_matches_from(["run"]);
+    Facts {
+        operation,
+        target,
+        last: Call::Idle,
+        allocation: None,
+        node: None,
+        machine: None,
+        pods: Vec::new(),
+        objection: None,
+        timing: Timing::from_arg_matches(&defaults).unwrap(),
+        operator_started_at: START,
+        now: START + Duration::from_secs(age),
+    }
+}
+
+fn checkpoint() -> ProviderOperation {
+    ProviderOperation { provider: "P".into(), operation_id: "id".into(), resume_token: Some("c".into()) }
+}
+
+fn remaining(target: &TargetStatus) -> Vec<Step> {
+    target.steps.iter().filter(|step| step.ended_at.is_none()).map(|step| step.name).collect()
+}
+
+#[test]
+fn begin_is_counted_before_it_is_sent_and_never_follows_a_checkpoint() {
+    let ended = |error| Call::Ended(Outcome::Error(error));
+    let lost = || ended(ProviderError::verify("Unreachable", "no reply"));
+    let (poll, cancel) = (HostCall::Poll(Checkpoint("c".into())), HostCall::Cancel(Checkpoint("c".into())));
+    // The name; cancelled; a checkpoint is stored; seconds in the step; the last call. Then the next call and attempts.
+    let cases = [
+        ("fresh", false, false, 0, Call::Idle, Some(HostCall::Begin), 2),
+        ("lost reply", false, false, 0, lost(), Some(HostCall::Begin), 2),
+        ("accepted", false, false, 0, Call::Ended(Outcome::Progress(Progress::running("c"))), Some(poll.clone()), 1),
+        ("restarted", false, true, 0, Call::Idle, Some(poll.clone()), 1),
+        ("restarted late", false, true, 9999, Call::Idle, Some(poll.clone()), 1),
+        ("poll failed", false, true, 0, lost(), Some(poll), 1),
+        ("poll failed late", false, true, 9999, lost(), None, 0),
+        ("refused", false, false, 0, ended(ProviderError::give_up("No", "no")), None, 0),
+        ("cancelled, not sent", true, false, 0, Call::Idle, None, 0),
+        ("cancelled, under way", true, true, 0, Call::Idle, Some(cancel), 1),
+    ];
+    for (name, cancelled, has_checkpoint, age, last, want, attempts) in cases {
+        let operation = replace(cancelled);
+        let mut facts = Facts { last, ..at(&operation, Step::PowerOff, age) };
+        facts.target.attempts = 1;
+        facts.target.provider_operation = has_checkpoint.then(checkpoint);
+        let (target, then) = decide(&facts);
+        let call = if let Then::Call { call, .. } = then { Some(call) } else { None };
+        assert_eq!((target.failure.is_some(), call, target.attempts), (want.is_none(), want, attempts), "{name}");
+    }
+}
+
+#[test]
+fn nothing_moves_while_a_call_is_under_way() {
+    for (cancelled, want) in [(false, Then::Wait(Duration::from_secs(15))), (true, Then::Interrupt)] {
+        let operation = replace(cancelled);
+        let facts = Facts { last: Call::Running, ..at(&operation, Step::AttachInstaller, 9999) };
+        assert_eq!(decide(&facts), (facts.target.clone(), want));
+    }
+}
+
+#[test]
+fn a_timeout_neither_interrupts_the_cancel_that_it_caused_nor_spins() {
+    let mut operation = replace(false);
+    operation.spec.timeout = Some("10s".into());
+    let mut facts = Facts { last: Call::Running, ..at(&operation, Step::PowerOff, 11) };
+    facts.target.provider_operation = Some(checkpoint());
+    assert_eq!(decide(&facts).1, Then::Wait(Duration::from_secs(15)));
+    assert_eq!(decide(&Facts { now: START + Duration::from_secs(7), ..facts }).1, Then::Wait(Duration::from_secs(3)));
+}
+
+#[test]
+fn a_cluster_that_cannot_be_read_is_shown_and_ends_the_step_at_its_deadline() {
+    let operation = replace(false);
+    let refused = |age| {
+        let last = Call::Ended(Outcome::Error(ProviderError::retry("ClusterError", "pods is forbidden")));
+        decide(&Facts { last, ..at(&operation, Step::Drain, age) }).0
+    };
+    assert_eq!((refused(1).message.as_deref(), refused(1).failure), (Some("pods is forbidden"), None));
+    assert!(refused(601).failure.unwrap().message.contains("pods is forbidden"));
+}
+
+#[test]
+fn a_cancel_undoes_just_what_was_begun() {
+    use Step::*;
+    let cases: [(Step, &[Step]); 7] = [
+        (Preflight, &[]),
+        (Drain, &[Uncordon]),
+        (PowerOff, &[RevokeToken, Uncordon]),
+        (DeleteNode, &[RevokeToken]),
+        (WriteImage, &[StopInstaller, DetachInstaller, RevokeToken]),
+        (DetachInstaller, &[DetachInstaller, RevokeToken]),
+        (JoinNode, &[RevokeToken]),
+    ];
+    let operation = replace(true);
+    for (step, want) in cases {
+        let (target, _) = decide(&at(&operation, step, 0));
+        assert_eq!(
+            (remaining(&target), target.failure.unwrap().reason),
+            (want.to_vec(), "Cancelled".into()),
+            "{step:?}"
+        );
+    }
+}
+
+#[test]
+fn a_failed_clean_up_step_keeps_the_first_reason_and_the_rest_of_the_clean_up() {
+    let operation = replace(true);
+    let (target, _) = decide(&at(&operation, Step::WriteImage, 0));
+    let last = Call::Ended(Outcome::Error(ProviderError::give_up("Stuck", "the BMC refuses")));
+    let (target, _) = decide(&Facts { target, last, ..at(&operation, Step::WriteImage, 0) });
+    assert_eq!(remaining(&target), [Step::DetachInstaller, Step::RevokeToken]);
+    let failure = target.failure.unwrap();
+    assert!(failure.reason == "Cancelled" && failure.message.contains("the BMC refuses"), "{failure}");
+}
+
+#[test]
+fn an_installer_gets_time_to_call_an_operator_that_was_down() {
+    let operation = replace(false);
+    let late = at(&operation, Step::WriteImage, 3600);
+    assert_eq!(decide(&late).0.failure.unwrap().reason, "InstallerTimeout");
+    assert_eq!(decide(&Facts { operator_started_at: late.now, ..late }).0.failure, None);
+}
+
+#[test]
+fn a_plan_takes_each_step_from_a_provider_that_declares_it() {
+    let host = Host::new("h", HostSpec::default());
+    let power = Description::new("Power", ConnectionKind::Redfish, &ACTIONS[..2]);
+    let media = Description::new("Media", ConnectionKind::Redfish, &ACTIONS[2..]);
+    assert_eq!(plan::steps(OperationKind::HostRelease, &[&power], &host).unwrap_err().reason, "UnsupportedOperation");
+    let steps = plan::steps(OperationKind::HostRelease, &[&media, &power], &host).unwrap();
+    let providers: Vec<_> = steps.iter().filter_map(|step| step.provider.as_deref()).collect();
+    assert_eq!(providers, ["Power", "Media", "Power", "Power", "Media"]);
+}

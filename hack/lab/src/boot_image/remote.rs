@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::io;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use reqwest::StatusCode;
@@ -25,7 +26,7 @@ impl RemoteFile {
     pub(super) async fn open(url: &str) -> anyhow::Result<Self> {
         net::require_loopback(url)?;
         let client = net::http_client()?;
-        let head = client.head(url).send().await.and_then(|reply| reply.error_for_status());
+        let head = send(|| client.head(url)).await.and_then(|reply| reply.error_for_status());
         // The URL is left out: who knows it can read the ticket.
         let head = head.map_err(reqwest::Error::without_url).context("HEAD failed")?;
         let size = head.headers().get(CONTENT_LENGTH).and_then(|n| n.to_str().ok()?.parse().ok());
@@ -55,8 +56,8 @@ impl RemoteFile {
     async fn fetch(&self, block: u64) -> anyhow::Result<Vec<u8>> {
         let first = block * BLOCK_BYTES;
         let last = self.size.min(first + BLOCK_BYTES) - 1;
-        let request = self.client.get(&self.url).header(RANGE, format!("bytes={first}-{last}"));
-        let reply = request.send().await.map_err(reqwest::Error::without_url)?;
+        let request = || self.client.get(&self.url).header(RANGE, format!("bytes={first}-{last}"));
+        let reply = send(request).await.map_err(reqwest::Error::without_url)?;
         ensure!(reply.status() == StatusCode::PARTIAL_CONTENT, "the status is {}", reply.status());
         let expected = format!("bytes {first}-{last}/{}", self.size);
         let range = reply.headers().get(CONTENT_RANGE);
@@ -65,6 +66,18 @@ impl RemoteFile {
         ensure!(body.len() as u64 == last + 1 - first, "got {} bytes for {expected}", body.len());
         Ok(body.into())
     }
+}
+
+/// Real firmware spends far longer than this in its self-test before it reads the CD, so an operator that restarts at
+/// power-on is back in time. A reply of any kind is final.
+async fn send(request: impl Fn() -> reqwest::RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    for _ in 0..100 {
+        match request().send().await {
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            reply => return reply,
+        }
+    }
+    request().send().await
 }
 
 struct Fetched<'a> {

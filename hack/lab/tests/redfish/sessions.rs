@@ -42,16 +42,21 @@ async fn a_wrong_password_is_tried_once_and_a_changed_one_at_once() {
 }
 
 #[tokio::test]
-async fn a_full_session_table_is_busy_and_not_a_wrong_password() {
+async fn a_full_session_table_does_not_shut_the_operator_out() {
     let rig = Rig::start().await;
-    let first = provider();
-    first.inventory(&rig.target(), Depth::State).await.unwrap();
-    for _ in 1..16 {
+    for _ in 0..16 {
         provider().inventory(&rig.target(), Depth::State).await.unwrap();
     }
-    assert_eq!(rig.observe(&rig.target()).await.unwrap_err().reason, reason::BUSY);
-    first.close().await;
     rig.observe(&rig.target()).await.unwrap();
+    assert_eq!((rig.bmc.open_sessions(), rig.bmc.failed_logins()), (16, 0));
+}
+
+#[tokio::test]
+async fn a_login_that_finds_the_bmc_busy_is_not_a_wrong_password() {
+    let service =
+        Scripted::start(tree(&["a"]), |seen, _| refuse(503, "No").filter(|_| seen.path.ends_with("/Sessions"))).await;
+    let error = provider().inventory(&service.target(None), Depth::State).await.unwrap_err();
+    assert_eq!(error.reason, reason::BUSY);
 }
 
 #[tokio::test]
