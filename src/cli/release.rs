@@ -31,10 +31,11 @@ pub async fn run(client: &Client, subject: Subject, drain: Option<Drain>) -> Res
     let earlier = permit(client, allocation, drain).await?;
     until_interrupted(async {
         follow_release(client, allocation, earlier).await?;
-        match &found.host {
-            Some(host) => report_host(client, host).await,
-            None => Ok(say(format!("machineallocation/{} is released.", allocation.name_any()))),
-        }
+        let Some(host) = &found.host else {
+            say(format!("machineallocation/{} is released.", allocation.name_any()));
+            return Ok(());
+        };
+        report_host(client, host).await
     })
     .await
 }
