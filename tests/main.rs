@@ -5,6 +5,7 @@ mod api;
 mod bad_input;
 mod crashes;
 mod drains;
+mod faults;
 mod hosts;
 mod installer_calls;
 mod main_job;

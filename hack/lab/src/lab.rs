@@ -5,6 +5,7 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -12,6 +13,7 @@ use futures::future::{join_all, try_join_all};
 use tokio::io::AsyncWriteExt;
 
 use crate::control_plane::ControlPlane;
+use crate::faults::{ApiProxy, Faults};
 use crate::folder::Folder;
 use crate::image_server::{self, ImageServer, ServedImage};
 use crate::operator::{Launcher, Operator};
@@ -55,6 +57,7 @@ pub struct Pace {
 /// Everything stops on drop, in the order of the fields.
 pub struct Lab {
     launcher: Launcher,
+    api_proxy: Option<ApiProxy>,
     servers: Vec<Server>,
     image: ServedImage,
     _image_server: ImageServer,
@@ -98,7 +101,17 @@ impl Lab {
                 vec![Server::start_vm(dir, ports).await?]
             }
         };
-        Ok(Self { launcher, servers, image, _image_server: image_server, control_plane, folder })
+        Ok(Self { launcher, api_proxy: None, servers, image, _image_server: image_server, control_plane, folder })
+    }
+
+    /// Puts the returned faults before every BMC, and between the API server and the operators started from now on.
+    pub async fn inject_faults(&mut self) -> anyhow::Result<Arc<Faults>> {
+        let (faults, kubeconfig) = (Arc::<Faults>::default(), self.dir().join("kubeconfig-with-faults"));
+        self.api_proxy = Some(ApiProxy::start(self.client(), faults.clone(), &kubeconfig).await?);
+        // Of two values for one variable, the later holds.
+        self.launcher.environment.push(("KUBECONFIG", kubeconfig.into()));
+        self.servers.iter().for_each(|server| server.bmc.inject_faults(faults.clone()));
+        Ok(faults)
     }
 
     /// Like drop, but returns only once every server is off.

@@ -5,6 +5,7 @@ pub mod boot_image;
 mod control_plane;
 mod disk;
 mod fat;
+pub mod faults;
 mod folder;
 pub mod hardware;
 mod image_server;

@@ -21,6 +21,7 @@ use anyhow::Context;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use tokio::task::JoinHandle;
 
+use crate::faults::Faults;
 use crate::hardware::Hardware;
 
 #[derive(Clone)]
@@ -70,6 +71,7 @@ struct State {
     changes: Vec<Change>,
     requests: usize,
     reply_to_lose: Option<Change>,
+    faults: Arc<Faults>,
 }
 
 /// All that goes when one server is swapped for another.
@@ -122,6 +124,7 @@ impl Bmc {
                 changes: Vec::new(),
                 requests: 0,
                 reply_to_lose: None,
+                faults: Arc::default(),
             }),
         });
         let app = axum::Router::new().fallback(routes::serve).with_state(service.clone());
@@ -130,6 +133,10 @@ impl Bmc {
             .serve(app.into_make_service());
         let fingerprint = Mutex::new(fingerprint);
         Ok(Self { address, service, tls, fingerprint, server: tokio::spawn(server) })
+    }
+
+    pub(crate) fn inject_faults(&self, faults: Arc<Faults>) {
+        self.service.state().faults = faults;
     }
 
     pub fn url(&self) -> String {

@@ -14,6 +14,7 @@ use super::parameters::{ACTION, Parameters, RESOURCE};
 use super::resources::{self, EJECT, INSERT, RESET, ROOT, SESSIONS, SYSTEM};
 use super::sessions::TOKEN_HEADER;
 use super::{Change, Service, power};
+use crate::faults::{Mishap, Place};
 
 pub async fn serve(
     State(service): State<Arc<Service>>,
@@ -24,7 +25,17 @@ pub async fn serve(
 ) -> Response {
     service.state().requests += 1;
     let path = uri.path().trim_end_matches('/');
-    let mut response = route(&service, method, path, &headers, &body).await.into_response();
+    let (faults, request) = (service.state().faults.clone(), format!("{method} {path}"));
+    let mut response = match faults.pass(Place::Bmc, request, route(&service, method, path, &headers, &body)).await {
+        Ok(reply) => reply.into_response(),
+        Err(Mishap::Conflict) => {
+            Fault::new(StatusCode::CONFLICT, "ResourceInUse", "The resource is in use.").into_response()
+        }
+        Err(Mishap::LostReply) => {
+            service.cable.drop_connections();
+            StatusCode::NO_CONTENT.into_response()
+        }
+    };
     response.headers_mut().insert("odata-version", HeaderValue::from_static("4.0"));
     response
 }

@@ -1,0 +1,133 @@
+//! Faults between the operator and what it talks to: the API server and the BMCs.
+
+mod api_proxy;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::api_proxy::ApiProxy;
+use crate::lock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// Writes only, and not those of Events or Leases.
+    ApiServer,
+    /// Every request.
+    Bmc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The operator dies, and its request never arrives.
+    CrashBefore,
+    /// The request takes effect, and the operator dies before it hears of that.
+    CrashAfter,
+    /// The request takes effect, and the operator gets an error.
+    LostReply,
+    /// The request is refused with 409.
+    Conflict,
+}
+
+impl Fault {
+    pub const ALL: [Self; 4] = [Self::CrashBefore, Self::CrashAfter, Self::LostReply, Self::Conflict];
+}
+
+/// One fault at one request, counted from 0 at its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Point {
+    pub place: Place,
+    pub index: usize,
+    pub fault: Fault,
+}
+
+/// What happened since [`Faults::begin`].
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    pub api_writes: usize,
+    pub bmc_requests: usize,
+    /// The request that met the fault. A run with fewer requests than another may never reach it.
+    pub struck: Option<String>,
+}
+
+/// What a caller gets in place of the real reply.
+pub(crate) enum Mishap {
+    LostReply,
+    Conflict,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    state: Mutex<State>,
+    crash: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    armed: Option<Point>,
+    trace: Trace,
+    watch_lag: Duration,
+    watches: CancellationToken,
+}
+
+impl Faults {
+    /// Starts counting afresh, with at most one fault to come.
+    pub fn begin(&self, armed: Option<Point>) {
+        let mut state = lock(&self.state);
+        (state.armed, state.trace) = (armed, Trace::default());
+    }
+
+    pub fn trace(&self) -> Trace {
+        lock(&self.state).trace.clone()
+    }
+
+    /// Returns when the operator is to be killed. Its request hangs until then.
+    pub async fn crash_is_due(&self) {
+        self.crash.notified().await;
+    }
+
+    /// Holds back each watch event, so that the operator's caches are stale.
+    pub fn lag_watches(&self, lag: Duration) {
+        lock(&self.state).watch_lag = lag;
+    }
+
+    /// Ends the watches that are open now.
+    pub fn drop_watches(&self) {
+        std::mem::take(&mut lock(&self.state).watches).cancel();
+    }
+
+    /// Lets a request through, unless it is the one to meet the fault.
+    pub(crate) async fn pass<T>(
+        &self,
+        place: Place,
+        request: String,
+        forward: impl Future<Output = T>,
+    ) -> Result<T, Mishap> {
+        let Some(fault) = self.count(place, request) else { return Ok(forward.await) };
+        if matches!(fault, Fault::CrashAfter | Fault::LostReply) {
+            forward.await;
+        }
+        match fault {
+            Fault::LostReply => Err(Mishap::LostReply),
+            Fault::Conflict => Err(Mishap::Conflict),
+            Fault::CrashBefore | Fault::CrashAfter => {
+                self.crash.notify_one();
+                std::future::pending().await
+            }
+        }
+    }
+
+    fn count(&self, place: Place, request: String) -> Option<Fault> {
+        let State { armed, trace, .. } = &mut *lock(&self.state);
+        let counter = match place {
+            Place::ApiServer => &mut trace.api_writes,
+            Place::Bmc => &mut trace.bmc_requests,
+        };
+        let index = std::mem::replace(counter, *counter + 1);
+        let point = armed.take_if(|point| (point.place, point.index) == (place, index))?;
+        trace.struck = Some(request);
+        Some(point.fault)
+    }
+}

@@ -1,0 +1,198 @@
+//! The fault sweep: each command is run clean, then again with one fault at one request. Every run must end as the clean
+//! one did. `hack/test` runs a seeded sample, and `hack/test --faults` every point.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use machineops_crds::{Host, HostState, Machine, MachineAllocation, MachineOperation};
+use machineops_lab::bmc::Change;
+use machineops_lab::faults::{Fault, Faults, Place, Point, Trace};
+use machineops_lab::{LabConfig, Servers};
+use sha2::{Digest, Sha256};
+
+use crate::support::{World, eventually};
+
+/// One life of a host. Each command leaves the lab ready for the next, and the last for the first.
+const LIFE: [&str; 4] = [
+    "machine allocate --class workers --name web",
+    "machine replace web --force",
+    "machine reboot web --force",
+    "machine release web --force",
+];
+
+/// What a command did, over all servers. A host that was wiped twice looks healthy afterwards, so the counts matter.
+#[derive(Debug, PartialEq)]
+struct Effects {
+    power: Vec<Change>,
+    disk_writes: usize,
+    installer_boots: usize,
+    claims: usize,
+    machines: usize,
+    nodes: usize,
+    attached_media: usize,
+    tokens: usize,
+}
+
+struct Sweep {
+    world: World,
+    faults: Arc<Faults>,
+}
+
+impl Sweep {
+    /// There are two servers, so that a second claim has somewhere to land.
+    async fn start() -> Self {
+        let mut world = World::empty(LabConfig { servers: Servers::Simulated(2), ..LabConfig::default() }).await;
+        let faults = world.lab.inject_faults().await.unwrap();
+        world.start_operator(&[]).await;
+        world.quick_start().await;
+        Self { world, faults }
+    }
+
+    /// For each server: its changes so far, and the boots that wrote a disk or ran the installer.
+    fn counters(&self) -> Vec<(Vec<Change>, usize, usize)> {
+        let servers = self.world.lab.servers().iter().map(|server| (server, server.simulated().unwrap()));
+        servers.map(|(server, sim)| (server.bmc.changes(), sim.disk_writes(), sim.installer_boots())).collect()
+    }
+
+    async fn run(&mut self, command: &str, point: Option<Point>) -> (Effects, Trace) {
+        let before = self.counters();
+        self.faults.begin(point);
+        let running = self.world.spawn(command);
+        let client = self.world.lab.client();
+        let mut ended = std::pin::pin!(async {
+            let finished = running.await.unwrap();
+            if finished.success {
+                settled(client).await;
+            }
+            finished
+        });
+        let finished = loop {
+            tokio::select! {
+                biased;
+                () = self.faults.crash_is_due() => {
+                    self.world.kill_operator().await;
+                    // The session of a killed operator stays until it times out.
+                    self.world.lab.servers().iter().for_each(|server| server.bmc.expire_sessions());
+                    self.world.start_operator(&[]).await;
+                }
+                finished = &mut ended => break finished,
+            }
+        };
+        let trace = self.faults.trace();
+        self.faults.begin(None);
+        assert!(finished.success, "{command}, with {point:?} at {:?}: {finished:#?}", trace.struck);
+
+        let (world, after) = (&self.world, self.counters());
+        let changes = before.iter().zip(&after).flat_map(|(before, after)| after.0[before.0.len()..].to_vec());
+        let effects = Effects {
+            power: changes
+                .filter(|change| matches!(change, Change::PowerOn | Change::PowerOff | Change::Restart))
+                .collect(),
+            disk_writes: before.iter().zip(&after).map(|(before, after)| after.1 - before.1).sum(),
+            installer_boots: before.iter().zip(&after).map(|(before, after)| after.2 - before.2).sum(),
+            claims: world.list::<Host>().await.iter().filter(|host| host.state() != HostState::Available).count(),
+            machines: world.list::<Machine>().await.len(),
+            nodes: world.list::<Node>().await.len(),
+            attached_media: world.lab.servers().iter().filter_map(|server| server.bmc.media()).count(),
+            tokens: world.join_tokens().await.len(),
+        };
+        if command == LIFE[3] {
+            world.kubectl("delete machineallocation/web").await.succeeded();
+            world.kubectl("delete machineoperations --all").await.succeeded();
+        }
+        (effects, trace)
+    }
+
+    /// The effects of each command, and all the points at which it can be struck.
+    async fn clean_life(&mut self) -> Vec<(Effects, Vec<Point>)> {
+        let mut clean = Vec::new();
+        for (command, disk_writes) in LIFE.into_iter().zip([1, 1, 0, 1]) {
+            let (effects, trace) = self.run(command, None).await;
+            let held = usize::from(command != LIFE[3]);
+            assert_eq!(
+                (effects.disk_writes, effects.claims, effects.attached_media, effects.tokens),
+                (disk_writes, held, 0, 0)
+            );
+            let places = [(Place::ApiServer, trace.api_writes), (Place::Bmc, trace.bmc_requests)];
+            let requests = places.into_iter().flat_map(|(place, count)| (0..count).map(move |index| (place, index)));
+            let points = requests.flat_map(|(place, index)| Fault::ALL.map(|fault| Point { place, index, fault }));
+            clean.push((effects, points.collect()));
+        }
+        clean
+    }
+}
+
+/// No finalizer is left on an operation, and each Host's status has caught up.
+async fn settled(client: kube::Client) {
+    eventually("the operator comes to rest", async || {
+        let all = Default::default();
+        let operations = kube::Api::<MachineOperation>::all(client.clone()).list(&all).await.unwrap();
+        let allocations = kube::Api::<MachineAllocation>::all(client.clone()).list(&all).await.unwrap();
+        let hosts = kube::Api::<Host>::all(client.clone()).list(&all).await.unwrap();
+        let state = |host: &Host| if host.spec.claim_ref.is_some() { HostState::Claimed } else { HostState::Available };
+        let holds = |allocation: &MachineAllocation| hosts.iter().any(|host| host.claim_id() == allocation.id());
+        (operations.iter().all(|operation| operation.finalizers().is_empty())
+            && allocations.iter().all(|allocation| allocation.finalizers().is_empty() != holds(allocation))
+            && hosts.iter().all(|host| host.state() == state(host)))
+        .then_some(())
+    })
+    .await;
+}
+
+/// Takes each command's points in an order that follows from the seed, one in each life.
+async fn sweep(most_lives: usize) {
+    let seed = std::env::var("MACHINEOPS_FAULT_SEED").unwrap_or_default();
+    let mut sweep = Sweep::start().await;
+    let mut clean = sweep.clean_life().await;
+    for (command, (_, points)) in LIFE.iter().zip(&mut clean) {
+        points.sort_by_cached_key(|point| Sha256::digest(format!("{seed} {command} {point:?}")));
+    }
+    let total: usize = clean.iter().map(|(_, points)| points.len()).sum();
+    let lives = clean.iter().map(|(_, points)| points.len()).max().unwrap().min(most_lives);
+    let (mut tried, mut struck) = (0, 0);
+    for life in 0..lives {
+        for (command, (want, points)) in LIFE.iter().zip(&clean) {
+            let point = points.get(life).copied();
+            println!("life {} of {lives}: {command}: {point:?}", life + 1);
+            let (effects, trace) = sweep.run(command, point).await;
+            assert_eq!(effects, *want, "{command}, with {point:?} at {:?}", trace.struck);
+            tried += usize::from(point.is_some());
+            struck += usize::from(trace.struck.is_some());
+        }
+    }
+    println!("{struck} fault points covered with no violation, of {tried} tried and {total} in the clean run");
+    assert!(struck * 2 > tried, "most faults were never reached");
+}
+
+#[tokio::test]
+async fn a_seeded_sample_of_faults_changes_no_outcome() {
+    sweep(4).await;
+}
+
+#[tokio::test]
+#[ignore = "takes over an hour: run `hack/test --faults`"]
+async fn no_fault_at_any_request_changes_an_outcome() {
+    sweep(usize::MAX).await;
+}
+
+#[tokio::test]
+async fn stale_caches_and_dropped_watches_change_no_outcome() {
+    let mut sweep = Sweep::start().await;
+    let clean = sweep.clean_life().await;
+    let faults = sweep.faults.clone();
+    faults.lag_watches(Duration::from_millis(150));
+    let drop_watches = async {
+        loop {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            faults.drop_watches();
+        }
+    };
+    let life = async {
+        for (command, (want, _)) in LIFE.iter().zip(&clean) {
+            assert_eq!(sweep.run(command, None).await.0, *want, "{command}");
+        }
+    };
+    tokio::select! { () = life => {}, () = drop_watches => {} }
+}
