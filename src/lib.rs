@@ -15,4 +15,5 @@ mod media;
 mod operation;
 pub mod operator;
 pub mod options;
+mod quantity;
 mod tls;

@@ -111,7 +111,11 @@ async fn an_allocation_that_cannot_start_says_why() {
     world.kubectl("delete machineallocation typo").await.succeeded();
 
     world
-        .create("MachineAllocation", "picky", json!({"classRef": {"name": "workers"}, "resources": {"cpu": "64"}}))
+        .create(
+            "MachineAllocation",
+            "picky",
+            json!({"classRef": {"name": "workers"}, "requirements": [{"key": "rack", "operator": "In"}]}),
+        )
         .await;
     world.allocation_shows("picky", "Allocated", "InvalidRequest").await;
 

@@ -201,3 +201,27 @@ async fn no_secret_reaches_a_log_an_event_an_object_or_the_boot_media() {
     let on_media = json!(job).to_string();
     assert!(!on_media.contains(&token) && !on_media.contains(&password));
 }
+
+#[tokio::test]
+async fn an_allocation_waits_for_a_host_that_fits_and_its_node_gets_the_offerings_labels() {
+    const ZONE: &str = "topology.kubernetes.io/zone";
+    let world = World::start(3, &[]).await;
+    world
+        .create("MachineAllocation", "huge", json!({"classRef": {"name": "workers"}, "resources": {"cpu": "65"}}))
+        .await;
+    let requirements = json!([{"key": ZONE, "operator": "In", "values": ["west"]}]);
+    let spec = json!({"classRef": {"name": "workers"}, "resources": {"cpu": "64", "memory": "256Gi"}, "requirements": requirements});
+    world.create("MachineAllocation", "web", spec).await;
+    for (name, demand) in [("huge", "65 of cpu"), ("web", "zone In [west]")] {
+        let waiting = world.allocation_shows(name, "Allocated", "WaitingForCapacity").await;
+        assert!(waiting.conditions().iter().any(|condition| condition.message.contains(demand)), "{waiting:#?}");
+    }
+
+    world.kubectl(&format!("label host r1-02 {ZONE}=west")).await.succeeded();
+    let status = world.allocation_shows("web", "Allocated", "Allocated").await.status.unwrap();
+    assert_eq!((&*status.snapshot.unwrap().host_name, status.zone.as_deref()), ("r1-02", Some("west")));
+    let node = world.get::<Node>(&status.node_ref.unwrap().name).await.unwrap();
+    let keys = [ZONE, "node.kubernetes.io/instance-type", "machineops.dev/capacity-type"];
+    assert_eq!(keys.map(|key| &*node.labels()[key]), ["west", "64cpu-256gi", "OnDemand"]);
+    assert_eq!(world.list::<Machine>().await.len(), 1);
+}

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{ConfigurationRef, Drain, Failure, NameRef, Record, RootDisk, Taint, Template, UidRef, keys};
+use crate::{
+    CapacityType, ConfigurationRef, Drain, Failure, NameRef, Offering, Record, RootDisk, Taint, Template, UidRef, keys,
+};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -28,10 +30,10 @@ pub struct MachineAllocationSpec {
     pub class_ref: UidRef,
     /// Who asked for it.
     pub consumer_ref: Option<ConsumerRef>,
-    /// Minimums. An allocation that has them is refused.
+    /// The least that the Host must have: `cpu`, `memory`, or a name that ends in `/gpu`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub resources: BTreeMap<String, Quantity>,
-    /// An allocation that has them is refused.
+    /// On the labels of the Host and of its offering.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Requirement>,
     /// Read once, when the Machine is made.
@@ -101,6 +103,9 @@ pub struct MachineAllocationStatus {
     pub snapshot: Option<Snapshot>,
     #[serde(rename = "providerID")]
     pub provider_id: Option<String>,
+    pub instance_type: Option<String>,
+    pub zone: Option<String>,
+    pub capacity_type: Option<CapacityType>,
     pub image: Option<String>,
     pub operations: AllocationOperations,
     pub machine_ref: Option<NameRef>,
@@ -142,6 +147,7 @@ pub struct Snapshot {
     pub provider: String,
     pub site_name: Option<String>,
     pub host_name: String,
+    pub offering: Option<Offering>,
     pub configuration: ConfigurationRef,
     pub template: Template,
     pub root_disk: Option<RootDisk>,

@@ -44,12 +44,17 @@ pub struct MachineClassStatus {
     pub conditions: Vec<Condition>,
 }
 
-/// One shape of free Host.
+/// One shape of free Host, in one zone.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Offering {
     pub name: String,
     pub instance_type: String,
+    pub zone: Option<String>,
+    /// They reach the Node.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
     pub capacity_type: CapacityType,
     pub availability: Availability,
     #[serde(default)]

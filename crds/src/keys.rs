@@ -6,7 +6,9 @@ pub const ALLOCATION_ID: &str = "machineops.dev/allocation-id";
 pub const HOST_UID: &str = "machineops.dev/host-uid";
 pub const CLASS: &str = "machineops.dev/machine-class";
 pub const SITE: &str = "machineops.dev/site";
-pub const RACK: &str = "machineops.dev/rack";
+pub const CAPACITY_TYPE: &str = "machineops.dev/capacity-type";
+/// In an offering's capacity: GPUs of any make.
+pub const GPU: &str = "machineops.dev/gpu";
 /// On a Node: its Machine.
 pub const MACHINE: &str = "machineops.dev/machine";
 /// On a Node: the UID of the operation whose user data it joined with. On a token: the operation that minted it.

@@ -1,6 +1,8 @@
 //! The MachineAllocation controller: claims a Host, makes its Machine, and gives both back. It changes no host itself.
 
+mod choose;
 mod decide;
+mod fit;
 mod objects;
 mod release;
 mod status;

@@ -60,7 +60,8 @@ fn labels(allocation: &MachineAllocation, snapshot: &Snapshot) -> BTreeMap<Strin
 
 /// It has no owner reference: after a restore, a stale one would have the garbage collector delete it.
 pub fn machine(allocation: &MachineAllocation, snapshot: &Snapshot, id: &str) -> Machine {
-    let node = allocation.spec.node_template.clone().unwrap_or_default();
+    let mut node = allocation.spec.node_template.clone().unwrap_or_default();
+    node.labels.extend(snapshot.offering.iter().flat_map(|offering| offering.labels.clone()));
     Machine {
         metadata: ObjectMeta {
             name: Some(machine_name(snapshot, id)),

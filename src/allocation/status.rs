@@ -51,8 +51,12 @@ pub fn status(facts: &Facts, hold: Option<&Failure>, now: Timestamp) -> MachineA
     }
 
     let node_status = node.and_then(|node| node.status.clone()).unwrap_or_default();
+    let offering = snapshot.as_ref().and_then(|snapshot| snapshot.offering.as_ref());
     MachineAllocationStatus {
         observed_generation: generation,
+        instance_type: offering.map(|offering| offering.instance_type.clone()),
+        zone: offering.and_then(|offering| offering.zone.clone()),
+        capacity_type: offering.map(|offering| offering.capacity_type),
         snapshot: snapshot.clone(),
         provider_id: snapshot.as_ref().map(|_| objects::provider_id(facts.id())),
         image: snapshot.as_ref().and_then(|snapshot| snapshot.template.host.image.clone()),

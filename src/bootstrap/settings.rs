@@ -7,6 +7,8 @@ use machineops_crds::{ProvisioningFormat, RootDisk, Taint, TaintEffect, Template
 use machineops_install_protocol::DiskHints;
 use url::Url;
 
+use crate::quantity;
+
 pub fn check_template(template: &Template) -> Result<(), String> {
     if template.host.provisioning_format == Some(ProvisioningFormat::Ignition) {
         return Err("provisioningFormat Ignition is not supported: use CloudInit".to_owned());
@@ -90,16 +92,9 @@ pub fn disk_hints(root_disk: Option<&RootDisk>) -> Result<DiskHints, String> {
     Ok(DiskHints { serial, wwn, model, by_path, min_bytes, max_bytes, rotational })
 }
 
-fn bytes(Quantity(text): &Quantity) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let power =
-        |units: [&str; 6]| units.iter().position(|known| *known == unit).and_then(|power| i32::try_from(power).ok());
-    let scale = power(["", "k", "M", "G", "T", "P"])
-        .map(|power| 1000_f64.powi(power))
-        .or_else(|| power(["", "Ki", "Mi", "Gi", "Ti", "Pi"]).map(|power| 1024_f64.powi(power)));
-    let size = number.parse::<f64>().ok().filter(|number| *number >= 0.0).zip(scale);
-    size.map(|(number, scale)| (number * scale).round() as u64)
-        .ok_or_else(|| format!("the rootDisk size {text:?} is not valid: write it as 480G, 1.92T or 100Gi"))
+fn bytes(size: &Quantity) -> Result<u64, String> {
+    let invalid = || format!("the rootDisk size {:?} is not valid: write it as 480G, 1.92T or 100Gi", size.0);
+    quantity::parse(size).map(|bytes| bytes.round() as u64).ok_or_else(invalid)
 }
 
 #[cfg(test)]

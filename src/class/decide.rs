@@ -1,13 +1,10 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::jiff::Timestamp;
 use kube::core::Selector;
-use machineops_crds::{
-    Availability, CapacityType, Failure, Host, MachineClass, MachineClassStatus, Offering, Site, Template,
-};
+use machineops_crds::{Failure, MachineClass, MachineClassStatus, Site, Template};
 
-use super::Resolved;
+use super::{Resolved, offering};
 use crate::bootstrap::settings;
 use crate::engine::api::is_deleting;
 use crate::engine::conditions::Conditions;
@@ -58,7 +55,7 @@ pub fn status(class: &MachineClass, resolved: Result<&Resolved, &Failure>, now: 
         }
     };
     let mut offerings = BTreeMap::new();
-    for shape in resolved.hosts.iter().filter(|host| host::is_free(host)).map(|host| shape(host)) {
+    for shape in resolved.hosts.iter().filter(|host| host::is_free(host)).map(|host| offering::of_host(host)) {
         offerings.entry(shape.name.clone()).or_insert(shape).count += 1;
     }
     conditions.set("Ready", true, "Resolved", "");
@@ -70,22 +67,4 @@ pub fn status(class: &MachineClass, resolved: Result<&Resolved, &Failure>, now: 
     status.free_hosts = offerings.values().map(|offering| offering.count).sum();
     status.offerings = offerings.into_values().collect();
     status
-}
-
-fn shape(host: &Host) -> Offering {
-    let inventory = host.status.as_ref().and_then(|status| status.inventory.clone()).unwrap_or_default();
-    let gibibytes = inventory.memory_bytes.map(|bytes| bytes >> 30);
-    let parts = [(inventory.cpu_threads, "cpu"), (gibibytes, "gi"), (inventory.gpus.filter(|gpus| *gpus > 0), "gpu")];
-    let parts: Vec<_> = parts.iter().filter_map(|(count, unit)| count.map(|count| format!("{count}{unit}"))).collect();
-    let name = if parts.is_empty() { "unknown".to_owned() } else { parts.join("-") };
-    let capacity =
-        [("cpu", inventory.cpu_threads.map(|n| n.to_string())), ("memory", gibibytes.map(|n| format!("{n}Gi")))];
-    Offering {
-        instance_type: name.clone(),
-        name,
-        capacity_type: CapacityType::OnDemand,
-        availability: Availability::Available,
-        capacity: capacity.into_iter().filter_map(|(key, amount)| Some((key.to_owned(), Quantity(amount?)))).collect(),
-        count: 0,
-    }
 }

@@ -1,6 +1,7 @@
 //! The MachineClass controller: says whether a class can be used, and what it has free.
 
 mod decide;
+pub mod offering;
 
 use std::sync::Arc;
 
