@@ -142,3 +142,34 @@ async fn a_copy_of_an_allocation_has_no_hold_on_the_original() {
     world.create("MachineOperation", &format!("{node}-release"), json!({"operationKind": "HostPowerOn"})).await;
     world.fails_harmlessly(&node, "machine release web --force", &["ProviderConflict", "delete it"]).await;
 }
+
+#[tokio::test]
+async fn an_operation_waits_for_its_dependencies_without_blocking_them() {
+    let world = World::start(1, &["--poll-interval=200ms"]).await;
+    let create = async |name: &str, kind: &str, depends_on: &[&str]| {
+        let spec = json!({"operationKind": kind, "hostRef": HOST, "dependsOn": depends_on});
+        world.create("MachineOperation", name, spec).await;
+    };
+    create("a-off", "HostPowerOff", &["b-on", "c-on"]).await;
+    waits_for(&world, "a-off", "b-on, which does not exist yet").await;
+    // It outlives its TTL for as long as it is needed.
+    world
+        .create(
+            "MachineOperation",
+            "b-on",
+            json!({"operationKind": "HostPowerOn", "hostRef": HOST, "ttlSecondsAfterFinished": 0}),
+        )
+        .await;
+    waits_for(&world, "a-off", "c-on, which does not exist yet").await;
+    create("c-on", "HostPowerOn", &[]).await;
+    assert_eq!(world.finished("a-off").await.phase(), OperationPhase::Complete);
+    eventually("its TTL applies", async || world.get::<MachineOperation>("b-on").await.is_none().then_some(())).await;
+
+    create("hen", "HostPowerOn", &["egg"]).await;
+    create("egg", "HostPowerOn", &["hen"]).await;
+    create("chick", "HostPowerOn", &["egg"]).await;
+    let reasons = [failure_of(&world, "hen").await, failure_of(&world, "egg").await];
+    assert!(reasons.contains(&"DependencyCycle".to_owned()), "{reasons:?}");
+    assert_eq!(failure_of(&world, "chick").await, "DependencyFailed");
+    assert_eq!(world.bmc().changes(), [Change::PowerOn, Change::PowerOff]);
+}

@@ -57,6 +57,10 @@ pub struct MachineOperationSpec {
     #[serde(default, skip_serializing_if = "is_false")]
     pub cancel: bool,
     pub drain: Option<Drain>,
+    /// Operations that must complete first. If one fails, so does this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 253), pattern(NAME_PATTERN)))]
+    pub depends_on: Vec<String>,
 }
 
 impl MachineOperationSpec {
@@ -72,6 +76,7 @@ impl MachineOperationSpec {
             timeout: None,
             cancel: false,
             drain: None,
+            depends_on: Vec::new(),
         }
     }
 }

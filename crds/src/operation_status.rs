@@ -48,6 +48,9 @@ pub struct TargetStatus {
     /// How often the current step was begun. It is raised before each try.
     pub attempts: i32,
     pub last_attempt_at: Option<Time>,
+    /// The last ten errors after which a step was tried again. One that repeats is listed once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<FailedAttempt>,
     /// The provider's checkpoint for the current step.
     pub provider_operation: Option<ProviderOperation>,
     /// The boot ID of the Node that was deleted.
@@ -149,6 +152,14 @@ pub struct ProviderOperation {
     #[serde(rename = "operationID")]
     pub operation_id: String,
     pub resume_token: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FailedAttempt {
+    pub step: Step,
+    pub at: Time,
+    pub reason: String,
+    pub message: String,
 }
 
 /// What the one accepted boot of the installer has said.

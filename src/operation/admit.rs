@@ -8,6 +8,7 @@ use machineops_crds::{
 };
 use machineops_provider_sdk::Description;
 
+use super::depends::Dependencies;
 use super::{plan, safety};
 use crate::bootstrap::settings;
 use crate::engine::api::{edited, is_deleting, set_finalizer};
@@ -28,6 +29,8 @@ pub struct Facts<'a> {
     pub subject: Subject,
     /// Every operation on the same Host.
     pub queue: Vec<MachineOperation>,
+    /// Of this operation, and of those in the queue.
+    pub dependencies: Dependencies,
     /// Those that can reach the Host.
     pub providers: Vec<&'a Description>,
     /// For a replace: the Machine's configuration as it stands.
@@ -76,7 +79,7 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         return Ok(Admission::Wait("waiting for its allocation to record it".to_owned()));
     }
     let steps = plan::steps(kind, &facts.providers, host)?;
-    if let Some(blocker) = blocker(operation, &facts.queue) {
+    if let Some(blocker) = facts.dependencies.blocker(operation)?.or_else(|| ahead_in_queue(facts)) {
         return Ok(Admission::Wait(format!("waiting for MachineOperation {blocker}")));
     }
     if kind == OperationKind::HostReplace && !is_installed(subject)? {
@@ -220,11 +223,15 @@ fn not_allocated() -> Failure {
     Failure::new("InvalidSpec", "the Host is not allocated: use `kubectl machine allocate`")
 }
 
-/// Whatever runs, else the oldest that waits.
-fn blocker(operation: &MachineOperation, queue: &[MachineOperation]) -> Option<String> {
+/// Whatever runs, else the oldest that waits. One that waits for a dependency steps aside, since that may be behind it.
+fn ahead_in_queue(Facts { operation, queue, dependencies, .. }: &Facts) -> Option<String> {
+    let is_in_line = |other: &&MachineOperation| match other.phase() {
+        OperationPhase::Pending => dependencies.blocker(other) == Ok(None),
+        phase => phase == OperationPhase::InProgress,
+    };
     let order =
         |it: &MachineOperation| (it.phase() != OperationPhase::InProgress, it.creation_timestamp(), it.name_any());
-    let first = queue.iter().filter(|other| !other.is_finished() && !is_copy(other)).map(order).min()?;
+    let first = queue.iter().filter(is_in_line).filter(|other| !is_copy(other)).map(order).min()?;
     (first < order(operation)).then_some(first.2)
 }
 

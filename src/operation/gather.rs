@@ -8,6 +8,7 @@ use kube::{Api, ResourceExt};
 use machineops_crds::{Host, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus, keys};
 
 use super::admit::{self, Subject};
+use super::depends::Dependencies;
 use super::{Outcome, run, safety};
 use crate::class;
 use crate::engine::calls::Call;
@@ -61,7 +62,9 @@ pub async fn for_admission<'a>(
         Some(reference) => Some(class::template(ctx, reference).await?),
         None => None,
     };
-    Ok(admit::Facts { operation, subject, queue, providers, configuration })
+    let waiting = queue.iter().chain([operation]).filter(|other| !other.is_finished());
+    let dependencies = Dependencies::of(waiting, |name| ctx.cache.operations.get(name));
+    Ok(admit::Facts { operation, subject, queue, dependencies, providers, configuration })
 }
 
 /// A read that fails is the step's outcome, so that it is shown, and deadlines and cancels still work.

@@ -5,6 +5,7 @@
 
 mod admit;
 mod call;
+pub mod depends;
 mod drain;
 mod effect;
 mod gather;
@@ -166,6 +167,16 @@ async fn retire(ctx: &Context, operation: &MachineOperation) -> Result<Action> {
     let wanted = api::edited(operation, |operation| api::set_finalizer(operation, keys::OPERATION_FINALIZER, false));
     api::update(&ctx.api(), operation, &wanted).await?;
     match status::time_to_live(operation, Timestamp::now()) {
+        // Its outcome is still needed.
+        Some(Duration::ZERO)
+            if !ctx
+                .cache
+                .operations
+                .filter(|other| depends::is_waiting_for(other, &operation.name_any()))
+                .is_empty() =>
+        {
+            return Ok(Action::requeue(ctx.options.timing.poll_interval));
+        }
         Some(Duration::ZERO) => api::delete(&ctx.api(), operation).await?,
         Some(left) => return Ok(Action::requeue(left.min(Duration::from_secs(24 * 3600)))),
         None => {}

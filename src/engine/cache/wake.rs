@@ -10,6 +10,7 @@ use machineops_crds::{
 use super::{Change, Context};
 use crate::host::identity;
 use crate::machine::node;
+use crate::operation::depends;
 
 fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
     object.labels().get(key).map(String::as_str)
@@ -91,6 +92,7 @@ pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
     if change.touches(MachineOperation::phase) {
         wake_family(ctx, operation);
         wake_queue(ctx, label(operation, keys::HOST_UID));
+        ctx.cache.operations.wake_each(|other| depends::is_waiting_for(other, &operation.name_any()));
         if let Some(target) = operation.target() {
             // An operation that failed may have met a fault that the Host does not show yet.
             if operation.failure().is_some() {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use machineops_crds::{Failure, InstallStatus, ProviderOperation, TargetStatus};
+use machineops_crds::{FailedAttempt, Failure, InstallStatus, ProviderOperation, TargetStatus};
 use machineops_provider_sdk::{Advice, Checkpoint, Progress, ProviderError};
+use sha2::{Digest, Sha256};
 
 use super::{Facts, Then, Verdict, say, spell};
 use crate::engine::conditions;
@@ -12,6 +13,7 @@ use crate::operation::{Outcome, plan};
 
 /// A person is waiting and nothing is disturbed yet, so a fault that lasts is reported soon.
 const PREFLIGHT_ATTEMPTS: i32 = 3;
+const HISTORY_LENGTH: usize = 10;
 
 fn failure_of(error: &ProviderError) -> Failure {
     Failure::new(&error.reason, &error.message)
@@ -23,11 +25,24 @@ fn begin(facts: &Facts, target: &mut TargetStatus, call: HostCall, after: Durati
     Verdict::Go(Then::Call { call, after })
 }
 
-/// One second, doubled with each try, unless the provider asks for longer.
-fn retry_delay(facts: &Facts, error: &ProviderError) -> Duration {
-    let own = Duration::from_secs(1 << facts.target.attempts.clamp(1, 16)) / 2;
+/// Shows the error and keeps it in the history. Returns the wait before the next try: a second, doubled with each try,
+/// unless the provider asks for longer.
+fn try_again(facts: &Facts, target: &mut TargetStatus, error: &ProviderError) -> Duration {
+    say(target, &error.message);
+    let (reason, message) = (conditions::cut(&error.reason, 128), conditions::cut(&error.message, 512));
+    if let Some(step) = target.current().map(|step| step.name)
+        && target.history.last().is_none_or(|last| (last.step, &*last.message) != (step, message))
+    {
+        let at = conditions::seconds(facts.now);
+        target.history.push(FailedAttempt { step, at, reason: reason.to_owned(), message: message.to_owned() });
+        target.history.drain(..target.history.len().saturating_sub(HISTORY_LENGTH));
+    }
+    let own = (Duration::from_secs(1 << target.attempts.clamp(1, 16)) / 2).max(facts.poll_delay());
+    // Operations that met one outage must not all come back at once.
+    let chance = Sha256::digest(format!("{:?} {}", facts.operation.metadata.uid, facts.now))[0];
+    let jittered = own.min(facts.timing.poll_interval).mul_f64(1.0 - f64::from(chance) / 1024.0);
     let asked = if let Advice::Retry { after } = error.advice { after } else { None };
-    own.min(facts.timing.poll_interval).max(asked.unwrap_or_default().min(facts.timing.step_timeout))
+    jittered.max(asked.unwrap_or_default().min(facts.timing.step_timeout))
 }
 
 pub fn preflight(facts: &Facts, target: &mut TargetStatus) -> Verdict {
@@ -37,8 +52,8 @@ pub fn preflight(facts: &Facts, target: &mut TargetStatus) -> Verdict {
             Verdict::Fail(failure_of(error))
         }
         Some(Outcome::Error(error)) => {
-            say(target, &error.message);
-            begin(facts, target, HostCall::Preflight, retry_delay(facts, error))
+            let after = try_again(facts, target, error);
+            begin(facts, target, HostCall::Preflight, after)
         }
         _ => begin(facts, target, HostCall::Preflight, Duration::ZERO),
     }
@@ -62,10 +77,7 @@ pub fn provider_step(facts: &Facts, target: &mut TargetStatus, stop: Option<Fail
         Some(Outcome::Error(error)) if error.advice == Advice::GiveUp => {
             return Verdict::Fail(failure_of(error));
         }
-        Some(Outcome::Error(error)) => {
-            say(target, &error.message);
-            after = retry_delay(facts, error).max(facts.poll_delay());
-        }
+        Some(Outcome::Error(error)) => after = try_again(facts, target, error),
         _ => {}
     }
     // Only after a look at the host: it may have got there while the operator was down.

@@ -83,6 +83,27 @@ fn begin_is_counted_before_it_is_sent_and_never_follows_a_checkpoint() {
 }
 
 #[test]
+fn retries_back_off_with_jitter_and_leave_a_bounded_history() {
+    let operation = replace(false);
+    let mut target = at(&operation, Step::PowerOff, 0).target;
+    let mut waits = Vec::new();
+    for attempt in 1..=30_u64 {
+        let last = Call::Ended(Outcome::Error(ProviderError::retry("Busy", format!("error {}", attempt / 2))));
+        let now = START + Duration::from_millis(attempt);
+        target.attempts = attempt as i32;
+        let (next, then) = decide(&Facts { target, last, now, ..at(&operation, Step::PowerOff, 0) });
+        let Then::Call { after, .. } = then else { panic!("{then:?}") };
+        let ceiling = Duration::from_secs(15.min(1 << (attempt - 1)));
+        assert!(after <= ceiling && after >= ceiling * 3 / 4, "{attempt}: {after:?}");
+        waits.push(after);
+        target = next;
+    }
+    assert!(waits[10..].iter().any(|wait| *wait != waits[10]));
+    let kept: Vec<_> = target.history.iter().map(|attempt| attempt.message.clone()).collect();
+    assert_eq!(kept, (6..=15).map(|number| format!("error {number}")).collect::<Vec<_>>());
+}
+
+#[test]
 fn nothing_moves_while_a_call_is_under_way() {
     for (cancelled, want) in [(false, Then::Wait(Duration::from_secs(15))), (true, Then::Interrupt)] {
         let operation = replace(cancelled);
