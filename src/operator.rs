@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, anyhow};
 use kube::{Client, Config};
-use kube_lease_manager::LeaseManagerBuilder;
 use machineops_provider_sdk::Provider;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
+use crate::engine::leader::Election;
 use crate::engine::{Context, cache, probes};
 use crate::options::Options;
 use crate::{allocation, class, host, machine, media, operation};
@@ -34,20 +34,16 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
     let mut parts = JoinSet::new();
     probes::serve(&ctx, &mut parts).await?;
     cache::watch(&ctx, writers, &mut parts);
-    let mut lease = None;
+    let election = ctx.options.leader_elect.then(|| Election::new(&ctx.home, &ctx.options)).transpose()?.map(Arc::new);
     let work = async {
         ctx.cache.filled().await?;
         media::serve(&ctx, &mut parts)?;
         ctx.set_ready();
-        if ctx.options.leader_elect {
-            let (mut leading, renewal) = lease_for(&ctx).await?.watch().await;
-            lease = Some((leading.clone(), renewal));
+        if let Some(election) = election.clone() {
             tracing::info!("waiting for the Lease");
-            leading.wait_for(|leading| *leading).await?;
-            parts.spawn(async move {
-                leading.wait_for(|leading| !leading).await?;
-                bail!("another replica took the Lease")
-            });
+            election.win(&ctx.term).await?;
+            let ctx = ctx.clone();
+            parts.spawn(async move { election.hold(&ctx.term).await });
         }
         start_controllers(&ctx, &mut parts);
         parts.join_next().await.transpose()?.transpose()?;
@@ -60,11 +56,10 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
     };
 
     parts.shutdown().await;
-    // Calls under way end before the Lease is given up, so that the next leader never overlaps with them.
-    let _ = tokio::time::timeout(SHUTDOWN_GRACE, ctx.close()).await;
-    if let Some((held, renewal)) = lease {
-        drop(held);
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE, renewal).await;
+    let calls_ended = tokio::time::timeout(SHUTDOWN_GRACE, ctx.close()).await.is_ok();
+    // Otherwise the Lease is left to run out, which makes the next leader wait for what may be on its way.
+    if let Some(election) = election.filter(|_| calls_ended && !ctx.term.is_over() && ctx.term.quiet_time().is_zero()) {
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, election.hand_over()).await;
     }
     result
 }
@@ -78,16 +73,4 @@ fn start_controllers(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) {
         parts.spawn(ctx.control(&ctx.cache.operations, operation::reconcile));
     }
     tracing::info!(paused = ctx.options.paused, "controllers started");
-}
-
-async fn lease_for(ctx: &Context) -> Result<kube_lease_manager::LeaseManager> {
-    let Options { site, provider, leader_elect_namespace: namespace, .. } = &ctx.options;
-    let name = [Some("machineops"), site.as_deref(), provider.as_deref()].into_iter().flatten().collect::<Vec<_>>();
-    LeaseManagerBuilder::new(ctx.home.clone(), name.join("-").to_lowercase())
-        .with_namespace(namespace)
-        .with_duration(15)
-        .with_grace(5)
-        .build()
-        .await
-        .with_context(|| format!("cannot use a Lease in the namespace {namespace} (--leader-elect-namespace)"))
 }

@@ -108,6 +108,12 @@ pub struct Timing {
     /// The life of a join token. It is renewed while the Node is awaited
     #[arg(long, env = "MACHINEOPS_JOIN_TOKEN_TTL", default_value = "15m", value_parser = duration)]
     pub join_token_ttl: Duration,
+    /// How long the Lease lasts. A leader that cannot renew it stops after two thirds of that
+    #[arg(long, env = "MACHINEOPS_LEADER_ELECT_LEASE_DURATION", default_value = "15s", value_parser = duration)]
+    pub leader_elect_lease_duration: Duration,
+    /// After a leader has vanished, how long to leave alone the hosts that it was changing
+    #[arg(long, env = "MACHINEOPS_TAKEOVER_WAIT", default_value = "1m", value_parser = duration)]
+    pub takeover_wait: Duration,
 }
 
 /// `None` is switched off.

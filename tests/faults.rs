@@ -71,7 +71,7 @@ impl Sweep {
         let finished = loop {
             tokio::select! {
                 biased;
-                () = self.faults.crash_is_due() => {
+                () = self.faults.request_hangs() => {
                     self.world.kill_operator().await;
                     // The session of a killed operator stays until it times out.
                     self.world.lab.servers().iter().for_each(|server| server.bmc.expire_sessions());
@@ -115,9 +115,9 @@ impl Sweep {
                 (effects.disk_writes, effects.claims, effects.attached_media, effects.tokens),
                 (disk_writes, held, 0, 0)
             );
-            let places = [(Place::ApiServer, trace.api_writes), (Place::Bmc, trace.bmc_requests)];
+            let places = [(Place::ApiServer, trace.api_writes.len()), (Place::Bmc, trace.bmc_requests.len())];
             let requests = places.into_iter().flat_map(|(place, count)| (0..count).map(move |index| (place, index)));
-            let points = requests.flat_map(|(place, index)| Fault::ALL.map(|fault| Point { place, index, fault }));
+            let points = requests.flat_map(|(place, index)| Fault::SWEPT.map(|fault| Point { place, index, fault }));
             clean.push((effects, points.collect()));
         }
         clean

@@ -9,6 +9,8 @@ use kube::config::{Config, Kubeconfig};
 use machineops::options::Options;
 use machineops_crds::{Host, HostState, MachineAllocation, MachineOperation, OperationPhase, PowerState};
 use machineops_lab::LabConfig;
+use machineops_lab::bmc::Change;
+use machineops_lab::faults::{Fault, Place, Point};
 use machineops_lab::hardware::Boot;
 use machineops_provider_redfish::Redfish;
 use machineops_provider_sdk::{
@@ -77,6 +79,36 @@ async fn a_second_replica_acts_only_once_the_first_has_gone() {
     world.stop_operator().await;
     world.kubectl("machine power-off r1-01 --force").await.succeeded();
     assert!(has_said("controllers started"));
+}
+
+#[tokio::test]
+async fn a_leader_that_was_frozen_in_mid_call_sends_nothing_when_it_wakes() {
+    const REBOOT: &str = "machine reboot r1-01 --force --operation-name";
+    let flags = ["--leader-elect", "--leader-elect-lease-duration=6s", "--takeover-wait=2s", "--host-poll-interval=1h"];
+    let mut world = World::empty(LabConfig::default()).await;
+    let faults = world.lab.inject_faults().await.unwrap();
+    world.start_operator(&flags).await;
+    world.quick_start().await;
+    world.kubectl("machine power-on r1-01").await.succeeded();
+    faults.begin(None);
+    world.kubectl(&format!("{REBOOT} rehearsal")).await.succeeded();
+
+    // The reply that shows the host on, after which the leader would cut its power.
+    let index = faults.trace().bmc_requests.iter().position(|request| request.starts_with("POST")).unwrap() - 1;
+    faults.begin(Some(Point { place: Place::Bmc, index, fault: Fault::HeldReply }));
+    let before = world.bmc().changes().len();
+    let reboot = world.spawn(&format!("{REBOOT} reboot"));
+    faults.request_hangs().await;
+    world.operator().set_frozen(true).unwrap();
+    faults.let_reply_go();
+
+    let _successor = bare_operator(&world, &flags).stderr(Stdio::null()).spawn().unwrap();
+    assert!(reboot.await.unwrap().succeeded().contains("waiting out a request that the last leader may have sent"));
+    world.operator().set_frozen(false).unwrap();
+    let ending = world.operator().crashed().await.to_string();
+    assert!(ending.contains("was not renewed in time"), "{ending}");
+    assert_eq!(world.bmc().changes()[before..], [Change::PowerOff, Change::PowerOn]);
+    assert!(world.is_on());
 }
 
 /// Redfish under another name. It asks for user data when it first powers a host on, and notes what the API server

@@ -5,6 +5,7 @@ pub mod cache;
 pub mod calls;
 pub mod conditions;
 pub mod key;
+pub mod leader;
 pub mod locks;
 pub mod probes;
 pub mod providers;
@@ -27,6 +28,7 @@ use serde::de::DeserializeOwned;
 use self::cache::{Cache, Watched, Writers};
 use self::calls::Calls;
 use self::key::SharedKey;
+use self::leader::Term;
 use self::locks::Locks;
 use self::probes::Metrics;
 use self::providers::Providers;
@@ -55,6 +57,7 @@ pub struct Context {
     pub operation_calls: Calls<operation::Outcome>,
     /// Held while an operation is admitted, so that two cannot both find their host idle.
     pub admissions: Locks,
+    pub term: Term,
     pub metrics: Metrics,
     pub started_at: Timestamp,
     events: Recorder,
@@ -88,6 +91,7 @@ impl Context {
             host_schedule: host::Schedule::default(),
             operation_calls: Calls::new(cache.operations.wakeups()),
             admissions: Locks::default(),
+            term: Term::default(),
             metrics: Metrics::new(),
             started_at: Timestamp::now(),
             events: Recorder::new(home.clone(), "machineops".into()),
@@ -163,10 +167,13 @@ impl Context {
             .with_config(controller::Config::default().concurrency(self.options.max_concurrent_reconciles))
             .reconcile_on(watched.wakeups().stream())
             .run(
-                move |object: Arc<K>, ctx| {
+                move |object: Arc<K>, ctx: Arc<Self>| {
                     let name = object.name_any();
-                    let pass = reconcile(object, ctx);
-                    async move { Ok(pass.await.unwrap_or_else(|error| start_over::<K>(&name, &error))) }
+                    let pass = reconcile(object, ctx.clone());
+                    async move {
+                        let result = ctx.term.within(pass).await.unwrap_or(Ok(Action::await_change()));
+                        Ok(result.unwrap_or_else(|error| start_over::<K>(&name, &error)))
+                    }
                 },
                 |_, never: &std::convert::Infallible, _| match *never {},
                 self.clone(),

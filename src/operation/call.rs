@@ -29,7 +29,7 @@ pub fn step_id(operation: &MachineOperation, target: &TargetStatus) -> String {
     format!("{}-{}", operation.uid().unwrap_or_default(), target.position().unwrap_or_default())
 }
 
-/// `None` if it was interrupted before anything was sent that changes the host.
+/// `None` if it was interrupted before anything was sent that changes the host, or if this replica's term ended.
 pub async fn perform(
     ctx: Arc<Context>,
     operation: MachineOperation,
@@ -42,7 +42,7 @@ pub async fn perform(
     let result = match call {
         HostCall::Preflight => interrupted.run_until_cancelled(caller.preflight()).await?.map(|()| Progress::Done),
         _ => match interrupted.run_until_cancelled(caller.prepare()).await? {
-            Ok((turn, request)) => caller.send(&turn, request, &call).await,
+            Ok((turn, request)) => ctx.term.within(caller.send(&turn, request, &call)).await?,
             Err(error) => Err(error),
         },
     };

@@ -109,6 +109,7 @@ pub async fn for_step<'a>(
         objection,
         timing: ctx.options.timing,
         operator_started_at: ctx.started_at,
+        quiet_time: ctx.term.quiet_time(),
         now: Timestamp::now(),
     }
 }

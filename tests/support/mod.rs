@@ -74,6 +74,10 @@ impl World {
         self.operator.take().unwrap().stop().await.unwrap();
     }
 
+    pub fn operator(&self) -> &Operator {
+        self.operator.as_ref().unwrap()
+    }
+
     pub fn bmc(&self) -> &Bmc {
         &self.lab.servers()[0].bmc
     }

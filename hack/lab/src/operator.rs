@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, anyhow};
+use rustix::process::Signal;
 
 use crate::lock;
 use crate::net::{self, Port};
@@ -24,6 +25,11 @@ impl Operator {
     /// SIGTERM. Fails unless the operator then exits 0.
     pub async fn stop(self) -> anyhow::Result<()> {
         self.0.terminate().await
+    }
+
+    /// SIGSTOP, or SIGCONT.
+    pub fn set_frozen(&self, frozen: bool) -> anyhow::Result<()> {
+        self.0.signal(if frozen { Signal::STOP } else { Signal::CONT })
     }
 
     /// Waits for the operator to end by itself, and says how it did.

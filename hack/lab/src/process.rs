@@ -107,13 +107,7 @@ impl Process {
 
     /// Sends SIGTERM, and fails unless the process then exits 0.
     pub(crate) async fn terminate(&self) -> anyhow::Result<()> {
-        {
-            // Once the child is reaped, its ID may be another process's.
-            let mut child = lock(&self.child);
-            if child.try_wait()?.is_none() {
-                kill_process(Pid::from_child(&child), Signal::TERM)?;
-            }
-        }
+        self.signal(Signal::TERM)?;
         let Ok(status) = tokio::time::timeout(PATIENCE, self.exited()).await else {
             bail!(self.explain("ignores SIGTERM"));
         };
@@ -121,6 +115,15 @@ impl Process {
             status if status.success() => Ok(()),
             status => bail!(self.explain(&format!("ended with {status}"))),
         }
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) -> anyhow::Result<()> {
+        // Once the child is reaped, its ID may be another process's.
+        let mut child = lock(&self.child);
+        if child.try_wait()?.is_none() {
+            kill_process(Pid::from_child(&child), signal)?;
+        }
+        Ok(())
     }
 
     /// Returns once the process is gone.

@@ -78,6 +78,11 @@ pub fn provider_step(facts: &Facts, target: &mut TargetStatus, stop: Option<Fail
             return Verdict::Fail(failure_of(error));
         }
         Some(Outcome::Error(error)) => after = try_again(facts, target, error),
+        // This replica has no call of its own for a step that was begun, so the last leader may have.
+        None if target.attempts > 0 && !facts.quiet_time.is_zero() => {
+            say(target, "waiting out a request that the last leader may have sent");
+            return Verdict::Go(Then::Wait(facts.quiet_time));
+        }
         _ => {}
     }
     // Only after a look at the host: it may have got there while the operator was down.

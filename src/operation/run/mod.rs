@@ -38,6 +38,8 @@ pub struct Facts<'a> {
     pub objection: Option<Failure>,
     pub timing: Timing,
     pub operator_started_at: Timestamp,
+    /// How much longer a request of the last leader's could still reach a host.
+    pub quiet_time: Duration,
     pub now: Timestamp,
 }
 

@@ -41,6 +41,7 @@ fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
         objection: None,
         timing: Timing::from_arg_matches(&defaults).unwrap(),
         operator_started_at: START,
+        quiet_time: Duration::ZERO,
         now: START + Duration::from_secs(age),
     }
 }
@@ -101,6 +102,18 @@ fn retries_back_off_with_jitter_and_leave_a_bounded_history() {
     assert!(waits[10..].iter().any(|wait| *wait != waits[10]));
     let kept: Vec<_> = target.history.iter().map(|attempt| attempt.message.clone()).collect();
     assert_eq!(kept, (6..=15).map(|number| format!("error {number}")).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_new_leader_leaves_a_begun_step_alone_until_the_quiet_time_is_over() {
+    let quiet_time = Duration::from_secs(40);
+    for cancelled in [false, true] {
+        let operation = replace(cancelled);
+        let mut facts = Facts { quiet_time, ..at(&operation, Step::PowerOff, 0) };
+        assert_ne!(decide(&facts).1, Then::Wait(quiet_time), "nothing was begun");
+        facts.target.attempts = 1;
+        assert_eq!(decide(&facts).1, Then::Wait(quiet_time));
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod api_proxy;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -29,10 +30,12 @@ pub enum Fault {
     LostReply,
     /// The request is refused with 409.
     Conflict,
+    /// The request takes effect, and its reply waits for [`Faults::let_reply_go`].
+    HeldReply,
 }
 
 impl Fault {
-    pub const ALL: [Self; 4] = [Self::CrashBefore, Self::CrashAfter, Self::LostReply, Self::Conflict];
+    pub const SWEPT: [Self; 4] = [Self::CrashBefore, Self::CrashAfter, Self::LostReply, Self::Conflict];
 }
 
 /// One fault at one request, counted from 0 at its place.
@@ -46,8 +49,9 @@ pub struct Point {
 /// What happened since [`Faults::begin`].
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    pub api_writes: usize,
-    pub bmc_requests: usize,
+    /// The method and path of each.
+    pub api_writes: Vec<String>,
+    pub bmc_requests: Vec<String>,
     /// The request that met the fault. A run with fewer requests than another may never reach it.
     pub struck: Option<String>,
 }
@@ -61,7 +65,8 @@ pub(crate) enum Mishap {
 #[derive(Default)]
 pub struct Faults {
     state: Mutex<State>,
-    crash: Notify,
+    hanging: Notify,
+    reply: Notify,
 }
 
 #[derive(Default)]
@@ -83,9 +88,13 @@ impl Faults {
         lock(&self.state).trace.clone()
     }
 
-    /// Returns when the operator is to be killed. Its request hangs until then.
-    pub async fn crash_is_due(&self) {
-        self.crash.notified().await;
+    /// Returns when a request hangs: for a crash, the moment to kill the operator.
+    pub async fn request_hangs(&self) {
+        self.hanging.notified().await;
+    }
+
+    pub fn let_reply_go(&self) {
+        self.reply.notify_one();
     }
 
     /// Holds back each watch event, so that the operator's caches are stale.
@@ -106,27 +115,29 @@ impl Faults {
         forward: impl Future<Output = T>,
     ) -> Result<T, Mishap> {
         let Some(fault) = self.count(place, request) else { return Ok(forward.await) };
-        if matches!(fault, Fault::CrashAfter | Fault::LostReply) {
-            forward.await;
+        let reply = match fault {
+            Fault::Conflict => return Err(Mishap::Conflict),
+            Fault::CrashBefore => None,
+            Fault::CrashAfter | Fault::LostReply | Fault::HeldReply => Some(forward.await),
+        };
+        if fault == Fault::LostReply {
+            return Err(Mishap::LostReply);
         }
-        match fault {
-            Fault::LostReply => Err(Mishap::LostReply),
-            Fault::Conflict => Err(Mishap::Conflict),
-            Fault::CrashBefore | Fault::CrashAfter => {
-                self.crash.notify_one();
-                std::future::pending().await
-            }
+        self.hanging.notify_one();
+        match reply.filter(|_| fault == Fault::HeldReply) {
+            Some(reply) => Ok(self.reply.notified().map(|()| reply).await),
+            None => std::future::pending().await,
         }
     }
 
     fn count(&self, place: Place, request: String) -> Option<Fault> {
         let State { armed, trace, .. } = &mut *lock(&self.state);
-        let counter = match place {
+        let seen = match place {
             Place::ApiServer => &mut trace.api_writes,
             Place::Bmc => &mut trace.bmc_requests,
         };
-        let index = std::mem::replace(counter, *counter + 1);
-        let point = armed.take_if(|point| (point.place, point.index) == (place, index))?;
+        seen.push(request.clone());
+        let point = armed.take_if(|point| (point.place, point.index + 1) == (place, seen.len()))?;
         trace.struck = Some(request);
         Some(point.fault)
     }
