@@ -287,7 +287,7 @@ spec:
               offerings:
                 default: []
                 items:
-                  description: One shape of free Host.
+                  description: One shape of free Host, in one zone.
                   properties:
                     availability:
                       enum:
@@ -349,7 +349,16 @@ spec:
                       type: integer
                     instanceType:
                       type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      default: {}
+                      description: They reach the Node.
+                      type: object
                     name:
+                      type: string
+                    zone:
+                      nullable: true
                       type: string
                   required:
                   - availability

@@ -64,6 +64,14 @@ spec:
               cancel:
                 description: Stops the operation. An install that has begun leaves the host off.
                 type: boolean
+              dependsOn:
+                description: Operations that must complete first. If one fails, so does this one.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
               drain:
                 nullable: true
                 properties:
@@ -309,6 +317,47 @@ spec:
                       - message
                       - reason
                       type: object
+                    history:
+                      description: >-
+                        The last ten errors after which a step was tried again. One that repeats is
+                        listed once.
+                      items:
+                        properties:
+                          at:
+                            description: >-
+                              Time is a wrapper around time.Time which supports correct marshaling to YAML
+                              and JSON.  Wrappers are provided for many of the factory methods that the time
+                              package offers.
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          reason:
+                            type: string
+                          step:
+                            enum:
+                            - Preflight
+                            - Drain
+                            - PowerOff
+                            - DeleteNode
+                            - AttachInstaller
+                            - BootInstaller
+                            - WriteImage
+                            - EraseDisk
+                            - StopInstaller
+                            - DetachInstaller
+                            - PowerOn
+                            - JoinNode
+                            - RevokeToken
+                            - Uncordon
+                            type: string
+                        required:
+                        - at
+                        - message
+                        - reason
+                        - step
+                        type: object
+                      type: array
                     hostRef:
                       default: ""
                       type: string
