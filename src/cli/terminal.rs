@@ -37,6 +37,6 @@ pub fn confirm(force: bool, name: &str, consequence: &str) -> Result<()> {
     eprint!("{}.\nType {} to go ahead: ", printable(consequence), printable(name));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    ensure!(answer.trim() == name, "that is not {name}. Nothing was done");
+    ensure!(answer.trim().eq_ignore_ascii_case(name.trim()), "that is not {name}. Nothing was done");
     Ok(())
 }
