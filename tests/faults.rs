@@ -85,6 +85,14 @@ impl Sweep {
         assert!(finished.success, "{command}, with {point:?} at {:?}: {finished:#?}", trace.struck);
 
         let (world, after) = (&self.world, self.counters());
+        // A session whose token never arrived cannot be closed.
+        let lost_login = trace.struck.as_ref().is_some_and(|request| request.ends_with("/Sessions"));
+        for server in world.lab.servers() {
+            assert!(server.bmc.open_sessions() <= 1 + usize::from(lost_login), "{command}, with {point:?}");
+            if lost_login {
+                server.bmc.expire_sessions();
+            }
+        }
         let changes = before.iter().zip(&after).flat_map(|(before, after)| after.0[before.0.len()..].to_vec());
         let effects = Effects {
             power: changes

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    Host, HostState, Machine, MachineAllocation, MachineOperation, OperationKind, OperationPhase, Step,
+    Host, HostState, Machine, MachineAllocation, MachineOperation, OperationKind, OperationPhase, Step, keys,
 };
 use machineops_lab::bmc::Change;
 use serde_json::json;
@@ -172,4 +172,21 @@ async fn an_operation_waits_for_its_dependencies_without_blocking_them() {
     assert!(reasons.contains(&"DependencyCycle".to_owned()), "{reasons:?}");
     assert_eq!(failure_of(&world, "chick").await, "DependencyFailed");
     assert_eq!(world.bmc().changes(), [Change::PowerOn, Change::PowerOff]);
+}
+
+#[tokio::test]
+async fn a_replace_that_is_older_than_the_first_install_comes_after_it() {
+    let mut world = World::start(1, &[]).await;
+    world.stop_operator().await;
+    // As after a crash between the claim and the HostAllocate. The claim's ID is the allocation's first UID.
+    world.create("MachineAllocation", "web", json!({"classRef": {"name": "workers"}})).await;
+    let id = world.get::<MachineAllocation>("web").await.unwrap().uid().unwrap();
+    let labels = json!({"labels": {keys::ALLOCATION_ID: id}});
+    world.patch::<MachineAllocation>("web", json!({"metadata": labels})).await;
+    world.patch::<Host>(HOST, json!({"metadata": labels, "spec": {"claimRef": {"name": "web", "id": id}}})).await;
+    world.create("MachineOperation", "a-replace", json!({"operationKind": "HostReplace", "hostRef": HOST})).await;
+
+    world.start_operator(&[]).await;
+    assert_eq!(world.finished("a-replace").await.phase(), OperationPhase::Complete);
+    assert_eq!(world.sim().disk_writes(), 2);
 }

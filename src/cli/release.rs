@@ -48,10 +48,15 @@ async fn permit(client: &Client, shown: &MachineAllocation, drain: Option<Drain>
         anyhow::ensure!(current.uid() == shown.uid(), "another allocation has taken the name {}", shown.name_any());
         let last = Ledger::read(&current)?.unwrap_or_default().release;
         let failed = last.filter(|entry| matches!(entry.ending, Some(Ending::Failed(_)))).map(|entry| entry.operation);
-        let retry = ReleaseRequest::read(&current)?.unwrap_or_default().retry.saturating_add(failed.is_some().into());
+        let stored = ReleaseRequest::read(&current)?.unwrap_or_default();
+        let request = match failed {
+            Some(_) => ReleaseRequest { retry: stored.retry.saturating_add(1), drain: drain.clone() },
+            // With no flags, the command only watches a release that is running.
+            None => ReleaseRequest { drain: drain.clone().or(stored.drain), ..stored },
+        };
         let wanted = api::edited(&current, |allocation| {
             allocation.spec.lifecycle = Lifecycle::Released;
-            ReleaseRequest { retry, drain: drain.clone() }.write(allocation);
+            request.write(allocation);
         });
         match api::update(&allocations, &current, &wanted).await {
             Err(error) if api::is_stale(&error) => {}

@@ -226,6 +226,8 @@ fn not_allocated() -> Failure {
 /// Whatever runs, else the oldest that waits. One that waits for a dependency steps aside, since that may be behind it.
 fn ahead_in_queue(Facts { operation, queue, dependencies, .. }: &Facts) -> Option<String> {
     let is_in_line = |other: &&MachineOperation| match other.phase() {
+        // A replace waits for the first install, so that must never wait for a replace.
+        OperationPhase::Pending if operation.spec.operation_kind == OperationKind::HostAllocate => false,
         OperationPhase::Pending => dependencies.blocker(other) == Ok(None),
         phase => phase == OperationPhase::InProgress,
     };

@@ -125,7 +125,7 @@ impl Caller<'_> {
         let hints = settings::disk_hints(input.root_disk.as_ref())
             .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
         match root_disk.map(media::load_disk) {
-            Some(disk) if !hints.admit(&disk) => Err(ProviderError::give_up(
+            Some(disk) if !hints.could_still_name(&disk) => Err(ProviderError::give_up(
                 "RootDiskNotFound",
                 format!(
                     "rootDisk does not match the disk in the Host's annotation {}. Correct it, or, to move to another \

@@ -13,6 +13,12 @@ impl DiskHints {
             && min_bytes.is_none_or(|min| disk.size_bytes >= min)
             && max_bytes.is_none_or(|max| disk.size_bytes <= max)
     }
+
+    /// As [`Self::admit`], for a disk that was recorded earlier and may have moved to another slot since.
+    pub fn could_still_name(&self, recorded: &DiskIdentity) -> bool {
+        let may_have_moved = recorded.serial.is_some() || recorded.wwn.is_some();
+        Self { by_path: self.by_path.clone().filter(|_| !may_have_moved), ..self.clone() }.admit(recorded)
+    }
 }
 
 impl DiskIdentity {
@@ -41,4 +47,18 @@ fn plain_wwn(wwn: &str) -> String {
 
 fn plain_path(path: &str) -> String {
     path.trim_start_matches("/dev/disk/by-path/").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_disk_with_a_name_of_its_own_may_have_moved() {
+        let hints = DiskHints { by_path: Some("slot-2".into()), ..DiskHints::default() };
+        let nameless = DiskIdentity { by_path: Some("slot-1".into()), ..DiskIdentity::default() };
+        let named = DiskIdentity { serial: Some("A1".into()), ..nameless.clone() };
+        assert!(hints.could_still_name(&named) && !hints.admit(&named));
+        assert!(!hints.could_still_name(&nameless));
+    }
 }
