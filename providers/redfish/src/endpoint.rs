@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use crate::Result;
 use crate::discovery::Chosen;
+use crate::leftovers;
 use crate::model::ServiceRoot;
 use crate::origin::{Origin, SERVICE_ROOT};
 use crate::redact::Redactor;
@@ -20,6 +21,7 @@ use crate::transport::{Authorization, Request, TOKEN_HEADER, Transport};
 
 /// Longer than the five minutes for which BMCs commonly count failures or lock an account.
 const REFUSAL_MEMORY: Duration = Duration::from_secs(6 * 60);
+const MOST_LOOKS: u8 = 3;
 const STANDARD_SESSIONS: &str = "/redfish/v1/SessionService/Sessions";
 
 type AccountKey = [u8; 32];
@@ -49,6 +51,8 @@ struct Session {
     transport: Arc<Transport>,
     auth: Authorization,
     path: Option<String>,
+    /// The collection that lists it, if it bears our mark there.
+    marked_in: Option<String>,
 }
 
 struct Refusal {
@@ -61,6 +65,8 @@ pub struct Endpoint {
     transport: Option<Arc<Transport>>,
     session: Option<Session>,
     refusals: HashMap<AccountKey, Refusal>,
+    /// Counts the looks for sessions that were left behind, since there was last a cause to look.
+    looks: u8,
     /// By the value of `spec.redfish.system`.
     pub systems: HashMap<Option<String>, Chosen>,
 }
@@ -94,6 +100,7 @@ impl Endpoint {
                     self.log_in(transport, account, redactor).await?
                 }
             };
+            self.close_leftovers(transport, account).await;
             let reply = transport.send(request, &auth).await?;
             if let Authorization::Token(token) = &auth
                 && !reply.status.is_success()
@@ -113,6 +120,15 @@ impl Endpoint {
                 return Err(ProviderError::retry(reason::BAD_REPLY, error.message));
             }
             self.delete_session(transport).await;
+        }
+    }
+
+    /// Only once after a start or a lost login, so that two operators at one BMC do not keep logging each other out.
+    async fn close_leftovers(&mut self, transport: &Transport, account: &Account) {
+        let Some(Session { auth, path: Some(own), marked_in: Some(sessions), .. }) = &self.session else { return };
+        if self.looks < MOST_LOOKS {
+            let done = leftovers::close(transport, auth, sessions, own, account.username.expose_secret()).await;
+            self.looks = if done { MOST_LOOKS } else { self.looks + 1 };
         }
     }
 
@@ -139,17 +155,33 @@ impl Endpoint {
         if let Some(refusal) = self.recent_refusal(account, Instant::now()) {
             return Err(auth_failed(transport, account, &refusal.summary));
         }
-        let sessions = sessions_link(transport, redactor).await?;
+        let root = service_root(transport, redactor).await?;
+        let sessions = root.links.sessions.get().unwrap_or(STANDARD_SESSIONS);
         // Over the new transport, which has just worked: the old one may pin a certificate that is gone.
         self.delete_session(transport).await;
 
         // The generated Session type would add read-only members, which strict BMCs refuse.
-        let body = json!({
-            "UserName": account.username.expose_secret(),
-            "Password": account.password.expose_secret(),
-        });
-        let request = Request::new(Method::POST, &sessions, Some(&body));
-        let reply = transport.send(&request, &Authorization::None).await.map_err(host_is_untouched)?;
+        let body = |is_marked: bool| {
+            let mut body =
+                json!({"UserName": account.username.expose_secret(), "Password": account.password.expose_secret()});
+            if is_marked {
+                body["Context"] = leftovers::MARK.into();
+            }
+            body
+        };
+        let mut is_marked = leftovers::can_mark(&root);
+        // A login whose reply is lost, or whose caller is dropped, leaves a session too.
+        let looks = std::mem::take(&mut self.looks);
+        let reply = loop {
+            let body = body(is_marked);
+            let request = Request::new(Method::POST, sessions, Some(&body));
+            let reply = transport.send(&request, &Authorization::None).await.map_err(host_is_untouched)?;
+            if !(is_marked && leftovers::refuses_mark(&reply)) {
+                break reply;
+            }
+            is_marked = false;
+        };
+        self.looks = looks;
         let basic = || Authorization::Basic { username: account.username.clone(), password: account.password.clone() };
         let (auth, path) = match (reply.status.as_u16(), reply.headers.get(TOKEN_HEADER)) {
             (200..300, Some(token)) => {
@@ -168,8 +200,8 @@ impl Endpoint {
             }
             _ => return Err(host_is_untouched(reply.refusal(&transport.origin, redactor))),
         };
-        let transport = transport.clone();
-        self.session = Some(Session { account: account.key, transport, auth: auth.clone(), path });
+        let (transport, marked_in) = (transport.clone(), is_marked.then(|| sessions.to_owned()));
+        self.session = Some(Session { account: account.key, transport, auth: auth.clone(), path, marked_in });
         Ok(auth)
     }
 
@@ -186,16 +218,15 @@ impl Endpoint {
 }
 
 /// Read without credentials, so a server that is not a BMC never gets the password.
-async fn sessions_link(transport: &Transport, redactor: &Redactor) -> Result<String> {
+async fn service_root(transport: &Transport, redactor: &Redactor) -> Result<ServiceRoot> {
     let request = Request::new(Method::GET, SERVICE_ROOT, None);
     let reply = transport.send(&request, &Authorization::None).await?;
     if reply.status.is_success() && reply.body.is_object() {
-        let root: ServiceRoot = serde_json::from_value(reply.body).unwrap_or_default();
-        return Ok(root.links.sessions.get().unwrap_or(STANDARD_SESSIONS).to_owned());
+        return Ok(serde_json::from_value(reply.body).unwrap_or_default());
     }
     // Against the specification, some BMCs guard even the root.
     if reply.status == StatusCode::UNAUTHORIZED {
-        return Ok(STANDARD_SESSIONS.to_owned());
+        return Ok(ServiceRoot::default());
     }
     let mut error = reply.refusal(&transport.origin, redactor);
     error.message += ", not a Redfish service root: check spec.redfish.url, and that Redfish is on";

@@ -10,6 +10,7 @@ mod discovery;
 mod endpoint;
 mod installer;
 mod inventory;
+mod leftovers;
 mod lenient;
 mod media;
 mod model;

@@ -7,6 +7,7 @@ use crate::lenient::{Amount, Link, Many, OrDefault, Text};
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ServiceRoot {
+    pub redfish_version: Text,
     pub systems: Link,
     pub managers: Link,
     pub links: OrDefault<Links>,

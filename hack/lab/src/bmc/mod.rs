@@ -14,7 +14,7 @@ mod sessions;
 mod wire;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -23,6 +23,7 @@ use tokio::task::JoinHandle;
 
 use crate::faults::Faults;
 use crate::hardware::Hardware;
+use crate::lock;
 
 #[derive(Clone)]
 pub struct BmcConfig {
@@ -103,10 +104,6 @@ impl Service {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Bmc {
     pub async fn start(hardware: Arc<dyn Hardware>, config: BmcConfig) -> anyhow::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("binding a port for a BMC")?;
@@ -159,7 +156,7 @@ impl Bmc {
     }
 
     pub fn open_sessions(&self) -> usize {
-        self.service.state().sessions.open_ids().len()
+        self.service.state().sessions.open().len()
     }
 
     /// Refused passwords since the start, whether sent to log in or with Basic authentication.
@@ -193,6 +190,13 @@ impl Bmc {
     pub fn swap_hardware(&self, hardware: Arc<dyn Hardware>) {
         self.service.state().host = Host::new(hardware);
         self.expire_sessions();
+    }
+
+    /// As a person or another program would, under the same account.
+    pub fn open_foreign_session(&self) -> anyhow::Result<()> {
+        let config = &self.service.config;
+        let opened = self.service.state().sessions.log_in(config, &config.username, &config.password, None);
+        opened.map(drop).ok().context("the BMC refused the login")
     }
 
     pub fn expire_sessions(&self) {

@@ -27,7 +27,7 @@ pub fn find(state: &mut State, path: &str) -> Option<Value> {
         return Some(system(&state.host));
     }
     let nameplate = state.host.hardware.nameplate();
-    let sessions = state.sessions.open_ids().iter().map(|id| session(id)).collect();
+    let sessions = state.sessions.open().iter().map(session).collect();
     let slots = Slot::ALL.map(|slot| virtual_media(slot, slot.image(&mut state.host).as_deref()));
     [root(), session_service()]
         .into_iter()
@@ -48,8 +48,9 @@ pub fn slot_path(slot: Slot) -> String {
     format!("{MEDIA}/{}", slot.id())
 }
 
-pub fn session(id: &str) -> Value {
-    resource(&format!("{SESSIONS}/{id}"), "Session", "v1_6_0", json!({"SessionType": "Redfish"}))
+pub fn session(session: &sessions::Session) -> Value {
+    let body = json!({"SessionType": "Redfish", "UserName": session.username, "Context": session.context});
+    resource(&format!("{SESSIONS}/{}", session.id), "Session", "v1_6_0", body)
 }
 
 fn link(path: &str) -> Value {

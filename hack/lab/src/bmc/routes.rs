@@ -89,10 +89,11 @@ fn read(service: &Service, path: &str) -> Result<Response, Fault> {
 fn log_in(service: &Service, mut parameters: Parameters) -> Result<Response, Fault> {
     let username: String = parameters.required("UserName")?;
     let password: String = parameters.required("Password")?;
+    let context = parameters.optional("Context")?;
     parameters.finish()?;
-    let session = service.state().sessions.log_in(&service.config, &username, &password)?;
-    let headers = [(TOKEN_HEADER, session.token), ("location", format!("{SESSIONS}/{}", session.id))];
-    Ok((StatusCode::CREATED, headers, Json(resources::session(&session.id))).into_response())
+    let session = service.state().sessions.log_in(&service.config, &username, &password, context)?;
+    let headers = [(TOKEN_HEADER, session.token.clone()), ("location", format!("{SESSIONS}/{}", session.id))];
+    Ok((StatusCode::CREATED, headers, Json(resources::session(&session))).into_response())
 }
 
 fn patch_system(service: &Service, headers: &HeaderMap, patch: Parameters) -> Result<(), Fault> {

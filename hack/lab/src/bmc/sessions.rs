@@ -20,6 +20,8 @@ const LOCKOUT: Duration = Duration::from_secs(300);
 pub struct Session {
     pub id: String,
     pub token: String,
+    pub username: String,
+    pub context: Option<String>,
     last_used: Instant,
 }
 
@@ -32,7 +34,13 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn log_in(&mut self, account: &BmcConfig, username: &str, password: &str) -> Result<Session, Fault> {
+    pub fn log_in(
+        &mut self,
+        account: &BmcConfig,
+        username: &str,
+        password: &str,
+        context: Option<String>,
+    ) -> Result<Session, Fault> {
         self.check_password(account, username, password)?;
         self.expire_idle();
         if self.open.len() >= CAPACITY {
@@ -41,7 +49,8 @@ impl Sessions {
             return Err(Fault::new(status, "SessionLimitExceeded", message));
         }
         let random = || Uuid::new_v4().simple().to_string();
-        let session = Session { id: random(), token: random(), last_used: Instant::now() };
+        let session =
+            Session { id: random(), token: random(), username: username.into(), context, last_used: Instant::now() };
         self.open.push(session.clone());
         Ok(session)
     }
@@ -58,9 +67,9 @@ impl Sessions {
         Ok(())
     }
 
-    pub fn open_ids(&mut self) -> Vec<String> {
+    pub fn open(&mut self) -> &[Session] {
         self.expire_idle();
-        self.open.iter().map(|session| session.id.clone()).collect()
+        &self.open
     }
 
     /// False if there is no such session.

@@ -45,10 +45,41 @@ async fn a_wrong_password_is_tried_once_and_a_changed_one_at_once() {
 async fn a_full_session_table_does_not_shut_the_operator_out() {
     let rig = Rig::start().await;
     for _ in 0..16 {
-        provider().inventory(&rig.target(), Depth::State).await.unwrap();
+        rig.bmc.open_foreign_session().unwrap();
     }
     rig.observe(&rig.target()).await.unwrap();
     assert_eq!((rig.bmc.open_sessions(), rig.bmc.failed_logins()), (16, 0));
+}
+
+#[tokio::test]
+async fn a_start_closes_the_sessions_of_killed_operators_and_no_others() {
+    let rig = Rig::start().await;
+    rig.bmc.open_foreign_session().unwrap();
+    for _ in 0..3 {
+        provider().inventory(&rig.target(), Depth::State).await.unwrap();
+        assert_eq!(rig.bmc.open_sessions(), 2);
+    }
+    // Two that both live do not go on logging each other out.
+    let other = provider();
+    for _ in 0..3 {
+        rig.observe(&rig.target()).await.unwrap();
+        other.inventory(&rig.target(), Depth::State).await.unwrap();
+    }
+    assert_eq!(rig.bmc.open_sessions(), 3);
+}
+
+#[tokio::test]
+async fn a_session_is_marked_only_where_the_service_takes_the_mark() {
+    for (version, marks) in [("1.9.0", vec![false]), ("1.17.0", vec![true, false])] {
+        let mut tree = tree(&["a"]);
+        merge(&mut tree, "/redfish/v1", json!({"RedfishVersion": version}));
+        let refuse_mark =
+            |seen: &Seen, _: &mut _| seen.body.get("Context").and_then(|_| refuse(400, "Context is unknown"));
+        let service = Scripted::start(tree, refuse_mark).await;
+        provider().inventory(&service.target(None), Depth::State).await.unwrap();
+        let logins = service.writes("/redfish/v1/SessionService/Sessions");
+        assert_eq!(logins.iter().map(|login| login.get("Context").is_some()).collect::<Vec<_>>(), marks);
+    }
 }
 
 #[tokio::test]
