@@ -10,9 +10,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::engine::leader::Election;
-use crate::engine::{Context, cache, probes};
+use crate::engine::{Context, cache, consumers, probes};
 use crate::options::Options;
-use crate::{allocation, class, host, machine, media, operation};
+use crate::{allocation, class, config_map, configuration, credential, host, machine, media, operation};
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
@@ -34,6 +34,7 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
     let mut parts = JoinSet::new();
     probes::serve(&ctx, &mut parts).await?;
     cache::watch(&ctx, writers, &mut parts);
+    consumers::watch(&ctx, &mut parts);
     let election = ctx.options.leader_elect.then(|| Election::new(&ctx.home, &ctx.options)).transpose()?.map(Arc::new);
     let work = async {
         ctx.cache.filled().await?;
@@ -68,7 +69,11 @@ fn start_controllers(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) {
     parts.spawn(ctx.control(&ctx.cache.hosts, host::reconcile));
     parts.spawn(ctx.control(&ctx.cache.classes, class::reconcile));
     parts.spawn(ctx.control(&ctx.cache.machines, machine::reconcile));
+    parts.spawn(ctx.control(&ctx.cache.credentials, credential::reconcile));
+    parts.spawn(ctx.control(&ctx.cache.versions, configuration::reconcile_version));
     if !ctx.options.paused {
+        parts.spawn(ctx.control(&ctx.cache.configurations, configuration::reconcile));
+        parts.spawn(ctx.control(&ctx.cache.config_maps, config_map::reconcile));
         parts.spawn(ctx.control(&ctx.cache.allocations, allocation::reconcile));
         parts.spawn(ctx.control(&ctx.cache.operations, operation::reconcile));
     }

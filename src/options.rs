@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Args};
+use kube::core::GroupVersionKind;
 use url::Url;
 
 #[derive(Args, Clone, Debug)]
@@ -40,6 +41,20 @@ pub struct Options {
     /// Where BMC Secrets, CA bundles and the operator's own key are
     #[arg(long, env = "MACHINEOPS_CREDENTIAL_SECRET_NAMESPACE", default_value = "machineops-system")]
     pub credential_secret_namespace: String,
+    /// Where the ConfigMaps of classes and of user data are
+    #[arg(long, env = "MACHINEOPS_PROVIDER_CONFIG_NAMESPACE", default_value = "machineops-system")]
+    pub provider_config_namespace: String,
+    /// A cluster-scoped kind whose objects' allocations are fenced when they go. It may be repeated
+    #[arg(long, env = "MACHINEOPS_ALLOCATION_CONSUMER_KIND", value_name = "GROUP/VERSION/KIND")]
+    #[arg(value_delimiter = ',', value_parser = kind)]
+    pub allocation_consumer_kind: Vec<GroupVersionKind>,
+    /// Allow Machines with `isolation: container`
+    #[arg(long, env = "MACHINEOPS_EXPERIMENTAL_CONTAINER_ISOLATION", action = ArgAction::Set, default_value_t = false)]
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
+    pub experimental_container_isolation: bool,
+    /// Changes nothing: capacity is always on
+    #[arg(long, env = "MACHINEOPS_ENABLE_CAPACITY", num_args = 0..=1, default_missing_value = "true", hide = true)]
+    pub enable_capacity: Option<bool>,
     /// Never pin a certificate on first contact
     #[arg(long, env = "MACHINEOPS_REQUIRE_PINS")]
     pub require_pins: bool,
@@ -49,10 +64,10 @@ pub struct Options {
     /// Only observe: update status, and change no host, claim or pin
     #[arg(long, env = "MACHINEOPS_PAUSED")]
     pub paused: bool,
-    /// Serve only the Hosts and classes of this Site
+    /// Serve only the Hosts, classes and Machines of this Site
     #[arg(long, env = "MACHINEOPS_SITE")]
     pub site: Option<String>,
-    /// Serve only the Hosts and classes of this provider
+    /// Serve only the Hosts, classes and Machines of this provider
     #[arg(long, env = "MACHINEOPS_PROVIDER")]
     pub provider: Option<String>,
 
@@ -93,6 +108,15 @@ pub struct Timing {
     /// How often a class is looked at, besides on each change
     #[arg(long, env = "MACHINEOPS_CLASS_REFRESH", default_value = "5m", value_parser = duration)]
     pub class_refresh: Duration,
+    /// The least time between two requests for a class's offerings, from 1s up
+    #[arg(long, env = "MACHINEOPS_CLASS_MIN_REQUEUE", default_value = "10s", value_parser = second_or_more)]
+    pub class_min_requeue: Duration,
+    /// After how long a provider's step counts as stalled
+    #[arg(long, env = "MACHINEOPS_STALL_THRESHOLD", default_value = "75m", value_parser = duration)]
+    pub stall_threshold: Duration,
+    /// The wait between two polls of a step that is stalled, or has lost its credential
+    #[arg(long, env = "MACHINEOPS_STALLED_POLL_INTERVAL", default_value = "5m", value_parser = duration)]
+    pub stalled_poll_interval: Duration,
     /// How long a power, media or cluster step may take
     #[arg(long, env = "MACHINEOPS_STEP_TIMEOUT", default_value = "5m", value_parser = duration)]
     pub step_timeout: Duration,
@@ -148,6 +172,18 @@ fn base_url(text: &str) -> Result<Url, String> {
 fn https_url(text: &str) -> Result<Url, String> {
     let url = base_url(text)?;
     (url.scheme() == "https").then_some(url).ok_or_else(|| "reports carry user data: give an https:// URL".to_owned())
+}
+
+fn kind(text: &str) -> Result<GroupVersionKind, String> {
+    match text.trim().split('/').collect::<Vec<_>>()[..] {
+        [group, version, kind] => Ok(GroupVersionKind::gvk(group, version, kind)),
+        [version, kind] => Ok(GroupVersionKind::gvk("", version, kind)),
+        _ => Err("give GROUP/VERSION/KIND, such as karpenter.sh/v1/NodeClaim".to_owned()),
+    }
+}
+
+fn second_or_more(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|given| given.as_secs() > 0).ok_or_else(|| "give 1s or more".to_owned())
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {

@@ -1,6 +1,6 @@
 //! Each mistake is named in a condition and on the command line, and none disturbs a running Node.
 
-use machineops_crds::{FailureReason, Host, HostState, MachineClass, MachineConfiguration, MachineOperation};
+use machineops_crds::{FailureReason, Host, HostState, MachineConfiguration, MachineOperation};
 use machineops_lab::LabConfig;
 use machineops_lab::bmc::BmcConfig;
 use serde_json::{Value, json};
@@ -84,10 +84,8 @@ async fn bad_settings_are_found_before_the_drain() {
 
     let labels = json!({"spec": {"template": {"kubernetes": {"nodeLabels": {"a": "b,c=d"}}}}});
     world.patch::<MachineConfiguration>("worker", labels).await;
-    replace_fails(&world, &node, "InvalidSpec", &["b,c=d"]).await;
-    let invalid =
-        |class: &MachineClass| reason(&class.status.as_ref().unwrap().conditions, "Ready") == "ConfigurationInvalid";
-    world.wait_for("workers", "is not Ready", invalid).await;
+    replace_fails(&world, &node, "ConfigurationInvalid", &["b,c=d"]).await;
+    world.class_shows("workers", "Ready", "ConfigurationInvalid").await;
     world.kubectl("machine allocate --class workers").await.failed_with(&["ClassNotReady", "b,c=d"]);
 
     world.kubectl("delete machineconfiguration worker").await.succeeded();

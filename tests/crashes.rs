@@ -1,11 +1,14 @@
-//! Killed operators, lost replies and restored backups do nothing twice.
+//! Killed operators, lost replies and a control plane that restarts do nothing twice.
+
+use std::time::Duration;
 
 use kube::ResourceExt;
-use machineops_crds::{Host, HostState, Machine, MachineOperation, MachinePhase, OperationKind, Step};
+use machineops_crds::{HostState, Machine, MachineOperation, MachinePhase, OperationKind, Step};
 use machineops_lab::bmc::Change;
-use serde_json::{Value, json};
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
-use crate::support::{HOST, INSTALLER_RUN, World, eventually};
+use crate::support::{HOST, INSTALLER_RUN, World, eventually, until};
 
 fn whole_life() -> Vec<Change> {
     let (install, off) = ([&INSTALLER_RUN[..], &[Change::PowerOn]].concat(), [Change::PowerOff]);
@@ -28,7 +31,7 @@ async fn an_operator_killed_after_each_change_to_the_host_repeats_none() {
                 (seen, kills) = (world.bmc().changes().len(), kills + 1);
                 world.start_operator(&[]).await;
             }
-            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+            tokio::time::sleep(Duration::from_millis(1)).await;
         }
         running.await.unwrap().succeeded();
     }
@@ -39,8 +42,7 @@ async fn an_operator_killed_after_each_change_to_the_host_repeats_none() {
         changes.into_iter().filter(|it| matches!(it, Change::PowerOn | Change::PowerOff)).collect::<Vec<_>>()
     };
     assert_eq!(power(world.bmc().changes()), power(whole_life()));
-    assert_eq!((world.bmc().media(), world.join_tokens().await.len(), world.has_partition_table()), (None, 0, false));
-    world.host_becomes(HOST, HostState::Available).await;
+    assert_nothing_is_left(&world).await;
 }
 
 #[tokio::test]
@@ -50,85 +52,6 @@ async fn a_lost_reply_to_a_power_request_is_looked_into_and_not_resent() {
         world.bmc().lose_reply_to(if command == LIFE[0] { Change::PowerOn } else { Change::PowerOff });
         world.kubectl(command).await.succeeded();
     }
-    assert_eq!(world.bmc().changes(), whole_life());
-}
-
-#[tokio::test]
-async fn a_join_token_is_minted_when_the_host_needs_it_and_renewed_until_it_has_joined() {
-    let world = World::start(1, &["--join-token-ttl=3s"]).await;
-    world.sim().hold_installer(true);
-    world.sim().hold_kubelet(true);
-    let allocate = world.spawn(LIFE[0]);
-    world.reaches(OperationKind::HostAllocate, Step::WriteImage).await;
-    assert!(world.join_tokens().await.is_empty());
-
-    world.sim().hold_installer(false);
-    let first = eventually("a token is minted", async || world.join_tokens().await.pop()).await.data.unwrap();
-    assert_eq!(first["auth-extra-groups"].0, b"system:bootstrappers:kubeadm:default-node-token");
-    let expiry: k8s_openapi::jiff::Timestamp = std::str::from_utf8(&first["expiration"].0).unwrap().parse().unwrap();
-    crate::support::until("it runs out", || k8s_openapi::jiff::Timestamp::now() > expiry).await;
-    world.sim().hold_kubelet(false);
-    allocate.await.unwrap().succeeded();
-    assert!(world.join_tokens().await.is_empty());
-}
-
-#[tokio::test]
-async fn a_ready_node_that_is_not_from_this_install_does_not_end_a_replace() {
-    let (mut world, node) = World::allocated(&[]).await;
-    world.stop_operator().await;
-    world.start_operator(&["--join-timeout=4s"]).await;
-    let mut old: k8s_openapi::api::core::v1::Node = world.get(&node).await.unwrap();
-    world.sim().hold_installer(true);
-    world.sim().hold_kubelet(true);
-    let replace = world.spawn(LIFE[1]);
-    world.reaches(OperationKind::HostReplace, Step::WriteImage).await;
-    (old.metadata.uid, old.metadata.resource_version) = (None, None);
-    world.api().create(&Default::default(), &old).await.unwrap();
-    world.ready_boot_id(&node).await;
-    world.sim().hold_installer(false);
-
-    replace.await.unwrap().failed_with(&["JoinTimeout", &node, "does not come from this install"]);
-    assert!(world.join_tokens().await.is_empty());
-}
-
-#[tokio::test]
-async fn a_restore_with_new_uids_and_no_status_touches_no_host() {
-    let (mut world, node) = World::allocated(&[]).await;
-    world.kubectl("machine replace web --force --operation-name replace").await.succeeded();
-    let changes = world.bmc().changes();
-    world.stop_operator().await;
-
-    let mut backup: Value = serde_json::from_str(&world.kubectl("get machineops -o json").await.succeeded()).unwrap();
-    for object in backup["items"].as_array_mut().unwrap() {
-        let name = format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
-        world
-            .kubectl(&format!(
-                r#"patch {name} --type merge -p {{"metadata":{{"finalizers":null,"ownerReferences":null}}}}"#
-            ))
-            .await;
-        world.kubectl(&format!("delete --ignore-not-found {name}")).await.succeeded();
-        object.as_object_mut().unwrap().remove("status");
-        let kept = ["name", "labels", "annotations", "finalizers"];
-        object["metadata"].as_object_mut().unwrap().retain(|key, _| kept.contains(&key.as_str()));
-    }
-    assert!(world.list::<Host>().await.is_empty());
-    world.lab.apply(&backup.to_string()).await.unwrap();
-    world.start_operator(&[]).await;
-
-    for operation in ["replace", &format!("{node}-allocate")] {
-        assert_eq!(world.finished(operation).await.failure().unwrap().reason, "OperationCopied");
-    }
-    let allocation = world.allocation_shows("web", "Allocated", "Allocated").await;
-    assert_ne!(allocation.id(), allocation.uid().as_deref());
-    assert_eq!(world.host_becomes(HOST, HostState::Claimed).await.claim_id(), allocation.id());
-    world
-        .wait_for(&node, "is Ready", |it: &Machine| {
-            it.status.as_ref().is_some_and(|it| it.phase == MachinePhase::Ready)
-        })
-        .await;
-    assert_eq!((world.bmc().changes(), world.list::<MachineOperation>().await.len()), (changes, 2));
-
-    world.kubectl(LIFE[2]).await.succeeded();
     assert_eq!(world.bmc().changes(), whole_life());
 }
 
@@ -157,7 +80,7 @@ async fn a_timeout_or_a_deletion_in_mid_install_leaves_the_host_off_and_a_new_re
 
 #[tokio::test]
 async fn a_timeout_lets_the_power_change_under_way_end_and_starts_no_other() {
-    let mut world = World::with_power_delay(Default::default(), std::time::Duration::from_secs(6)).await;
+    let mut world = World::with_power_delay(Default::default(), Duration::from_secs(6)).await;
     world.start_operator(&[]).await;
     world.lab.servers()[0].hardware.power_on(Default::default()).await.unwrap();
     world.quick_start().await;
@@ -165,20 +88,72 @@ async fn a_timeout_lets_the_power_change_under_way_end_and_starts_no_other() {
     assert_eq!((world.bmc().changes(), world.is_on()), (vec![Change::PowerOff], false));
 }
 
-#[tokio::test]
-async fn a_node_that_comes_too_late_is_not_shown_as_ready() {
-    let (world, node) = World::allocated(&[]).await;
-    world.sim().hold_kubelet(true);
-    world.create("MachineOperation", "replace", json!({"operationKind": "HostReplace", "machineRef": node})).await;
-    let mut token = eventually("a token is minted", async || world.join_tokens().await.pop()).await;
-    world.patch::<MachineOperation>("replace", json!({"spec": {"cancel": true}})).await;
-    world.finished("replace").await;
+async fn assert_nothing_is_left(world: &World) {
+    assert_eq!((world.bmc().media(), world.join_tokens().await.len(), world.has_partition_table()), (None, 0, false));
+    world.host_becomes(HOST, HostState::Available).await;
+    until("one session is left", || world.bmc().open_sessions() == 1).await;
+    eventually("no finalizer is left", async || {
+        (!world.kubectl("get machineops -o json").await.succeeded().contains("\"finalizers\"")).then_some(())
+    })
+    .await;
+}
 
-    // As for a kubelet that had its certificate in time, but whose CNI came late.
-    (token.metadata.uid, token.metadata.resource_version) = (None, None);
-    kube::Api::namespaced(world.lab.client(), "kube-system").create(&Default::default(), &token).await.unwrap();
-    world.sim().hold_kubelet(false);
-    let names_taint =
-        |it: &Machine| it.status.iter().flat_map(|it| &it.message).any(|it| it.contains("machineops.dev/startup"));
-    assert_eq!(world.wait_for(&node, "names the taint", names_taint).await.status.unwrap().phase, MachinePhase::Failed);
+#[tokio::test]
+async fn sigkill_at_seeded_moments_writes_each_disk_once() {
+    // A kill may catch the BMC reading the installer. That boot is made again once this has run out.
+    const FLAGS: [&str; 1] = ["--boot-timeout=2s"];
+    let seed = std::env::var("MACHINEOPS_FAULT_SEED").unwrap_or_default();
+    let mut world = World::start(1, &FLAGS).await;
+    let mut kills = 0;
+    for (command, disk_writes) in LIFE.into_iter().zip(1..) {
+        let running = world.spawn(command);
+        for _ in 0..8 {
+            let moment = 3 * u64::from(Sha256::digest(format!("{seed} {kills}"))[0]);
+            tokio::time::sleep(Duration::from_millis(moment)).await;
+            if !running.is_finished() {
+                world.kill_operator().await;
+                world.start_operator(&FLAGS).await;
+                kills += 1;
+            }
+        }
+        running.await.unwrap().succeeded();
+        assert_eq!(world.sim().disk_writes(), disk_writes, "{command}");
+    }
+    assert!(kills >= 6, "only {kills} kills");
+    assert_nothing_is_left(&world).await;
+}
+
+#[tokio::test]
+async fn a_boot_that_finds_no_operator_is_made_again_even_if_the_old_system_came_back() {
+    let mut world = World::with_power_delay(Default::default(), Duration::from_secs(1)).await;
+    world.start_operator(&[]).await;
+    world.quick_start().await;
+    let node = world.allocate("web").await;
+    world.kubectl(&format!("label node {node} by-hand=yes")).await.succeeded();
+    let (replace, changes) = (world.spawn(LIFE[1]), world.bmc().changes().len());
+    until("the boot is asked for", || world.bmc().changes()[changes..].contains(&Change::PowerOn)).await;
+    world.kill_operator().await;
+    world.wait_for(&node, "registers again", |_: &k8s_openapi::api::core::v1::Node| true).await;
+
+    world.start_operator(&["--boot-timeout=2s"]).await;
+    assert!(replace.await.unwrap().succeeded().contains("Power off for a retry"));
+    assert_eq!((world.sim().disk_writes(), world.bmc().media()), (2, None));
+    assert_eq!(world.get::<k8s_openapi::api::core::v1::Node>(&node).await.unwrap().labels()["by-hand"], "yes");
+}
+
+#[tokio::test]
+async fn a_restart_of_etcd_and_the_api_server_in_mid_operation_changes_no_outcome() {
+    let mut world = World::start(1, &[]).await;
+    for (command, after) in LIFE.into_iter().zip([Change::PowerOn, Change::PowerOff, Change::InsertMedia]) {
+        let (running, before) = (world.spawn(command), world.bmc().changes().len());
+        while !world.bmc().changes()[before..].contains(&after) {
+            assert!(!running.is_finished());
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        world.lab.restart_control_plane().await.unwrap();
+        running.await.unwrap().succeeded();
+    }
+    assert_eq!((world.bmc().changes(), world.sim().disk_writes()), (whole_life(), 3));
+    assert!(world.list::<MachineOperation>().await.iter().all(|operation| operation.failure().is_none()));
+    assert_nothing_is_left(&world).await;
 }

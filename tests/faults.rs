@@ -1,6 +1,8 @@
 //! The fault sweep: each command is run clean, then again with one fault at one request. Every run must end as the clean
 //! one did. `hack/test` runs a seeded sample, and `hack/test --faults` every point.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,10 +11,9 @@ use kube::ResourceExt;
 use machineops_crds::{Host, HostState, Machine, MachineAllocation, MachineOperation};
 use machineops_lab::bmc::Change;
 use machineops_lab::faults::{Fault, Faults, Place, Point, Trace};
-use machineops_lab::{LabConfig, Servers};
 use sha2::{Digest, Sha256};
 
-use crate::support::{World, eventually};
+use crate::support::{World, eventually, until};
 
 /// One life of a host. Each command leaves the lab ready for the next, and the last for the first.
 const LIFE: [&str; 4] = [
@@ -43,10 +44,7 @@ struct Sweep {
 impl Sweep {
     /// There are two servers, so that a second claim has somewhere to land.
     async fn start() -> Self {
-        let mut world = World::empty(LabConfig { servers: Servers::Simulated(2), ..LabConfig::default() }).await;
-        let faults = world.lab.inject_faults().await.unwrap();
-        world.start_operator(&[]).await;
-        world.quick_start().await;
+        let (world, faults) = World::with_faults(2, &[]).await;
         Self { world, faults }
     }
 
@@ -73,8 +71,6 @@ impl Sweep {
                 biased;
                 () = self.faults.request_hangs() => {
                     self.world.kill_operator().await;
-                    // The session of a killed operator stays until it times out.
-                    self.world.lab.servers().iter().for_each(|server| server.bmc.expire_sessions());
                     self.world.start_operator(&[]).await;
                 }
                 finished = &mut ended => break finished,
@@ -85,14 +81,8 @@ impl Sweep {
         assert!(finished.success, "{command}, with {point:?} at {:?}: {finished:#?}", trace.struck);
 
         let (world, after) = (&self.world, self.counters());
-        // A session whose token never arrived cannot be closed.
-        let lost_login = trace.struck.as_ref().is_some_and(|request| request.ends_with("/Sessions"));
-        for server in world.lab.servers() {
-            assert!(server.bmc.open_sessions() <= 1 + usize::from(lost_login), "{command}, with {point:?}");
-            if lost_login {
-                server.bmc.expire_sessions();
-            }
-        }
+        let no_spare_session = || world.lab.servers().iter().all(|server| server.bmc.open_sessions() <= 1);
+        until(&format!("no spare session is left by {command}, with {point:?}"), no_spare_session).await;
         let changes = before.iter().zip(&after).flat_map(|(before, after)| after.0[before.0.len()..].to_vec());
         let effects = Effects {
             power: changes
@@ -149,40 +139,62 @@ async fn settled(client: kube::Client) {
     .await;
 }
 
-/// Takes each command's points in an order that follows from the seed, one in each life.
-async fn sweep(most_lives: usize) {
+/// Takes each command's points in an order that follows from the seed, one in each life. The labs share the work.
+async fn sweep(labs: usize, most_lives: usize) {
+    // A run may make fewer requests than the clean one, so a point that was not reached is tried again.
+    const TRIES: usize = 3;
     let seed = std::env::var("MACHINEOPS_FAULT_SEED").unwrap_or_default();
-    let mut sweep = Sweep::start().await;
-    let mut clean = sweep.clean_life().await;
-    for (command, (_, points)) in LIFE.iter().zip(&mut clean) {
-        points.sort_by_cached_key(|point| Sha256::digest(format!("{seed} {command} {point:?}")));
-    }
+    let mut sweeps = futures::future::join_all((0..labs).map(|_| Sweep::start())).await;
+    let clean = sweeps[0].clean_life().await;
     let total: usize = clean.iter().map(|(_, points)| points.len()).sum();
-    let lives = clean.iter().map(|(_, points)| points.len()).max().unwrap().min(most_lives);
-    let (mut tried, mut struck) = (0, 0);
-    for life in 0..lives {
-        for (command, (want, points)) in LIFE.iter().zip(&clean) {
-            let point = points.get(life).copied();
-            println!("life {} of {lives}: {command}: {point:?}", life + 1);
-            let (effects, trace) = sweep.run(command, point).await;
-            assert_eq!(effects, *want, "{command}, with {point:?} at {:?}", trace.struck);
-            tried += usize::from(point.is_some());
-            struck += usize::from(trace.struck.is_some());
+    let queues = LIFE.iter().zip(&clean).map(|(command, (_, points))| {
+        let mut points = points.clone();
+        points.sort_by_cached_key(|point| Sha256::digest(format!("{seed} {command} {point:?}")));
+        points.into_iter().take(most_lives).map(|point| (point, 1)).collect()
+    });
+    let queues: RefCell<Vec<VecDeque<_>>> = RefCell::new(queues.collect());
+    let (covered, missed) = (RefCell::new(BTreeMap::<_, usize>::new()), RefCell::new(0));
+    let work = async |sweep: &mut Sweep| {
+        while queues.borrow().iter().any(|queue| !queue.is_empty()) {
+            for (index, (command, (want, _))) in LIFE.iter().zip(&clean).enumerate() {
+                let next = queues.borrow_mut()[index].pop_front();
+                // The first and the last make the life. The others add nothing without a fault.
+                if next.is_none() && [1, 2].contains(&index) {
+                    continue;
+                }
+                let (effects, trace) = sweep.run(command, next.map(|(point, _)| point)).await;
+                assert_eq!(effects, *want, "{command}, with {next:?} at {:?}", trace.struck);
+                match next {
+                    Some((point, _)) if trace.struck.is_some() => {
+                        let verb = command.split(' ').nth(1).unwrap();
+                        *covered.borrow_mut().entry(format!("{verb} at the {:?}", point.place)).or_default() += 1;
+                    }
+                    Some((point, tries)) if tries < TRIES => queues.borrow_mut()[index].push_back((point, tries + 1)),
+                    Some(_) => *missed.borrow_mut() += 1,
+                    None => {}
+                }
+            }
+            println!("{} points to go", queues.borrow().iter().map(VecDeque::len).sum::<usize>());
         }
-    }
-    println!("{struck} fault points covered with no violation, of {tried} tried and {total} in the clean run");
-    assert!(struck * 2 > tried, "most faults were never reached");
+    };
+    futures::future::join_all(sweeps.iter_mut().map(work)).await;
+    let (covered, missed) = (covered.take(), missed.take());
+    let struck: usize = covered.values().sum();
+    println!(
+        "{covered:#?}\n{struck} fault points covered with no violation, of {total} in the clean run. {missed} were never reached."
+    );
+    assert!(struck > missed * 2, "too many faults were never reached");
 }
 
 #[tokio::test]
 async fn a_seeded_sample_of_faults_changes_no_outcome() {
-    sweep(4).await;
+    sweep(1, 4).await;
 }
 
-#[tokio::test]
-#[ignore = "takes over an hour: run `hack/test --faults`"]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "takes half an hour: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome() {
-    sweep(usize::MAX).await;
+    sweep(3, usize::MAX).await;
 }
 
 #[tokio::test]

@@ -91,7 +91,7 @@ async fn only_the_first_boot_of_the_right_machine_gets_the_job() {
 }
 
 #[tokio::test]
-async fn a_host_whose_erase_fails_stays_off_and_withheld_until_one_succeeds() {
+async fn b8_a_host_whose_erase_fails_stays_off_and_withheld_until_one_succeeds() {
     let (world, _) = World::allocated(&[]).await;
     world.sim().hold_installer(true);
     let release = world.spawn("machine release web --force");

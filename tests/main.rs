@@ -3,14 +3,27 @@
 
 mod api;
 mod bad_input;
+mod claims;
+mod classes;
+mod cloud_allocations;
+mod cloud_operations;
+mod configurations;
 mod crashes;
+mod dead_hardware;
+mod deletion;
 mod drains;
 mod faults;
+mod holds;
 mod hosts;
 mod installer_calls;
+mod joins;
+mod layers;
 mod main_job;
+mod manual;
 mod operator;
 mod queue;
+mod restore;
+mod scopes;
 mod support;
 mod user_data;
 mod vm;

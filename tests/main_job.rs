@@ -150,10 +150,11 @@ async fn power_commands_reach_their_state_and_send_only_what_is_missing() {
 #[tokio::test]
 async fn allocations_that_race_each_get_a_host_of_their_own_or_wait() {
     let world = World::start(3, &[]).await;
-    let free =
-        |count| move |class: &MachineClass| class.status.as_ref().is_some_and(|status| status.free_hosts == count);
+    let free = |count| {
+        move |class: &MachineClass| class.status.as_ref().is_some_and(|status| status.free_hosts == Some(count))
+    };
     let class = world.wait_for("workers", "offers three Hosts", free(3)).await;
-    assert_eq!(class.status.unwrap().offerings.iter().map(|offering| offering.count).collect::<Vec<_>>(), [3]);
+    assert_eq!(class.status.unwrap().offerings.iter().map(|offering| offering.count).collect::<Vec<_>>(), [Some(3)]);
 
     let commands: Vec<_> =
         (0..6).map(|n| world.spawn(&format!("machine allocate --class workers --name a{n}"))).collect();
@@ -219,7 +220,7 @@ async fn an_allocation_waits_for_a_host_that_fits_and_its_node_gets_the_offering
 
     world.kubectl(&format!("label host r1-02 {ZONE}=west")).await.succeeded();
     let status = world.allocation_shows("web", "Allocated", "Allocated").await.status.unwrap();
-    assert_eq!((&*status.snapshot.unwrap().host_name, status.zone.as_deref()), ("r1-02", Some("west")));
+    assert_eq!((&*status.snapshot.unwrap().host_name.unwrap(), status.zone.as_deref()), ("r1-02", Some("west")));
     let node = world.get::<Node>(&status.node_ref.unwrap().name).await.unwrap();
     let keys = [ZONE, "node.kubernetes.io/instance-type", "machineops.dev/capacity-type"];
     assert_eq!(keys.map(|key| &*node.labels()[key]), ["west", "64cpu-256gi", "OnDemand"]);

@@ -3,10 +3,7 @@
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
-use clap::{Args, FromArgMatches};
 use kube::ResourceExt;
-use kube::config::{Config, Kubeconfig};
-use machineops::options::Options;
 use machineops_crds::{Host, HostState, MachineAllocation, MachineOperation, OperationPhase, PowerState};
 use machineops_lab::LabConfig;
 use machineops_lab::bmc::Change;
@@ -42,6 +39,10 @@ async fn without_an_installer_power_works_and_an_install_says_what_is_missing() 
     let cases = [
         (not_an_iso.as_str(), "hack/images installer"),
         ("--provider=Nope", "Redfish"),
+        ("--allocation-consumer-kind=NodeClaim", "GROUP/VERSION/KIND"),
+        ("--allocation-consumer-kind=karpenter.sh/v1/NodeClaim", "install its CRD"),
+        ("--allocation-consumer-kind=v1/Pod", "cluster-scoped"),
+        ("--class-min-requeue=999ms", "1s or more"),
         ("--credential-secret-namespace=nope", "nope"),
     ];
     for (flag, word) in cases {
@@ -85,10 +86,7 @@ async fn a_second_replica_acts_only_once_the_first_has_gone() {
 async fn a_leader_that_was_frozen_in_mid_call_sends_nothing_when_it_wakes() {
     const REBOOT: &str = "machine reboot r1-01 --force --operation-name";
     let flags = ["--leader-elect", "--leader-elect-lease-duration=6s", "--takeover-wait=2s", "--host-poll-interval=1h"];
-    let mut world = World::empty(LabConfig::default()).await;
-    let faults = world.lab.inject_faults().await.unwrap();
-    world.start_operator(&flags).await;
-    world.quick_start().await;
+    let (world, faults) = World::with_faults(1, &flags).await;
     world.kubectl("machine power-on r1-01").await.succeeded();
     faults.begin(None);
     world.kubectl(&format!("{REBOOT} rehearsal")).await.succeeded();
@@ -162,7 +160,7 @@ impl Provider for Curious {
     }
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[tokio::test]
 async fn any_provider_is_called_only_after_the_record_and_gets_user_data_when_it_asks() {
     let world = World::empty(LabConfig::default()).await;
     let inner = Redfish::new(Default::default()).unwrap();
@@ -172,29 +170,14 @@ async fn any_provider_is_called_only_after_the_record_and_gets_user_data_when_it
         user_data: Mutex::default(),
         unrecorded: Mutex::default(),
     });
-    let variables = world.lab.operator_settings();
-    let flags = variables.iter().filter_map(|(name, value)| {
-        Some(format!("--{}={}", name.strip_prefix("MACHINEOPS_")?.to_lowercase().replace('_', "-"), value.to_str()?))
-    });
-    let parser = Options::augment_args(clap::Command::new("run").no_binary_name(true));
-    let options = Options::from_arg_matches(&parser.get_matches_from(flags)).unwrap();
-    let kubeconfig = Kubeconfig::read_from(world.lab.kubeconfig()).unwrap();
-    let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
-    let operator = machineops::operator::run_in(config, options, vec![provider.clone()]);
-
-    let scenario = async {
-        world.lab.apply(&world.lab.manifests().replace("provider: Redfish", "provider: Curious")).await.unwrap();
-        world.host_becomes(HOST, HostState::Available).await;
-        world.sim().hold_installer(true);
-        let allocate = world.spawn("machine allocate --class workers");
-        eventually("the request mints a token", async || world.join_tokens().await.pop()).await;
-        world.sim().hold_installer(false);
-        allocate.await.unwrap().succeeded();
-    };
-    tokio::select! {
-        result = operator => panic!("the operator stopped: {result:?}"),
-        () = scenario => {}
-    }
+    let _operator = world.run_in_process(vec![provider.clone()], &[]).await;
+    world.lab.apply(&world.lab.manifests().replace("provider: Redfish", "provider: Curious")).await.unwrap();
+    world.host_becomes(HOST, HostState::Available).await;
+    world.sim().hold_installer(true);
+    let allocate = world.spawn("machine allocate --class workers");
+    eventually("the request mints a token", async || world.join_tokens().await.pop()).await;
+    world.sim().hold_installer(false);
+    allocate.await.unwrap().succeeded();
     assert_eq!(*provider.user_data.lock().unwrap(), world.sim().user_data());
     assert_eq!(*provider.unrecorded.lock().unwrap(), [""; 0]);
     assert_eq!(world.list::<MachineOperation>().await[0].phase(), OperationPhase::Complete);

@@ -18,10 +18,6 @@ async fn waits_for(world: &World, operation: &str, blocker: &str) {
         .await;
 }
 
-async fn failure_of(world: &World, operation: &str) -> String {
-    world.finished(operation).await.failure().unwrap().reason
-}
-
 #[tokio::test]
 async fn operations_queue_by_host_however_they_name_it() {
     let (world, node) = World::allocated(&[]).await;
@@ -51,7 +47,7 @@ async fn a_release_cancels_what_is_ahead_of_it() {
 
     world.kubectl("machine release web --force").await.succeeded();
     replace.await.unwrap().failed_with(&["Cancelled", "a release"]);
-    assert_eq!(failure_of(&world, "reboot").await, "MachineFenced");
+    assert_eq!(world.failure_of("reboot").await, "MachineFenced");
     assert_eq!((world.is_on(), world.has_partition_table(), world.join_tokens().await.len()), (false, false, 0));
 }
 
@@ -71,7 +67,7 @@ async fn an_operation_never_reaches_the_next_holder_of_its_host() {
         world.sim().log().iter().any(|line| line.contains("refused this boot"))
     })
     .await;
-    assert_eq!(failure_of(&world, "queued").await, "ClaimChanged");
+    assert_eq!(world.failure_of("queued").await, "ClaimChanged");
     world.kubectl("machine release web --force").await.failed_with(&["OwnershipUnknown"]);
     replace.await.unwrap().failed_with(&["no longer held"]);
     assert_eq!((world.bmc().changes(), world.sim().disk_writes()), (changes, 1));
@@ -86,7 +82,7 @@ async fn deleting_an_allocation_only_fences_it_and_nobody_else_can_release_it() 
     for (name, kind) in [(format!("{node}-release"), "HostRelease"), ("again".to_owned(), "HostAllocate")] {
         let spec = json!({"operationKind": kind, "machineRef": node, "allocationRef": {"name": "web", "uid": allocation.uid()}});
         world.create("MachineOperation", &name, spec).await;
-        assert_eq!(failure_of(&world, &name).await, "OperationNotRecorded");
+        assert_eq!(world.failure_of(&name).await, "OperationNotRecorded");
         world.kubectl(&format!("delete machineoperation {name}")).await.succeeded();
     }
 
@@ -121,7 +117,7 @@ async fn an_operation_with_no_valid_target_or_provider_fails_with_its_reason() {
     for (index, (spec, want)) in cases.into_iter().enumerate() {
         let name = format!("case-{index}");
         let got = match world.try_create("MachineOperation", &name, spec.clone()).await {
-            Ok(()) => failure_of(&world, &name).await,
+            Ok(()) => world.failure_of(&name).await,
             Err(_) => "refused".to_owned(),
         };
         assert_eq!(got, want, "{spec}");
@@ -168,9 +164,9 @@ async fn an_operation_waits_for_its_dependencies_without_blocking_them() {
     create("hen", "HostPowerOn", &["egg"]).await;
     create("egg", "HostPowerOn", &["hen"]).await;
     create("chick", "HostPowerOn", &["egg"]).await;
-    let reasons = [failure_of(&world, "hen").await, failure_of(&world, "egg").await];
+    let reasons = [world.failure_of("hen").await, world.failure_of("egg").await];
     assert!(reasons.contains(&"DependencyCycle".to_owned()), "{reasons:?}");
-    assert_eq!(failure_of(&world, "chick").await, "DependencyFailed");
+    assert_eq!(world.failure_of("chick").await, "DependencyFailed");
     assert_eq!(world.bmc().changes(), [Change::PowerOn, Change::PowerOff]);
 }
 

@@ -1,74 +1,137 @@
-//! Rendered user data, judged by cloud-init itself.
+//! Rendered user data, judged by cloud-init, kubeadm and a shell.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 
-use machineops::bootstrap::{ClusterInfo, render};
-use machineops_crds::{NodeInput, Taint, TaintEffect};
+use machineops::bootstrap::{ClusterInfo, Contents, Registration, Seed, render};
+use machineops_crds::{Agent, Artifact, BootstrapInput, Flavor, NodeInput, Taint, TaintEffect};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 const AWKWARD: &str =
     "it's \"so\" {{ 7*7 }} {% raw %} {# #}\n#x: [y\r\n  - \\ $HOME `id` %h \t\u{7f}\u{85}\u{2028}\u{feff} é🙂 ";
+const FLAVORS: [Flavor; 3] = [Flavor::Kubelet, Flavor::Kubeadm, Flavor::Agent];
 
-/// Every value that a user or a cluster supplies is `text`.
-fn render_with(text: &str) -> machineops::bootstrap::Seed {
-    let pair = || [(text.to_owned(), text.to_owned())].into();
-    let cluster = ClusterInfo {
-        api_server: text.into(),
-        ca_certificate: text.into(),
-        cluster_dns: vec![text.into()],
-        version: text.into(),
-        provider_labels: pair(),
-        kubelet_config: json!({"maxPods": 64, text: {text: [text]}}).as_object().unwrap().clone(),
-    };
-    let taint = Taint { key: text.into(), value: Some(text.into()), effect: TaintEffect::NoExecute };
-    let node = NodeInput {
-        name: text.into(),
-        provider_id: text.into(),
-        labels: pair(),
-        taints: vec![taint.clone()],
-        startup_taints: vec![taint],
-    };
-    render(&cluster, &node, "uid", &text.into()).unwrap()
+struct Inputs {
+    cluster: ClusterInfo,
+    node: NodeInput,
+    bootstrap: BootstrapInput,
+    contents: Contents,
+    token: String,
 }
 
-fn schema_check(user_data: &str) -> Result<(), String> {
+impl Inputs {
+    /// Every value that a user or a cluster supplies is `text`.
+    fn all(text: &str, flavor: Flavor) -> Self {
+        let pair = || [(text.to_owned(), text.to_owned())].into();
+        let cluster = ClusterInfo {
+            api_server: text.into(),
+            ca_certificate: text.into(),
+            cluster_dns: vec![text.into()],
+            version: text.into(),
+            provider_labels: pair(),
+            kubelet_config: json!({"maxPods": 64, text: {text: [text]}}).as_object().unwrap().clone(),
+        };
+        let taint = |effect| vec![Taint { key: text.into(), value: Some(text.into()), effect }];
+        let node = NodeInput {
+            name: text.into(),
+            provider_id: Some(text.into()),
+            external_cloud_provider: false,
+            labels: pair(),
+            taints: taint(TaintEffect::NoExecute),
+            startup_taints: taint(TaintEffect::NoSchedule),
+        };
+        let mut bootstrap = BootstrapInput::default();
+        (bootstrap.recipe.flavor, bootstrap.recipe.values) = (flavor, [("v".into(), text.into())].into());
+        Self { cluster, node, bootstrap, contents: Contents::default(), token: text.into() }
+    }
+
+    fn with_layers(layers: &[(&str, &str)]) -> Self {
+        let mut inputs = Self::all("plain", Flavor::Kubelet);
+        inputs.contents.cloud_configs =
+            layers.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect();
+        inputs
+    }
+
+    fn render(&self) -> anyhow::Result<Seed> {
+        let Self { cluster, node, bootstrap, contents, token } = self;
+        render(
+            &Registration { cluster, node, bootstrap, operation_uid: "uid", token: &token.as_str().into() },
+            contents,
+        )
+    }
+
+    fn text(&self) -> String {
+        self.render().unwrap().user_data.expose_secret().to_owned()
+    }
+
+    fn config(&self) -> Value {
+        parse(&self.text())
+    }
+}
+
+fn parse(yaml: &str) -> Value {
+    serde_saphyr::from_str(yaml).unwrap()
+}
+
+fn file<'a>(config: &'a Value, name: &str) -> &'a Value {
+    config["write_files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|file| file["path"].as_str().unwrap().ends_with(name))
+        .unwrap()
+}
+
+fn content<'a>(config: &'a Value, name: &str) -> &'a str {
+    file(config, name)["content"].as_str().unwrap()
+}
+
+fn check_with(program: &str, arguments: &[&str], text: &str) -> Result<(), String> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, user_data).unwrap();
-    let output = Command::new("cloud-init").args(["schema", "--config-file"]).arg(file.path()).output();
-    let output = output.expect("cloud-init is not on PATH: run the tests with hack/test");
+    fs::write(&file, text).unwrap();
+    let output = Command::new(program).args(arguments).arg(file.path()).output();
+    let output = output.expect("a checker is not on PATH: run the tests with hack/test");
     if output.status.success() { Ok(()) } else { Err(format!("{output:?}")) }
 }
 
 #[test]
 fn user_data_passes_the_cloud_init_schema_whatever_the_values() {
-    for text in ["plain", AWKWARD, "", "null", "0123"] {
-        schema_check(render_with(text).user_data.expose_secret()).unwrap();
+    let schema_check = |text: &str| check_with("cloud-init", &["schema", "--config-file"], text);
+    for (text, flavor) in ["plain", AWKWARD, "", "null", "0123", AWKWARD].into_iter().zip(FLAVORS.repeat(2)) {
+        let mut inputs = Inputs::all(text, flavor);
+        inputs.contents.bootstrap_files = [("run".into(), text.into())].into();
+        inputs.bootstrap.recipe.agent_artifact = Some(Artifact { url: text.into(), sha256: text.into() });
+        schema_check(&inputs.text()).unwrap();
+        assert_eq!(inputs.text(), inputs.text());
     }
     schema_check("#cloud-config\nwrite_files: [{content: no path}]\n").unwrap_err();
 }
 
 #[test]
 fn every_value_comes_out_as_it_went_in() {
-    let seed = render_with(AWKWARD);
-    let parse = |yaml: &str| serde_saphyr::from_str::<Value>(yaml).unwrap();
-    let config = parse(seed.user_data.expose_secret());
+    let inputs = Inputs::all(AWKWARD, Flavor::Kubelet);
+    let config = inputs.config();
     assert_eq!(config.as_object().unwrap().keys().collect::<Vec<_>>(), ["hostname", "runcmd", "write_files"]);
-    let file = |name: &str| {
-        let mut files = config["write_files"].as_array().unwrap().iter();
-        files.find(|file| file["path"].as_str().unwrap().ends_with(name)).unwrap()["content"].as_str().unwrap()
-    };
-    let (kubeconfig, kubelet) = (parse(file("bootstrap-kubelet.conf")), parse(file("config.yaml")));
+    let (kubeconfig, kubelet) =
+        (parse(content(&config, "bootstrap-kubelet.conf")), parse(content(&config, "config.yaml")));
+    let kubeadm = parse(content(&Inputs::all(AWKWARD, Flavor::Kubeadm).config(), "kubeadm.yaml"));
     let values = [
         &config["hostname"],
-        &parse(&seed.meta_data)["local-hostname"],
-        &json!(file("ca.crt")),
+        &parse(&inputs.render().unwrap().meta_data)["local-hostname"],
+        &file(&config, "ca.crt")["content"],
         &kubeconfig["users"][0]["user"]["token"],
         &kubelet["providerID"],
         &kubelet["clusterDNS"][0],
         &kubelet["registerWithTaints"][0]["key"],
         &kubelet["registerWithTaints"][1]["value"],
         &kubelet[AWKWARD][AWKWARD][0],
+        &kubeadm["nodeRegistration"]["name"],
+        &kubeadm["nodeRegistration"]["taints"][0]["value"],
+        &kubeadm["nodeRegistration"]["kubeletExtraArgs"][1]["value"],
     ];
     for (index, value) in values.into_iter().enumerate() {
         assert_eq!(value, AWKWARD, "{index}");
@@ -78,5 +141,230 @@ fn every_value_comes_out_as_it_went_in() {
         (&kubelet["maxPods"], &kubelet["registerWithTaints"][2]["key"]),
         (&json!(64), &json!("machineops.dev/startup"))
     );
-    assert_eq!(file("20-machineops.conf").lines().count(), 3, "a value has added a line to the unit");
+    assert_eq!(content(&config, "20-machineops.conf").lines().count(), 3, "a value has added a line to the unit");
+}
+
+#[test]
+fn kubeadm_accepts_its_join_configuration() {
+    let validate = |text: &str| check_with("kubeadm", &["config", "validate", "--config"], text);
+    let config = Inputs::all("plain", Flavor::Kubeadm).config();
+    // It looks for the discovery file.
+    let discovery = tempfile::NamedTempFile::new().unwrap();
+    let text = content(&config, "kubeadm.yaml")
+        .replace("/var/lib/machineops/discovery.conf", discovery.path().to_str().unwrap());
+    validate(&text).unwrap();
+    validate(&text.replace("kubeletExtraArgs", "kubeletArgs")).unwrap_err();
+}
+
+#[test]
+fn the_agent_gets_its_settings_under_upstreams_names() {
+    let mut inputs = Inputs::all("a", Flavor::Agent);
+    let settings = |inputs: &Inputs| {
+        serde_json::from_str::<Value>(content(&inputs.config(), "/tmp/unbounded-agent.json")).unwrap()
+    };
+    inputs.node.labels = [("a", "machine's"), ("own", "x")].map(|(key, value)| (key.into(), value.into())).into();
+    let mut want = json!({
+        "MachineName": "a",
+        "Isolation": "nspawn",
+        "Cluster": {"CaCertBase64": "YQ==", "ClusterDNS": "a", "Version": "va"},
+        "Kubelet": {
+            "ApiServer": "https://a",
+            "Auth": {"BootstrapToken": "a"},
+            "Labels": {"a": "a", "own": "x", "machineops.dev/operation-uid": "uid"},
+            "RegisterWithTaints": ["a=a:NoExecute", "a=a:NoSchedule", "machineops.dev/startup:NoSchedule"],
+            "Configuration": {"providerID": "a"},
+        },
+    });
+    assert_eq!(settings(&inputs), want);
+
+    (inputs.bootstrap.kubernetes_version, inputs.bootstrap.container_isolation) = (Some("1.33.2".into()), true);
+    inputs.bootstrap.agent =
+        serde_json::from_value(json!({"image": "i", "downloads": {"cni": {"version": "1"}}})).unwrap();
+    (want["Cluster"]["Version"], want["OCIImage"]) = (json!("v1.33.2"), json!("i"));
+    (want["Downloads"], want["Experimental"]) = (json!({"CNI": {"Version": "1"}}), json!({"ContainerIsolation": true}));
+    assert_eq!(settings(&inputs), want);
+    let modes = ["unbounded-agent.json", "machina-agent-install.sh"]
+        .map(|name| file(&inputs.config(), name)["permissions"].clone());
+    assert_eq!(modes, ["0600", "0755"]);
+}
+
+/// Plays cloud-init in a folder: each path that the user data writes is moved there, and services are stand-ins.
+struct Boot {
+    root: tempfile::TempDir,
+}
+
+impl Boot {
+    fn new() -> Self {
+        let boot = Self { root: tempfile::tempdir().unwrap() };
+        for program in ["systemctl", "kubeadm"] {
+            boot.write(&format!("usr/bin/{program}"), format!("#!/bin/sh\necho {program} \"$@\"\n"), 0o755);
+        }
+        boot
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.root.path().join(path.trim_start_matches('/'))
+    }
+
+    fn write(&self, path: &str, content: impl AsRef<[u8]>, mode: u32) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    fn artifact(&self, name: &str, content: &[u8]) -> Artifact {
+        self.write(name, content, 0o644);
+        Artifact { url: format!("file://{}", self.path(name).display()), sha256: hex::encode(Sha256::digest(content)) }
+    }
+
+    /// Returns what was printed.
+    fn run(&self, config: &Value) -> String {
+        let moved = |text: &str| {
+            let own = ["/var/lib/", "/etc/", "/usr/bin/kubelet", "/usr/local/", "/tmp/unbounded-", "/tmp/machina-"];
+            own.iter().fold(text.to_owned(), |text, path| text.replace(path, self.path(path).to_str().unwrap()))
+        };
+        let shell = |key: &str| {
+            let line = |command: &Value| match command.as_array() {
+                Some(words) => words.iter().map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" "),
+                None => command.as_str().unwrap().to_owned(),
+            };
+            let script: Vec<_> = config[key].as_array().into_iter().flatten().map(line).collect();
+            let path = format!("{}:{}", self.path("usr/bin").display(), std::env::var("PATH").unwrap());
+            let output =
+                Command::new("sh").args(["-c", &moved(&script.join("\n"))]).env("PATH", path).output().unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        };
+        shell("bootcmd");
+        for file in config["write_files"].as_array().unwrap() {
+            let [path, content, mode] = ["path", "content", "permissions"].map(|key| file[key].as_str().unwrap());
+            self.write(path, moved(content), u32::from_str_radix(mode, 8).unwrap());
+        }
+        shell("runcmd")
+    }
+}
+
+#[test]
+fn the_bootstrap_files_run_first_and_the_host_joins_only_if_they_succeed() {
+    for (flavor, join) in [(Flavor::Kubelet, "restart --no-block kubelet"), (Flavor::Kubeadm, "kubeadm join")] {
+        for code in [0, 1] {
+            let (boot, mut inputs) = (Boot::new(), Inputs::all("plain", flavor));
+            let files = [("run".into(), format!("cat greeting; exit {code}")), ("greeting".into(), AWKWARD.into())];
+            inputs.contents.bootstrap_files = files.into();
+            let printed = boot.run(&inputs.config());
+            assert!(printed.starts_with(AWKWARD) && printed.contains(join) == (code == 0), "{printed}");
+            assert_eq!(
+                boot.path("var/lib/unbounded/bootstrap").metadata().unwrap().permissions().mode() & 0o777,
+                0o700
+            );
+            if flavor == Flavor::Kubelet {
+                assert!(
+                    content(&inputs.config(), "20-machineops.conf").contains("test -e /var/lib/machineops/may-join")
+                );
+                assert_eq!(boot.path("var/lib/machineops/may-join").exists(), code == 0);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_artifact_is_used_only_if_its_digest_holds() {
+    let packing = Boot::new();
+    packing.write("unbounded-agent", "#!/bin/sh\necho \"agent $1\"; cat \"$UNBOUNDED_AGENT_CONFIG_FILE\"\n", 0o755);
+    let archive =
+        Command::new("tar").args(["-cz", "unbounded-agent"]).current_dir(packing.path("")).output().unwrap().stdout;
+
+    for (flavor, started) in
+        [(Flavor::Agent, "agent start\n{\"Cluster\""), (Flavor::Kubelet, "restart --no-block kubelet")]
+    {
+        for is_intact in [true, false] {
+            let (boot, mut inputs) = (Boot::new(), Inputs::all("plain", flavor));
+            let mut artifact = boot.artifact("it's$(here);", &archive);
+            if !is_intact {
+                artifact.sha256 = "0".repeat(64);
+            }
+            inputs.bootstrap.recipe.agent_artifact = Some(artifact);
+            let printed = boot.run(&inputs.config());
+            assert_eq!(
+                (printed.contains(started), printed.contains("has the SHA-256")),
+                (is_intact, !is_intact),
+                "{printed}"
+            );
+            assert_eq!(boot.path("usr/bin/kubelet").exists(), is_intact && flavor == Flavor::Kubelet);
+            assert!(
+                !boot.path("tmp/unbounded-agent.json").exists() && !boot.path("tmp/machina-agent-install.sh").exists()
+            );
+        }
+    }
+
+    let (boot, mut inputs) = (Boot::new(), Inputs::all("plain", Flavor::Agent));
+    for architecture in ["amd64", "arm64"] {
+        boot.artifact(&format!("mirror/download/v1/unbounded-agent-linux-{architecture}.tar.gz"), &archive);
+    }
+    let base_url = Some(format!("file://{}", boot.path("mirror").display()));
+    inputs.bootstrap.agent = Agent { base_url, version: Some("v1".into()), ..Agent::default() };
+    assert!(boot.run(&inputs.config()).contains("agent start"));
+}
+
+#[test]
+fn layers_merge_in_order_and_the_join_comes_last() {
+    let mut inputs = Inputs::with_layers(&[
+        ("site/a", "#cloud-config\nntp: {enabled: yes, servers: [a]}\ntimezone: UTC\nruncmd: [first]\nhostname: mine"),
+        ("class/empty", "#cloud-config\n# nothing yet\n"),
+        ("class/b", "ntp: {servers: [b]}\ntimezone: Etc/GMT\nruncmd:\nwrite_files: [{path: /x, permissions: 0644}]"),
+        ("allocation/c.tera", "runcmd:\n  - [echo, {{ values.v | yaml }}, {{ node_name | yaml }}]"),
+    ]);
+    inputs.bootstrap.recipe.values.insert("v".into(), AWKWARD.into());
+    let config = inputs.config();
+    assert_eq!(config["ntp"], json!({"enabled": true, "servers": ["a", "b"]}));
+    assert_eq!([&config["timezone"], &config["hostname"]], ["Etc/GMT", "plain"]);
+    assert_eq!(config["write_files"][0], json!({"path": "/x", "permissions": 0o644}));
+    let commands = config["runcmd"].as_array().unwrap();
+    assert_eq!(commands[..2], [json!("first"), json!(["echo", AWKWARD, "plain"])]);
+    assert_eq!(commands.last().unwrap()[1], "restart");
+}
+
+#[test]
+fn a_layer_as_an_editor_saves_it_gives_the_same_user_data() {
+    let clean = "#cloud-config\nruncmd:\n  - a\nwrite_files:\n  - path: /x\n    content: |\n      one\n      two\n";
+    let want = Inputs::with_layers(&[("m/k", clean)]).text();
+    let saved = [
+        clean.replace('\n', "\r\n"),
+        format!("\u{feff}{clean}"),
+        format!("\n\n{clean}\n\n"),
+        clean.replace("#cloud-config\n", ""),
+        clean.replace("#cloud-config\n", "#cloud-config\n---\n"),
+    ];
+    for (text, name) in saved.iter().flat_map(|text| ["m/k", "m/k.tera"].map(|name| (text, name))) {
+        assert_eq!(Inputs::with_layers(&[(name, text)]).text(), want, "{name} {text:?}");
+    }
+}
+
+#[test]
+fn a_layer_that_cannot_be_used_is_named_and_never_quoted() {
+    let (deep, big) = (format!("a: {}", "[".repeat(100_000)), format!("a: {}", "hunter2 ".repeat(140_000)));
+    let bomb =
+        (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |text, n| format!("{text}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
+    let cases = [
+        ("m/k", "password: hunter2\n  oops: [", "line 2"),
+        ("m/k", "#!/bin/sh\necho hunter2", "script"),
+        ("m/k", "## template: jinja\n#cloud-config\na: hunter2", "jinja"),
+        ("m/k", "- hunter2", "mapping"),
+        ("m/k", "a: 1\n---\nb: hunter2", "YAML"),
+        ("m/k", "a: hunter2\na: 2", "YAML"),
+        ("m/k", &deep, "YAML"),
+        ("m/k", &bomb, "YAML"),
+        ("m/k", &big, "1 MiB"),
+        ("m/k", "runcmd: hunter2", "runcmd must be a list"),
+        ("m/k.tera", "password: hunter2 {{ values.missing }}", "missing"),
+        ("m/k.tera", "password: hunter2 {{ token }}", "token"),
+        (
+            "m/k.tera",
+            "{% for a in range(end=99999) %}{% for b in range(end=99999) %}x{% endfor %}{% endfor %}",
+            "1 MiB",
+        ),
+    ];
+    for (name, text, word) in cases {
+        let error = format!("{:#}", Inputs::with_layers(&[(name, text)]).render().unwrap_err());
+        assert!(error.contains(word) && error.contains(name) && !error.contains("hunter2"), "{word}: {error}");
+    }
 }

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{
-    CapacityType, ConfigurationRef, Drain, Failure, NameRef, Offering, Record, RootDisk, Taint, Template, UidRef, keys,
-};
+use crate::common::unchanged;
+use crate::{CapacityType, NameRef, OwnedResource, Snapshot, Taint, UidRef, UserData, keys};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -24,34 +23,42 @@ use crate::{
 ))]
 #[kube(printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeRef.name"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new(unchanged(&["consumerRef", "resources", "requirements", "nodeTemplate", "userData"]))
+    .message("the spec cannot be changed, but for lifecycle"))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineAllocationSpec {
     #[x_kube(validation = Rule::new("self == oldSelf").message("classRef cannot be changed"))]
     pub class_ref: UidRef,
-    /// Who asked for it.
+    /// Who asked for it. If the operator watches that kind, the allocation is fenced when the consumer goes.
     pub consumer_ref: Option<ConsumerRef>,
-    /// The least that the Host must have: `cpu`, `memory`, or a name that ends in `/gpu`.
+    /// The least that the offering must leave for pods.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub resources: BTreeMap<String, Quantity>,
     /// On the labels of the Host and of its offering.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requirements: Vec<Requirement>,
-    /// Read once, when the Machine is made.
     pub node_template: Option<NodeTemplate>,
+    /// The last layer of user data.
+    pub user_data: Option<UserData>,
     /// Only `Released` gives the host back, and erases it. Deleting the allocation merely fences it.
     #[serde(default)]
     #[x_kube(validation = Rule::new("oldSelf != 'Released' || self == 'Released'").message("a release cannot be undone"))]
     pub lifecycle: Lifecycle,
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConsumerRef {
     #[serde(default)]
     pub api_group: String,
+    #[schemars(length(min = 1))]
     pub kind: String,
+    #[schemars(length(min = 1))]
     pub name: String,
-    pub uid: String,
+    /// If absent, any object of that name.
+    #[schemars(length(min = 1))]
+    pub uid: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -100,9 +107,13 @@ pub enum Lifecycle {
 #[serde(rename_all = "camelCase", default)]
 pub struct MachineAllocationStatus {
     pub observed_generation: Option<i64>,
+    #[serde(rename = "allocationID")]
+    pub allocation_id: Option<String>,
     pub snapshot: Option<Snapshot>,
     #[serde(rename = "providerID")]
     pub provider_id: Option<String>,
+    #[serde(rename = "providerResourceID")]
+    pub provider_resource_id: Option<String>,
     pub instance_type: Option<String>,
     pub zone: Option<String>,
     pub capacity_type: Option<CapacityType>,
@@ -114,6 +125,10 @@ pub struct MachineAllocationStatus {
     pub capacity: BTreeMap<String, Quantity>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub allocatable: BTreeMap<String, Quantity>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub owned_resources: Vec<OwnedResource>,
     pub failure_reason: Option<FailureReason>,
     pub failure_message: Option<String>,
     pub conditions: Vec<Condition>,
@@ -134,71 +149,6 @@ pub enum FailureReason {
     AuthFailed,
     ProviderConflict,
     ProviderFailed,
-}
-
-/// What was chosen for an allocation. Later edits to the class do not reach it.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Snapshot {
-    #[serde(rename = "classUID")]
-    pub class_uid: String,
-    pub class_generation: Option<i64>,
-    pub provider: String,
-    pub site_name: Option<String>,
-    pub host_name: String,
-    pub offering: Option<Offering>,
-    pub configuration: ConfigurationRef,
-    pub template: Template,
-    pub root_disk: Option<RootDisk>,
-}
-
-impl Record for Snapshot {
-    const KEY: &'static str = keys::SNAPSHOT;
-}
-
-/// An allocation's operations. One runs only if it is entered here, and one that is entered is never made again.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Ledger {
-    /// Why the allocation was refused before any operation was made.
-    pub refusal: Option<Failure>,
-    pub allocate: Option<LedgerEntry>,
-    pub release: Option<LedgerEntry>,
-    /// The Machine is gone and the Host is given back.
-    pub closed: bool,
-}
-
-impl Record for Ledger {
-    const KEY: &'static str = keys::LEDGER;
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LedgerEntry {
-    pub operation: UidRef,
-    pub ending: Option<Ending>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Ending {
-    Complete,
-    Failed(Failure),
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ReleaseRequest {
-    /// Raising it tries a failed release again.
-    pub retry: u32,
-    pub drain: Option<Drain>,
-}
-
-impl Record for ReleaseRequest {
-    const KEY: &'static str = keys::RELEASE;
 }
 
 impl MachineAllocation {

@@ -1,13 +1,16 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector, Time};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{ConfigurationRef, NameRef, RootDisk};
+use crate::common::unchanged;
+use crate::{
+    ClassBootstrap, ConfigMapRef, ConfigurationRef, ContentRef, NameRef, RootDisk, UidRef, UserData, VersionRef,
+};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -18,20 +21,34 @@ use crate::{ConfigurationRef, NameRef, RootDisk};
 #[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
 #[kube(printcolumn(name = "Free", type_ = "integer", json_path = ".status.freeHosts"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[x_kube(validation = Rule::new(
-    "has(self.siteRef) == has(oldSelf.siteRef) && (!has(self.siteRef) || self.siteRef == oldSelf.siteRef)"
-).message("siteRef cannot be changed"))]
+#[x_kube(validation = Rule::new(unchanged(&["siteRef"])).message("siteRef cannot be changed"))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineClassSpec {
     pub site_ref: Option<NameRef>,
     #[schemars(length(min = 1, max = 63))]
     #[x_kube(validation = Rule::new("self == oldSelf").message("provider cannot be changed"))]
     pub provider: String,
-    /// The Hosts that this class may claim. An empty selector takes all.
+    /// For a cloud provider: its settings.
+    pub provider_config_ref: Option<ProviderConfigRef>,
+    /// For a provider of Hosts: those that this class may claim. An empty selector takes all.
     pub host_selector: Option<LabelSelector>,
     pub configuration_ref: ConfigurationRef,
     /// For Hosts that have no `rootDisk` of their own.
     pub root_disk: Option<RootDisk>,
+    pub bootstrap: Option<ClassBootstrap>,
+    pub user_data: Option<UserData>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderConfigRef {
+    /// It must be empty.
+    pub api_group: Option<String>,
+    /// It can only be `ConfigMap`.
+    pub kind: Option<String>,
+    #[serde(flatten)]
+    pub config_map: ConfigMapRef,
 }
 
 #[skip_serializing_none]
@@ -39,12 +56,19 @@ pub struct MachineClassSpec {
 #[serde(rename_all = "camelCase", default)]
 pub struct MachineClassStatus {
     pub observed_generation: Option<i64>,
-    pub free_hosts: i64,
+    /// A hash of all that decides what is installed. No UID is in it, so a restore does not change it.
+    pub resolved_revision: Option<String>,
+    pub site: Option<UidRef>,
+    pub credential: Option<UidRef>,
+    pub provider_config: Option<ContentRef>,
+    pub bootstrap_files: Option<ContentRef>,
+    pub configuration: Option<VersionRef>,
+    pub free_hosts: Option<i64>,
     pub offerings: Vec<Offering>,
     pub conditions: Vec<Condition>,
 }
 
-/// One shape of free Host, in one zone.
+/// One shape of free Host or of cloud instance, in one zone.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -59,8 +83,43 @@ pub struct Offering {
     pub availability: Availability,
     #[serde(default)]
     pub capacity: BTreeMap<String, Quantity>,
-    #[serde(default)]
-    pub count: i64,
+    pub overhead: Option<Overhead>,
+    pub price: Option<Price>,
+    pub observed_at: Option<Time>,
+    /// An offering of Hosts does not expire.
+    pub valid_until: Option<Time>,
+    /// How many Hosts of this shape are free.
+    pub count: Option<i64>,
+}
+
+/// What pods cannot use of the capacity.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Overhead {
+    pub kube_reserved: BTreeMap<String, Quantity>,
+    pub system_reserved: BTreeMap<String, Quantity>,
+    pub eviction_threshold: BTreeMap<String, Quantity>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Price {
+    pub currency: String,
+    /// A decimal number.
+    pub per_hour: String,
+    pub source: Option<String>,
+    pub observed_at: Option<Time>,
+}
+
+impl MachineClass {
+    pub fn site(&self) -> Option<&str> {
+        self.spec.site_ref.as_ref().map(|site| site.name.as_str())
+    }
+
+    pub fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |status| &status.conditions)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -30,10 +30,23 @@ impl UidRef {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct NamespacedRef {
+pub struct ConfigMapRef {
+    /// It can only be the operator's `--provider-config-namespace`.
+    #[schemars(length(max = 63))]
+    pub namespace: Option<String>,
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
+    pub name: String,
+}
+
+/// A ConfigMap, with the SHA-256 of its data.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ContentRef {
     pub namespace: String,
     pub name: String,
+    pub uid: String,
+    pub hash: String,
 }
 
 #[skip_serializing_none]
@@ -86,4 +99,12 @@ pub trait Record: Serialize + DeserializeOwned {
 
 pub(crate) fn is_false(value: &bool) -> bool {
     !value
+}
+
+/// The CEL for optional fields that stay as they are. Comparing optional values is shorter, but over the cost limit.
+pub(crate) fn unchanged(paths: &[&str]) -> String {
+    let same = |path| {
+        format!("has(self.{path}) == has(oldSelf.{path}) && (!has(self.{path}) || self.{path} == oldSelf.{path})")
+    };
+    paths.iter().map(same).collect::<Vec<_>>().join(" && ")
 }

@@ -242,6 +242,10 @@ pub struct RedfishStatus {
 }
 
 impl Host {
+    pub fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |status| &status.conditions)
+    }
+
     pub fn claim_id(&self) -> Option<&str> {
         self.spec.claim_ref.as_ref().map(|claim| claim.id.as_str())
     }

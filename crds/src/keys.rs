@@ -2,7 +2,15 @@
 
 /// On an allocation, its Machine, its operations and the Host that it claims. Unlike a UID, it survives a restore.
 pub const ALLOCATION_ID: &str = "machineops.dev/allocation-id";
-/// On an operation: the UID of the Host that it queues for. Host names can be too long for a label.
+/// On an allocation.
+pub const ALLOCATION_UID: &str = "machineops.dev/allocation-uid";
+pub const CONSUMER_UID: &str = "machineops.dev/consumer-uid";
+/// On an allocation that was made to take another's place: that one's ID.
+pub const SPARE_FOR: &str = "machineops.dev/spare-for";
+/// On a version: its configuration's name, and its number.
+pub const CONFIGURATION: &str = "machineops.dev/machine-configuration";
+pub const CONFIGURATION_VERSION: &str = "machineops.dev/machine-configuration-version";
+/// On an operation: the UID of the Host, or of the cloud instance's Machine, that it queues for.
 pub const HOST_UID: &str = "machineops.dev/host-uid";
 pub const CLASS: &str = "machineops.dev/machine-class";
 pub const SITE: &str = "machineops.dev/site";
@@ -18,6 +26,17 @@ pub const OPERATION_UID: &str = "machineops.dev/operation-uid";
 pub const ALLOCATION_FINALIZER: &str = "machineops.dev/machineallocation";
 pub const OPERATION_FINALIZER: &str = "machineops.dev/machineoperation";
 pub const HOST_FINALIZER: &str = "machineops.dev/claimed";
+/// On a ConfigMap, followed by the UID of an operation that still has to read it.
+pub const INPUT_FINALIZER_PREFIX: &str = "machineoperations.machineops.dev/";
+
+/// On a configuration: the highest number ever given to a version of it.
+pub const LATEST_VERSION: &str = "machineops.dev/latest-version";
+/// On a version that has been used for a host.
+pub const DEPLOYED: &str = "machineops.dev/deployed";
+/// On a Machine: what its last install put on it, as JSON.
+pub const INSTALLED: &str = "machineops.dev/installed";
+/// On a Machine in a cloud: what its provider last said that it had made, as JSON.
+pub const INSTANCE: &str = "machineops.dev/instance";
 
 /// Keeps pods off a new Node until its labels, taints and cordon are restored.
 pub const STARTUP_TAINT: &str = "machineops.dev/startup";
@@ -51,3 +70,5 @@ pub const SNAPSHOT: &str = "machineops.dev/snapshot";
 pub const LEDGER: &str = "machineops.dev/ledger";
 /// On an allocation: how to release it, as JSON. `kubectl machine release` writes it.
 pub const RELEASE: &str = "machineops.dev/release";
+/// On a released allocation: who chose to let go of its host with nothing erased. `kubectl machine resolve` writes it.
+pub const ABANDONED_BY: &str = "machineops.dev/abandoned-by";

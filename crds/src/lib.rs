@@ -3,27 +3,35 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns of the same type look alike to clippy")]
 
 mod allocation;
+mod allocation_records;
+mod bootstrap;
 mod class;
 mod common;
 mod configuration;
+mod credential;
 mod host;
 mod host_records;
 pub mod keys;
 mod machine;
 mod operation;
+mod operation_input;
 mod operation_status;
 mod site;
 
 pub use allocation::*;
+pub use allocation_records::*;
+pub use bootstrap::*;
 pub use class::*;
 pub use common::*;
 pub use configuration::*;
+pub use credential::*;
 pub use host::*;
 pub use host_records::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 pub use machine::*;
 pub use operation::*;
+pub use operation_input::*;
 pub use operation_status::*;
 pub use site::*;
 

@@ -1,10 +1,12 @@
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{DURATION_PATTERN, NAME_PATTERN, is_false};
+use crate::common::{DURATION_PATTERN, NAME_PATTERN, is_false, unchanged};
 use crate::{MachineOperationStatus, UidRef};
 
 #[skip_serializing_none]
@@ -12,6 +14,12 @@ use crate::{MachineOperationStatus, UidRef};
 #[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineOperation", category = "machineops")]
 #[kube(status = "MachineOperationStatus", shortname = "mop", derive = "PartialEq")]
 #[kube(doc = "One job against a host, and the only thing that ever changes one. It runs once.")]
+#[kube(validation = Rule::new("!self.?status.?allocation.hasValue() || self.spec.operationKind == 'HostAllocate'")
+    .message("status.allocation is only for HostAllocate"))]
+#[kube(validation = Rule::new(
+    "!oldSelf.?status.?allocation.hasValue() \
+     || (self.?status.?allocation.hasValue() && self.status.allocation == oldSelf.status.allocation)"
+).message("status.allocation cannot be changed"))]
 #[kube(printcolumn(name = "Machine", type_ = "string", json_path = ".spec.machineRef"))]
 #[kube(printcolumn(name = "Host", type_ = "string", json_path = ".status.targets[0].hostRef"))]
 #[kube(printcolumn(name = "Operation", type_ = "string", json_path = ".spec.operationKind"))]
@@ -26,8 +34,14 @@ use crate::{MachineOperationStatus, UidRef};
 ).message("machineRef and hostRef cannot be changed"))]
 #[x_kube(validation = Rule::new("has(self.allocationRef) == (self.operationKind in ['HostAllocate', 'HostRelease'])")
     .message("allocationRef is required for HostAllocate and HostRelease, and refused for other kinds"))]
-#[x_kube(validation = Rule::new("!has(self.allocationRef) || (has(self.machineRef) && !has(self.ttlSecondsAfterFinished))")
+#[x_kube(validation = Rule::new("!has(self.allocationRef) || (has(self.machineRef) && !has(self.ttlSecondsAfterFinished) && !has(self.ttlSecondsAfterFailed))")
     .message("HostAllocate and HostRelease need machineRef, and take no TTL"))]
+#[x_kube(validation = Rule::new(unchanged(&["machineSelector", "parameters", "quarantine"]))
+    .message("machineSelector, parameters and quarantine cannot be changed"))]
+#[x_kube(validation = Rule::new(format!("!has(self.allocationRef) || ({})", unchanged(&["dependsOn", "timeout"])))
+    .message("the spec of an allocation's operation cannot be changed, but for cancel and drain"))]
+#[x_kube(validation = Rule::new("!has(self.quarantine) || self.operationKind == 'HostRelease'")
+    .message("quarantine is only for HostRelease"))]
 #[x_kube(validation = Rule::new("!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)")
     .message("a cancel cannot be undone"))]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +58,11 @@ pub struct MachineOperationSpec {
     pub machine_selector: Option<LabelSelector>,
     #[x_kube(validation = Rule::new("self == oldSelf").message("allocationRef cannot be changed"))]
     pub allocation_ref: Option<UidRef>,
+    /// The provider gets them with each request.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, String>,
+    /// For a release: power the Host off and set it aside, with nothing erased.
+    pub quarantine: Option<Quarantine>,
     /// If absent, the finished operation stays.
     #[schemars(range(min = 0))]
     pub ttl_seconds_after_finished: Option<i32>,
@@ -71,6 +90,8 @@ impl MachineOperationSpec {
             host_ref: None,
             machine_selector: None,
             allocation_ref: None,
+            parameters: BTreeMap::new(),
+            quarantine: None,
             ttl_seconds_after_finished: None,
             ttl_seconds_after_failed: None,
             timeout: None,
@@ -100,9 +121,19 @@ impl OperationKind {
         matches!(self, Self::HostAllocate | Self::HostReplace)
     }
 
-    pub fn overwrites_disk(self) -> bool {
+    /// It takes a Node away, or makes one.
+    pub fn changes_node(self) -> bool {
         self.installs() || self == Self::HostRelease
     }
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Quarantine {
+    /// Who says that the server is off, in place of its BMC.
+    #[schemars(length(min = 1, max = 256))]
+    pub assumed_off_by: Option<String>,
 }
 
 #[skip_serializing_none]

@@ -1,11 +1,10 @@
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{ChosenDisk, Identity, MachineOperation, RootDisk, Taint};
+use crate::common::is_false;
+use crate::{ChosenDisk, Input, MachineOperation, Record, keys};
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +18,8 @@ pub struct MachineOperationStatus {
     pub conditions: Vec<Condition>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<TargetStatus>,
+    /// For a HostAllocate in a cloud.
+    pub allocation: Option<InstanceReport>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,7 +37,12 @@ pub enum OperationPhase {
 #[serde(rename_all = "camelCase", default)]
 pub struct TargetStatus {
     pub machine_ref: Option<String>,
-    pub host_ref: String,
+    /// Absent for a cloud instance.
+    pub host_ref: Option<String>,
+    /// The Machine's generation at the start.
+    pub observed_generation: Option<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
     pub phase: OperationPhase,
     pub stage: Option<Stage>,
     pub message: Option<String>,
@@ -48,6 +54,11 @@ pub struct TargetStatus {
     /// How often the current step was begun. It is raised before each try.
     pub attempts: i32,
     pub last_attempt_at: Option<Time>,
+    /// A try at the current step may have taken effect, with no reply to show it.
+    #[serde(skip_serializing_if = "is_false")]
+    pub unsure: bool,
+    /// When the provider was first asked to stop the current step.
+    pub stopping_since: Option<Time>,
     /// The last ten errors after which a step was tried again. One that repeats is listed once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<FailedAttempt>,
@@ -57,6 +68,7 @@ pub struct TargetStatus {
     #[serde(rename = "bootID")]
     pub boot_id: Option<String>,
     pub install: Option<InstallStatus>,
+    pub instance: Option<InstanceReport>,
     /// Why the last boot of the installer that was turned away was turned away.
     pub refused_boot: Option<String>,
     /// When the join token that was minted last runs out.
@@ -81,36 +93,34 @@ pub enum Stage {
     UpdatingCluster,
 }
 
-/// Frozen at the start. Later edits to the Machine, its Host or its configuration do not reach it.
+/// What a cloud provider says that it has made.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Input {
-    #[serde(rename = "hostUID")]
-    pub host_uid: String,
-    /// The claim that the Host must still have before each change to it.
-    #[serde(rename = "allocationID")]
-    pub allocation_id: Option<String>,
-    /// The hardware that must answer before each change.
-    pub identity: Identity,
-    pub host_image: Option<String>,
-    pub host_image_checksum: Option<String>,
-    pub root_disk: Option<RootDisk>,
-    pub node: Option<NodeInput>,
+pub struct InstanceReport {
+    #[serde(rename = "providerID")]
+    pub provider_id: Option<String>,
+    #[serde(rename = "nodeProviderID")]
+    pub node_provider_id: Option<String>,
+    #[serde(rename = "nativeID")]
+    pub native_id: Option<String>,
+    pub instance_type: Option<String>,
+    pub zone: Option<String>,
+    pub image: Option<String>,
+    pub owned_resources: Vec<OwnedResource>,
 }
 
+impl Record for InstanceReport {
+    const KEY: &'static str = keys::INSTANCE;
+}
+
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct NodeInput {
-    pub name: String,
-    #[serde(rename = "providerID")]
-    pub provider_id: String,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub labels: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub taints: Vec<Taint>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub startup_taints: Vec<Taint>,
+pub struct OwnedResource {
+    pub id: String,
+    /// Tells a re-created resource from the original.
+    #[serde(rename = "nativeID")]
+    pub native_id: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -122,8 +132,11 @@ pub struct StepStatus {
     pub provider: Option<String>,
     pub started_at: Option<MicroTime>,
     pub ended_at: Option<MicroTime>,
-    #[serde(default, skip_serializing_if = "crate::common::is_false")]
+    #[serde(default, skip_serializing_if = "is_false")]
     pub failed: bool,
+    /// It may have changed or created a host.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub sent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -131,14 +144,23 @@ pub enum Step {
     Preflight,
     Drain,
     PowerOff,
+    AssumeOff,
+    FreeVolumes,
     DeleteNode,
     AttachInstaller,
     BootInstaller,
     WriteImage,
     EraseDisk,
+    ResetHost,
     StopInstaller,
     DetachInstaller,
     PowerOn,
+    Reboot,
+    CreateInstance,
+    RebuildInstance,
+    DeleteInstance,
+    RecordInstance,
+    CleanUpInstance,
     JoinNode,
     RevokeToken,
     Uncordon,
@@ -173,7 +195,7 @@ pub struct InstallStatus {
     pub disk: Option<ChosenDisk>,
     pub done_bytes: Option<i64>,
     pub total_bytes: Option<i64>,
-    #[serde(default, skip_serializing_if = "crate::common::is_false")]
+    #[serde(default, skip_serializing_if = "is_false")]
     pub done: bool,
     pub failure: Option<Failure>,
 }
@@ -199,6 +221,19 @@ impl TargetStatus {
 
     pub fn current(&self) -> Option<&StepStatus> {
         self.steps.iter().find(|step| step.ended_at.is_none())
+    }
+
+    pub fn plans(&self, name: Step) -> bool {
+        self.steps.iter().any(|step| step.name == name)
+    }
+
+    /// Whether the operation writes a Host's root disk.
+    pub fn overwrites_disk(&self) -> bool {
+        self.plans(Step::WriteImage) || self.plans(Step::EraseDisk)
+    }
+
+    pub fn is_host_touched(&self) -> bool {
+        self.steps.iter().any(|step| step.sent)
     }
 
     pub fn has_started(&self, name: Step) -> bool {

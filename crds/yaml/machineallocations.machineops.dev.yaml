@@ -57,22 +57,28 @@ spec:
                 - message: classRef cannot be changed
                   rule: self == oldSelf
               consumerRef:
-                description: Who asked for it.
+                description: >-
+                  Who asked for it. If the operator watches that kind, the allocation is fenced
+                  when the consumer goes.
                 nullable: true
                 properties:
                   apiGroup:
                     default: ""
                     type: string
                   kind:
+                    minLength: 1
                     type: string
                   name:
+                    minLength: 1
                     type: string
                   uid:
+                    description: If absent, any object of that name.
+                    minLength: 1
+                    nullable: true
                     type: string
                 required:
                 - kind
                 - name
-                - uid
                 type: object
               lifecycle:
                 default: Active
@@ -87,7 +93,6 @@ spec:
                 - message: a release cannot be undone
                   rule: oldSelf != 'Released' || self == 'Released'
               nodeTemplate:
-                description: Read once, when the Machine is made.
                 nullable: true
                 properties:
                   labels:
@@ -205,11 +210,61 @@ spec:
 
                     This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                   x-kubernetes-int-or-string: true
-                description: "The least that the Host must have: `cpu`, `memory`, or a name that ends in `/gpu`."
+                description: The least that the offering must leave for pods.
+                type: object
+              userData:
+                description: The last layer of user data.
+                nullable: true
+                properties:
+                  configMapRef:
+                    description: >-
+                      An immutable ConfigMap. Each key holds a cloud-config, or a template of one if
+                      it ends in `.tera`.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      namespace:
+                        description: It can only be the operator's `--provider-config-namespace`.
+                        maxLength: 63
+                        nullable: true
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  flavor:
+                    description: >-
+                      How the host joins. The last layer that gives one wins, and the default is
+                      `Kubelet`.
+                    enum:
+                    - Kubelet
+                    - Kubeadm
+                    - Agent
+                    - null
+                    nullable: true
+                    type: string
+                  values:
+                    additionalProperties:
+                      type: string
+                    description: What the templates of all layers see as `values`. Later layers win.
+                    type: object
                 type: object
             required:
             - classRef
             type: object
+            x-kubernetes-validations:
+            - message: the spec cannot be changed, but for lifecycle
+              rule: >-
+                has(self.consumerRef) == has(oldSelf.consumerRef) && (!has(self.consumerRef) ||
+                self.consumerRef == oldSelf.consumerRef) && has(self.resources) ==
+                has(oldSelf.resources) && (!has(self.resources) || self.resources == oldSelf.resources) &&
+                has(self.requirements) == has(oldSelf.requirements) && (!has(self.requirements) ||
+                self.requirements == oldSelf.requirements) && has(self.nodeTemplate) ==
+                has(oldSelf.nodeTemplate) && (!has(self.nodeTemplate) || self.nodeTemplate ==
+                oldSelf.nodeTemplate) && has(self.userData) == has(oldSelf.userData) && (!has(self.userData)
+                || self.userData == oldSelf.userData)
           status:
             description: >-
               All of it is worked out from the allocation's annotations and the objects that
@@ -258,6 +313,9 @@ spec:
                     This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
                   x-kubernetes-int-or-string: true
                 type: object
+              allocationID:
+                nullable: true
+                type: string
               capacity:
                 additionalProperties:
                   description: |-
@@ -375,6 +433,10 @@ spec:
               instanceType:
                 nullable: true
                 type: string
+              labels:
+                additionalProperties:
+                  type: string
+                type: object
               machineRef:
                 nullable: true
                 properties:
@@ -435,39 +497,148 @@ spec:
                     - name
                     type: object
                 type: object
+              ownedResources:
+                items:
+                  properties:
+                    id:
+                      type: string
+                    nativeID:
+                      description: Tells a re-created resource from the original.
+                      nullable: true
+                      type: string
+                  required:
+                  - id
+                  type: object
+                type: array
               providerID:
                 nullable: true
                 type: string
+              providerResourceID:
+                nullable: true
+                type: string
               snapshot:
-                description: What was chosen for an allocation. Later edits to the class do not reach it.
+                description: >-
+                  What was chosen for an allocation. It changes only while nothing has been
+                  created.
                 nullable: true
                 properties:
+                  agentArtifact:
+                    nullable: true
+                    properties:
+                      sha256:
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      url:
+                        description: "`https://` or `file:///`, with no user info, query or fragment."
+                        maxLength: 2048
+                        pattern: ^(https://[^/@?#\s]+(/[^?#\s]*)?|file:///[^?#\s]+)$
+                        type: string
+                    required:
+                    - sha256
+                    - url
+                    type: object
+                  bootstrapFiles:
+                    description: A ConfigMap, with the SHA-256 of its data.
+                    nullable: true
+                    properties:
+                      hash:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - hash
+                    - name
+                    - namespace
+                    - uid
+                    type: object
                   classGeneration:
                     format: int64
                     nullable: true
                     type: integer
+                  classRevision:
+                    type: string
                   classUID:
                     type: string
+                  cloudConfigs:
+                    items:
+                      description: A ConfigMap, with the SHA-256 of its data.
+                      properties:
+                        hash:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        uid:
+                          type: string
+                      required:
+                      - hash
+                      - name
+                      - namespace
+                      - uid
+                      type: object
+                    type: array
                   configuration:
+                    description: A version, with the SHA-256 of its template.
                     properties:
+                      hash:
+                        type: string
                       name:
-                        maxLength: 240
-                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      uid:
                         type: string
                       version:
-                        description: If absent, the configuration as it stands.
                         format: int32
-                        minimum: 1.0
-                        nullable: true
                         type: integer
+                      versionName:
+                        type: string
+                    required:
+                    - hash
+                    - name
+                    - uid
+                    - version
+                    - versionName
+                    type: object
+                  credential:
+                    description: An object re-created under the same name is another object.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      uid:
+                        maxLength: 64
+                        minLength: 1
+                        nullable: true
+                        type: string
                     required:
                     - name
                     type: object
+                  flavor:
+                    default: Kubelet
+                    enum:
+                    - Kubelet
+                    - Kubeadm
+                    - Agent
+                    type: string
+                  hostImage:
+                    nullable: true
+                    type: string
                   hostName:
+                    description: The Host. In a cloud there is none.
+                    nullable: true
+                    type: string
+                  hostProviderID:
+                    description: "In a cloud: what the provider planned to call the instance."
+                    nullable: true
                     type: string
                   offering:
-                    description: One shape of free Host, in one zone.
-                    nullable: true
+                    description: One shape of free Host or of cloud instance, in one zone.
                     properties:
                       availability:
                         enum:
@@ -524,8 +695,9 @@ spec:
                         - Spot
                         type: string
                       count:
-                        default: 0
+                        description: How many Hosts of this shape are free.
                         format: int64
+                        nullable: true
                         type: integer
                       instanceType:
                         type: string
@@ -536,6 +708,176 @@ spec:
                         description: They reach the Node.
                         type: object
                       name:
+                        type: string
+                      observedAt:
+                        description: >-
+                          Time is a wrapper around time.Time which supports correct marshaling to YAML
+                          and JSON.  Wrappers are provided for many of the factory methods that the time
+                          package offers.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      overhead:
+                        description: What pods cannot use of the capacity.
+                        nullable: true
+                        properties:
+                          evictionThreshold:
+                            additionalProperties:
+                              description: |-
+                                Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                The serialization format is:
+
+                                ``` <quantity>        ::= <signedNumber><suffix>
+
+                                	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                The sign will be omitted unless the number is negative.
+
+                                Examples:
+
+                                - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                              x-kubernetes-int-or-string: true
+                            default: {}
+                            type: object
+                          kubeReserved:
+                            additionalProperties:
+                              description: |-
+                                Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                The serialization format is:
+
+                                ``` <quantity>        ::= <signedNumber><suffix>
+
+                                	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                The sign will be omitted unless the number is negative.
+
+                                Examples:
+
+                                - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                              x-kubernetes-int-or-string: true
+                            default: {}
+                            type: object
+                          systemReserved:
+                            additionalProperties:
+                              description: |-
+                                Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                The serialization format is:
+
+                                ``` <quantity>        ::= <signedNumber><suffix>
+
+                                	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                The sign will be omitted unless the number is negative.
+
+                                Examples:
+
+                                - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                              x-kubernetes-int-or-string: true
+                            default: {}
+                            type: object
+                        type: object
+                      price:
+                        nullable: true
+                        properties:
+                          currency:
+                            type: string
+                          observedAt:
+                            description: >-
+                              Time is a wrapper around time.Time which supports correct marshaling to YAML
+                              and JSON.  Wrappers are provided for many of the factory methods that the time
+                              package offers.
+                            format: date-time
+                            nullable: true
+                            type: string
+                          perHour:
+                            description: A decimal number.
+                            type: string
+                          source:
+                            nullable: true
+                            type: string
+                        required:
+                        - currency
+                        - perHour
+                        type: object
+                      validUntil:
+                        description: An offering of Hosts does not expire.
+                        format: date-time
+                        nullable: true
                         type: string
                       zone:
                         nullable: true
@@ -548,6 +890,27 @@ spec:
                     type: object
                   provider:
                     type: string
+                  providerConfig:
+                    description: A ConfigMap, with the SHA-256 of its data.
+                    nullable: true
+                    properties:
+                      hash:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      uid:
+                        type: string
+                    required:
+                    - hash
+                    - name
+                    - namespace
+                    - uid
+                    type: object
+                  providerSetsNodeID:
+                    description: The provider gives the Node its provider ID.
+                    type: boolean
                   rootDisk:
                     nullable: true
                     properties:
@@ -652,13 +1015,26 @@ spec:
                   siteName:
                     nullable: true
                     type: string
+                  siteUID:
+                    nullable: true
+                    type: string
                   template:
                     properties:
+                      agent:
+                        nullable: true
+                        properties:
+                          image:
+                            description: "For the flavor `Agent`: the OCI image of the node's root file system."
+                            nullable: true
+                            type: string
+                        type: object
                       host:
                         default: {}
                         properties:
                           image:
-                            description: The URL of a raw disk image, plain or compressed with zstd.
+                            description: >-
+                              For a Host, the URL of a raw disk image, plain or compressed with zstd. In a
+                              cloud, the provider's name for one.
                             maxLength: 4096
                             nullable: true
                             type: string
@@ -688,12 +1064,62 @@ spec:
                             items:
                               type: string
                             type: array
+                          version:
+                            description: For the flavor `Agent`, and for templates. If absent, the cluster's.
+                            nullable: true
+                            type: string
+                        type: object
+                      userData:
+                        description: >-
+                          One layer of user data. Layers merge in the order Site, configuration, class,
+                          allocation.
+                        nullable: true
+                        properties:
+                          configMapRef:
+                            description: >-
+                              An immutable ConfigMap. Each key holds a cloud-config, or a template of one if
+                              it ends in `.tera`.
+                            nullable: true
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: It can only be the operator's `--provider-config-namespace`.
+                                maxLength: 63
+                                nullable: true
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          flavor:
+                            description: >-
+                              How the host joins. The last layer that gives one wins, and the default is
+                              `Kubelet`.
+                            enum:
+                            - Kubelet
+                            - Kubeadm
+                            - Agent
+                            - null
+                            nullable: true
+                            type: string
+                          values:
+                            additionalProperties:
+                              type: string
+                            description: What the templates of all layers see as `values`. Later layers win.
+                            type: object
                         type: object
                     type: object
+                  values:
+                    additionalProperties:
+                      type: string
+                    type: object
                 required:
+                - classRevision
                 - classUID
                 - configuration
-                - hostName
+                - offering
                 - provider
                 - template
                 type: object

@@ -38,14 +38,54 @@ spec:
         properties:
           spec:
             properties:
+              bootstrap:
+                nullable: true
+                properties:
+                  agentArtifact:
+                    description: >-
+                      The agent's archive for the flavor `Agent`, and the kubelet's binary for the
+                      others.
+                    nullable: true
+                    properties:
+                      sha256:
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      url:
+                        description: "`https://` or `file:///`, with no user info, query or fragment."
+                        maxLength: 2048
+                        pattern: ^(https://[^/@?#\s]+(/[^?#\s]*)?|file:///[^?#\s]+)$
+                        type: string
+                    required:
+                    - sha256
+                    - url
+                    type: object
+                  filesRef:
+                    description: >-
+                      An immutable ConfigMap of files for the host. Its key `run` is run as root, and
+                      must succeed before the host joins.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      namespace:
+                        description: It can only be the operator's `--provider-config-namespace`.
+                        maxLength: 63
+                        nullable: true
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
               configurationRef:
                 properties:
                   name:
-                    maxLength: 240
+                    maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   version:
-                    description: If absent, the configuration as it stands.
+                    description: If absent, the latest.
                     format: int32
                     minimum: 1.0
                     nullable: true
@@ -54,7 +94,7 @@ spec:
                 - name
                 type: object
               hostSelector:
-                description: The Hosts that this class may claim. An empty selector takes all.
+                description: "For a provider of Hosts: those that this class may claim. An empty selector takes all."
                 nullable: true
                 properties:
                   matchExpressions:
@@ -104,6 +144,30 @@ spec:
                 x-kubernetes-validations:
                 - message: provider cannot be changed
                   rule: self == oldSelf
+              providerConfigRef:
+                description: "For a cloud provider: its settings."
+                nullable: true
+                properties:
+                  apiGroup:
+                    description: It must be empty.
+                    nullable: true
+                    type: string
+                  kind:
+                    description: It can only be `ConfigMap`.
+                    nullable: true
+                    type: string
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: It can only be the operator's `--provider-config-namespace`.
+                    maxLength: 63
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
               rootDisk:
                 description: For Hosts that have no `rootDisk` of their own.
                 nullable: true
@@ -216,6 +280,47 @@ spec:
                 required:
                 - name
                 type: object
+              userData:
+                description: >-
+                  One layer of user data. Layers merge in the order Site, configuration, class,
+                  allocation.
+                nullable: true
+                properties:
+                  configMapRef:
+                    description: >-
+                      An immutable ConfigMap. Each key holds a cloud-config, or a template of one if
+                      it ends in `.tera`.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      namespace:
+                        description: It can only be the operator's `--provider-config-namespace`.
+                        maxLength: 63
+                        nullable: true
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  flavor:
+                    description: >-
+                      How the host joins. The last layer that gives one wins, and the default is
+                      `Kubelet`.
+                    enum:
+                    - Kubelet
+                    - Kubeadm
+                    - Agent
+                    - null
+                    nullable: true
+                    type: string
+                  values:
+                    additionalProperties:
+                      type: string
+                    description: What the templates of all layers see as `values`. Later layers win.
+                    type: object
+                type: object
             required:
             - configurationRef
             - provider
@@ -228,6 +333,24 @@ spec:
           status:
             nullable: true
             properties:
+              bootstrapFiles:
+                description: A ConfigMap, with the SHA-256 of its data.
+                nullable: true
+                properties:
+                  hash:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - hash
+                - name
+                - namespace
+                - uid
+                type: object
               conditions:
                 default: []
                 items:
@@ -276,9 +399,47 @@ spec:
                   - type
                   type: object
                 type: array
+              configuration:
+                description: A version, with the SHA-256 of its template.
+                nullable: true
+                properties:
+                  hash:
+                    type: string
+                  name:
+                    type: string
+                  uid:
+                    type: string
+                  version:
+                    format: int32
+                    type: integer
+                  versionName:
+                    type: string
+                required:
+                - hash
+                - name
+                - uid
+                - version
+                - versionName
+                type: object
+              credential:
+                description: An object re-created under the same name is another object.
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  uid:
+                    maxLength: 64
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
               freeHosts:
-                default: 0
                 format: int64
+                nullable: true
                 type: integer
               observedGeneration:
                 format: int64
@@ -287,7 +448,7 @@ spec:
               offerings:
                 default: []
                 items:
-                  description: One shape of free Host, in one zone.
+                  description: One shape of free Host or of cloud instance, in one zone.
                   properties:
                     availability:
                       enum:
@@ -344,8 +505,9 @@ spec:
                       - Spot
                       type: string
                     count:
-                      default: 0
+                      description: How many Hosts of this shape are free.
                       format: int64
+                      nullable: true
                       type: integer
                     instanceType:
                       type: string
@@ -357,6 +519,176 @@ spec:
                       type: object
                     name:
                       type: string
+                    observedAt:
+                      description: >-
+                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                        package offers.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    overhead:
+                      description: What pods cannot use of the capacity.
+                      nullable: true
+                      properties:
+                        evictionThreshold:
+                          additionalProperties:
+                            description: |-
+                              Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                              The serialization format is:
+
+                              ``` <quantity>        ::= <signedNumber><suffix>
+
+                              	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                              <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                              	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                              <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                              	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                              <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                              No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                              When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                              Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                              - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                              The sign will be omitted unless the number is negative.
+
+                              Examples:
+
+                              - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                              Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                              Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                              This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                            x-kubernetes-int-or-string: true
+                          default: {}
+                          type: object
+                        kubeReserved:
+                          additionalProperties:
+                            description: |-
+                              Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                              The serialization format is:
+
+                              ``` <quantity>        ::= <signedNumber><suffix>
+
+                              	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                              <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                              	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                              <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                              	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                              <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                              No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                              When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                              Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                              - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                              The sign will be omitted unless the number is negative.
+
+                              Examples:
+
+                              - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                              Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                              Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                              This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                            x-kubernetes-int-or-string: true
+                          default: {}
+                          type: object
+                        systemReserved:
+                          additionalProperties:
+                            description: |-
+                              Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                              The serialization format is:
+
+                              ``` <quantity>        ::= <signedNumber><suffix>
+
+                              	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                              <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                              	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                              <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                              	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                              <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                              No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                              When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                              Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                              - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                              The sign will be omitted unless the number is negative.
+
+                              Examples:
+
+                              - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                              Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                              Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                              This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                            x-kubernetes-int-or-string: true
+                          default: {}
+                          type: object
+                      type: object
+                    price:
+                      nullable: true
+                      properties:
+                        currency:
+                          type: string
+                        observedAt:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        perHour:
+                          description: A decimal number.
+                          type: string
+                        source:
+                          nullable: true
+                          type: string
+                      required:
+                      - currency
+                      - perHour
+                      type: object
+                    validUntil:
+                      description: An offering of Hosts does not expire.
+                      format: date-time
+                      nullable: true
+                      type: string
                     zone:
                       nullable: true
                       type: string
@@ -367,6 +699,46 @@ spec:
                   - name
                   type: object
                 type: array
+              providerConfig:
+                description: A ConfigMap, with the SHA-256 of its data.
+                nullable: true
+                properties:
+                  hash:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - hash
+                - name
+                - namespace
+                - uid
+                type: object
+              resolvedRevision:
+                description: >-
+                  A hash of all that decides what is installed. No UID is in it, so a restore
+                  does not change it.
+                nullable: true
+                type: string
+              site:
+                description: An object re-created under the same name is another object.
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  uid:
+                    maxLength: 64
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - name
+                type: object
             type: object
         required:
         - spec

@@ -16,8 +16,17 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.machineops\.dev/machine-configuration
+      name: Configuration
+      type: string
     - jsonPath: .spec.version
       name: Version
+      type: integer
+    - jsonPath: .status.deployed
+      name: Deployed
+      type: boolean
+    - jsonPath: .status.deployedMachines
+      name: Machines
       type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -31,11 +40,21 @@ spec:
             properties:
               template:
                 properties:
+                  agent:
+                    nullable: true
+                    properties:
+                      image:
+                        description: "For the flavor `Agent`: the OCI image of the node's root file system."
+                        nullable: true
+                        type: string
+                    type: object
                   host:
                     default: {}
                     properties:
                       image:
-                        description: The URL of a raw disk image, plain or compressed with zstd.
+                        description: >-
+                          For a Host, the URL of a raw disk image, plain or compressed with zstd. In a
+                          cloud, the provider's name for one.
                         maxLength: 4096
                         nullable: true
                         type: string
@@ -65,6 +84,51 @@ spec:
                         items:
                           type: string
                         type: array
+                      version:
+                        description: For the flavor `Agent`, and for templates. If absent, the cluster's.
+                        nullable: true
+                        type: string
+                    type: object
+                  userData:
+                    description: >-
+                      One layer of user data. Layers merge in the order Site, configuration, class,
+                      allocation.
+                    nullable: true
+                    properties:
+                      configMapRef:
+                        description: >-
+                          An immutable ConfigMap. Each key holds a cloud-config, or a template of one if
+                          it ends in `.tera`.
+                        nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: It can only be the operator's `--provider-config-namespace`.
+                            maxLength: 63
+                            nullable: true
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      flavor:
+                        description: >-
+                          How the host joins. The last layer that gives one wins, and the default is
+                          `Kubelet`.
+                        enum:
+                        - Kubelet
+                        - Kubeadm
+                        - Agent
+                        - null
+                        nullable: true
+                        type: string
+                      values:
+                        additionalProperties:
+                          type: string
+                        description: What the templates of all layers see as `values`. Later layers win.
+                        type: object
                     type: object
                 type: object
               version:
@@ -75,9 +139,27 @@ spec:
             - template
             - version
             type: object
+          status:
+            nullable: true
+            properties:
+              deployed:
+                default: false
+                description: It has been used for a host, so it never changes again.
+                type: boolean
+              deployedMachines:
+                default: 0
+                description: How many Machines run it now.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
         title: MachineConfigurationVersion
         type: object
+        x-kubernetes-validations:
+        - message: "a deployed version cannot be changed: edit its MachineConfiguration"
+          rule: "!oldSelf.?status.?deployed.orValue(false) || self.spec == oldSelf.spec"
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -163,6 +163,22 @@ spec:
                 x-kubernetes-validations:
                 - message: operationKind cannot be changed
                   rule: self == oldSelf
+              parameters:
+                additionalProperties:
+                  type: string
+                description: The provider gets them with each request.
+                type: object
+              quarantine:
+                description: "For a release: power the Host off and set it aside, with nothing erased."
+                nullable: true
+                properties:
+                  assumedOffBy:
+                    description: Who says that the server is off, in place of its BMC.
+                    maxLength: 256
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
               timeout:
                 description: Counted from the start of the work, such as `1h30m`.
                 nullable: true
@@ -197,12 +213,62 @@ spec:
                 has(self.allocationRef) == (self.operationKind in ['HostAllocate',
                 'HostRelease'])
             - message: HostAllocate and HostRelease need machineRef, and take no TTL
-              rule: "!has(self.allocationRef) || (has(self.machineRef) && !has(self.ttlSecondsAfterFinished))"
+              rule: "!has(self.allocationRef) || (has(self.machineRef) && !has(self.ttlSecondsAfterFinished) && !has(self.ttlSecondsAfterFailed))"
+            - message: machineSelector, parameters and quarantine cannot be changed
+              rule: >-
+                has(self.machineSelector) == has(oldSelf.machineSelector) &&
+                (!has(self.machineSelector) || self.machineSelector == oldSelf.machineSelector) &&
+                has(self.parameters) == has(oldSelf.parameters) && (!has(self.parameters) || self.parameters ==
+                oldSelf.parameters) && has(self.quarantine) == has(oldSelf.quarantine) &&
+                (!has(self.quarantine) || self.quarantine == oldSelf.quarantine)
+            - message: >-
+                the spec of an allocation's operation cannot be changed, but for cancel and
+                drain
+              rule: "!has(self.allocationRef) || (has(self.dependsOn) == has(oldSelf.dependsOn) && (!has(self.dependsOn) || self.dependsOn == oldSelf.dependsOn) && has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout))"
+            - message: quarantine is only for HostRelease
+              rule: "!has(self.quarantine) || self.operationKind == 'HostRelease'"
             - message: a cancel cannot be undone
               rule: "!oldSelf.?cancel.orValue(false) || self.?cancel.orValue(false)"
           status:
             nullable: true
             properties:
+              allocation:
+                description: For a HostAllocate in a cloud.
+                nullable: true
+                properties:
+                  image:
+                    nullable: true
+                    type: string
+                  instanceType:
+                    nullable: true
+                    type: string
+                  nativeID:
+                    nullable: true
+                    type: string
+                  nodeProviderID:
+                    nullable: true
+                    type: string
+                  ownedResources:
+                    default: []
+                    items:
+                      properties:
+                        id:
+                          type: string
+                        nativeID:
+                          description: Tells a re-created resource from the original.
+                          nullable: true
+                          type: string
+                      required:
+                      - id
+                      type: object
+                    type: array
+                  providerID:
+                    nullable: true
+                    type: string
+                  zone:
+                    nullable: true
+                    type: string
+                type: object
               completedAt:
                 description: >-
                   Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -305,6 +371,53 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    conditions:
+                      items:
+                        description: >-
+                          Condition contains details for one aspect of the current state of this API
+                          Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: >-
+                              lastTransitionTime is the last time the condition transitioned from one status
+                              to another. This should be when the underlying condition changed.  If that is not
+                              known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: >-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            type: string
+                          observedGeneration:
+                            description: >-
+                              observedGeneration represents the .metadata.generation that the condition was
+                              set based upon. For instance, if .metadata.generation is currently 12, but the
+                              .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                              respect to the current state of the instance.
+                            format: int64
+                            type: integer
+                          reason:
+                            description: >-
+                              reason contains a programmatic identifier indicating the reason for the
+                              condition's last transition. Producers of specific condition types may define expected
+                              values and meanings for this field, and whether the values are considered a
+                              guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False, Unknown.
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
                     failure:
                       description: Why the operation will fail, once its clean-up is over.
                       nullable: true
@@ -339,14 +452,23 @@ spec:
                             - Preflight
                             - Drain
                             - PowerOff
+                            - AssumeOff
+                            - FreeVolumes
                             - DeleteNode
                             - AttachInstaller
                             - BootInstaller
                             - WriteImage
                             - EraseDisk
+                            - ResetHost
                             - StopInstaller
                             - DetachInstaller
                             - PowerOn
+                            - Reboot
+                            - CreateInstance
+                            - RebuildInstance
+                            - DeleteInstance
+                            - RecordInstance
+                            - CleanUpInstance
                             - JoinNode
                             - RevokeToken
                             - Uncordon
@@ -359,7 +481,8 @@ spec:
                         type: object
                       type: array
                     hostRef:
-                      default: ""
+                      description: Absent for a cloud instance.
+                      nullable: true
                       type: string
                     input:
                       default:
@@ -371,9 +494,212 @@ spec:
                         do not reach it.
                       properties:
                         allocationID:
-                          description: The claim that the Host must still have before each change to it.
+                          description: The claim that the host must still have before each change to it.
                           nullable: true
                           type: string
+                        bootstrap:
+                          nullable: true
+                          properties:
+                            agent:
+                              default: {}
+                              description: For the flavor `Agent`.
+                              properties:
+                                baseURL:
+                                  nullable: true
+                                  type: string
+                                downloads:
+                                  description: Where the agent gets what it installs.
+                                  nullable: true
+                                  properties:
+                                    cni:
+                                      nullable: true
+                                      properties:
+                                        baseURL:
+                                          nullable: true
+                                          type: string
+                                        url:
+                                          nullable: true
+                                          type: string
+                                        version:
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    containerd:
+                                      nullable: true
+                                      properties:
+                                        baseURL:
+                                          nullable: true
+                                          type: string
+                                        url:
+                                          nullable: true
+                                          type: string
+                                        version:
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    crictl:
+                                      nullable: true
+                                      properties:
+                                        baseURL:
+                                          nullable: true
+                                          type: string
+                                        url:
+                                          nullable: true
+                                          type: string
+                                        version:
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    kubernetes:
+                                      nullable: true
+                                      properties:
+                                        baseURL:
+                                          nullable: true
+                                          type: string
+                                        url:
+                                          nullable: true
+                                          type: string
+                                        version:
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    runc:
+                                      nullable: true
+                                      properties:
+                                        baseURL:
+                                          nullable: true
+                                          type: string
+                                        url:
+                                          nullable: true
+                                          type: string
+                                        version:
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                  type: object
+                                image:
+                                  description: The OCI image of the node's root file system.
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: The agent's archive, in place of `baseURL` and `version`.
+                                  nullable: true
+                                  type: string
+                                version:
+                                  description: The release to take from `baseURL`. If absent, the latest.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            containerIsolation:
+                              description: "The operator allowed `isolation: container` at the start."
+                              type: boolean
+                            isolation:
+                              default: nspawn
+                              enum:
+                              - nspawn
+                              - none
+                              - container
+                              type: string
+                            kubernetesVersion:
+                              nullable: true
+                              type: string
+                            recipe:
+                              default:
+                                flavor: Kubelet
+                              description: >-
+                                The layers, merged. ConfigMaps are named with their hashes, so no user data is
+                                in it.
+                              properties:
+                                agentArtifact:
+                                  nullable: true
+                                  properties:
+                                    sha256:
+                                      pattern: ^[0-9a-f]{64}$
+                                      type: string
+                                    url:
+                                      description: "`https://` or `file:///`, with no user info, query or fragment."
+                                      maxLength: 2048
+                                      pattern: ^(https://[^/@?#\s]+(/[^?#\s]*)?|file:///[^?#\s]+)$
+                                      type: string
+                                  required:
+                                  - sha256
+                                  - url
+                                  type: object
+                                bootstrapFiles:
+                                  description: A ConfigMap, with the SHA-256 of its data.
+                                  nullable: true
+                                  properties:
+                                    hash:
+                                      type: string
+                                    name:
+                                      type: string
+                                    namespace:
+                                      type: string
+                                    uid:
+                                      type: string
+                                  required:
+                                  - hash
+                                  - name
+                                  - namespace
+                                  - uid
+                                  type: object
+                                cloudConfigs:
+                                  items:
+                                    description: A ConfigMap, with the SHA-256 of its data.
+                                    properties:
+                                      hash:
+                                        type: string
+                                      name:
+                                        type: string
+                                      namespace:
+                                        type: string
+                                      uid:
+                                        type: string
+                                    required:
+                                    - hash
+                                    - name
+                                    - namespace
+                                    - uid
+                                    type: object
+                                  type: array
+                                flavor:
+                                  default: Kubelet
+                                  enum:
+                                  - Kubelet
+                                  - Kubeadm
+                                  - Agent
+                                  type: string
+                                values:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                          type: object
+                        classRevision:
+                          nullable: true
+                          type: string
+                        configuration:
+                          description: A version, with the SHA-256 of its template.
+                          nullable: true
+                          properties:
+                            hash:
+                              type: string
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                            version:
+                              format: int32
+                              type: integer
+                            versionName:
+                              type: string
+                          required:
+                          - hash
+                          - name
+                          - uid
+                          - version
+                          - versionName
+                          type: object
                         hostImage:
                           nullable: true
                           type: string
@@ -382,11 +708,12 @@ spec:
                           type: string
                         hostUID:
                           default: ""
+                          description: Of the Host, or of a cloud instance's Machine.
                           type: string
                         identity:
                           default:
                             serials: []
-                          description: The hardware that must answer before each change.
+                          description: The hardware that must answer before each change to a Host.
                           properties:
                             serials:
                               default: []
@@ -397,9 +724,338 @@ spec:
                               nullable: true
                               type: string
                           type: object
+                        instance:
+                          nullable: true
+                          properties:
+                            authority:
+                              description: "For an allocated instance: the Site and the credential at the start."
+                              nullable: true
+                              properties:
+                                credential:
+                                  description: An object re-created under the same name is another object.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                    uid:
+                                      maxLength: 64
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                siteUID:
+                                  nullable: true
+                                  type: string
+                              type: object
+                            authorityReplaced:
+                              description: They are not those under which the instance was made.
+                              type: boolean
+                            offering:
+                              description: One shape of free Host or of cloud instance, in one zone.
+                              nullable: true
+                              properties:
+                                availability:
+                                  enum:
+                                  - Available
+                                  - Unavailable
+                                  - Unknown
+                                  type: string
+                                capacity:
+                                  additionalProperties:
+                                    description: |-
+                                      Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                      The serialization format is:
+
+                                      ``` <quantity>        ::= <signedNumber><suffix>
+
+                                      	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                      <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                      	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                      <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                      	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                      <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                      No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                      When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                      Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                      - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                      The sign will be omitted unless the number is negative.
+
+                                      Examples:
+
+                                      - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                      Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                      Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                      This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                    x-kubernetes-int-or-string: true
+                                  default: {}
+                                  type: object
+                                capacityType:
+                                  enum:
+                                  - OnDemand
+                                  - Spot
+                                  type: string
+                                count:
+                                  description: How many Hosts of this shape are free.
+                                  format: int64
+                                  nullable: true
+                                  type: integer
+                                instanceType:
+                                  type: string
+                                labels:
+                                  additionalProperties:
+                                    type: string
+                                  default: {}
+                                  description: They reach the Node.
+                                  type: object
+                                name:
+                                  type: string
+                                observedAt:
+                                  description: >-
+                                    Time is a wrapper around time.Time which supports correct marshaling to YAML
+                                    and JSON.  Wrappers are provided for many of the factory methods that the time
+                                    package offers.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                overhead:
+                                  description: What pods cannot use of the capacity.
+                                  nullable: true
+                                  properties:
+                                    evictionThreshold:
+                                      additionalProperties:
+                                        description: |-
+                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                          The serialization format is:
+
+                                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                          The sign will be omitted unless the number is negative.
+
+                                          Examples:
+
+                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                        x-kubernetes-int-or-string: true
+                                      default: {}
+                                      type: object
+                                    kubeReserved:
+                                      additionalProperties:
+                                        description: |-
+                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                          The serialization format is:
+
+                                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                          The sign will be omitted unless the number is negative.
+
+                                          Examples:
+
+                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                        x-kubernetes-int-or-string: true
+                                      default: {}
+                                      type: object
+                                    systemReserved:
+                                      additionalProperties:
+                                        description: |-
+                                          Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.
+
+                                          The serialization format is:
+
+                                          ``` <quantity>        ::= <signedNumber><suffix>
+
+                                          	(Note that <suffix> may be empty, from the "" case in <decimalSI>.)
+
+                                          <digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= "+" | "-" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei
+
+                                          	(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)
+
+                                          <decimalSI>       ::= m | "" | k | M | G | T | P | E
+
+                                          	(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)
+
+                                          <decimalExponent> ::= "e" <signedNumber> | "E" <signedNumber> ```
+
+                                          No matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.
+
+                                          When a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.
+
+                                          Before serializing, Quantity will be put in "canonical form". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:
+
+                                          - No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.
+
+                                          The sign will be omitted unless the number is negative.
+
+                                          Examples:
+
+                                          - 1.5 will be serialized as "1500m" - 1.5Gi will be serialized as "1536Mi"
+
+                                          Note that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.
+
+                                          Non-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)
+
+                                          This format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation.
+                                        x-kubernetes-int-or-string: true
+                                      default: {}
+                                      type: object
+                                  type: object
+                                price:
+                                  nullable: true
+                                  properties:
+                                    currency:
+                                      type: string
+                                    observedAt:
+                                      description: >-
+                                        Time is a wrapper around time.Time which supports correct marshaling to YAML
+                                        and JSON.  Wrappers are provided for many of the factory methods that the time
+                                        package offers.
+                                      format: date-time
+                                      nullable: true
+                                      type: string
+                                    perHour:
+                                      description: A decimal number.
+                                      type: string
+                                    source:
+                                      nullable: true
+                                      type: string
+                                  required:
+                                  - currency
+                                  - perHour
+                                  type: object
+                                validUntil:
+                                  description: An offering of Hosts does not expire.
+                                  format: date-time
+                                  nullable: true
+                                  type: string
+                                zone:
+                                  nullable: true
+                                  type: string
+                              required:
+                              - availability
+                              - capacityType
+                              - instanceType
+                              - name
+                              type: object
+                            ownedResources:
+                              items:
+                                properties:
+                                  id:
+                                    type: string
+                                  nativeID:
+                                    description: Tells a re-created resource from the original.
+                                    nullable: true
+                                    type: string
+                                required:
+                                - id
+                                type: object
+                              type: array
+                            provider:
+                              default: ""
+                              type: string
+                            providerConfig:
+                              description: A ConfigMap, with the SHA-256 of its data.
+                              nullable: true
+                              properties:
+                                hash:
+                                  type: string
+                                name:
+                                  type: string
+                                namespace:
+                                  type: string
+                                uid:
+                                  type: string
+                              required:
+                              - hash
+                              - name
+                              - namespace
+                              - uid
+                              type: object
+                            providerID:
+                              description: >-
+                                The provider's name for the instance at the start. Each call reads the present
+                                one from the Machine.
+                              nullable: true
+                              type: string
+                            siteName:
+                              nullable: true
+                              type: string
+                          type: object
                         node:
                           nullable: true
                           properties:
+                            externalCloudProvider:
+                              description: A cloud controller manager sets the provider ID, and not the kubelet.
+                              type: boolean
                             labels:
                               additionalProperties:
                                 type: string
@@ -408,7 +1064,8 @@ spec:
                               default: ""
                               type: string
                             providerID:
-                              default: ""
+                              description: Absent until a provider that gives its own has reported it.
+                              nullable: true
                               type: string
                             startupTaints:
                               items:
@@ -449,6 +1106,35 @@ spec:
                                 type: object
                               type: array
                           type: object
+                        providerRef:
+                          nullable: true
+                          properties:
+                            apiGroup:
+                              type: string
+                            generation:
+                              format: int64
+                              nullable: true
+                              type: integer
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                          required:
+                          - apiGroup
+                          - kind
+                          - name
+                          - uid
+                          type: object
+                        provisioningFormat:
+                          description: "`Ignition` is refused."
+                          enum:
+                          - CloudInit
+                          - Ignition
+                          - null
+                          nullable: true
+                          type: string
                         rootDisk:
                           nullable: true
                           properties:
@@ -612,6 +1298,43 @@ spec:
                       - bootDigest
                       - lastReportAt
                       type: object
+                    instance:
+                      description: What a cloud provider says that it has made.
+                      nullable: true
+                      properties:
+                        image:
+                          nullable: true
+                          type: string
+                        instanceType:
+                          nullable: true
+                          type: string
+                        nativeID:
+                          nullable: true
+                          type: string
+                        nodeProviderID:
+                          nullable: true
+                          type: string
+                        ownedResources:
+                          default: []
+                          items:
+                            properties:
+                              id:
+                                type: string
+                              nativeID:
+                                description: Tells a re-created resource from the original.
+                                nullable: true
+                                type: string
+                            required:
+                            - id
+                            type: object
+                          type: array
+                        providerID:
+                          nullable: true
+                          type: string
+                        zone:
+                          nullable: true
+                          type: string
+                      type: object
                     lastAttemptAt:
                       description: >-
                         Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -626,6 +1349,11 @@ spec:
                     message:
                       nullable: true
                       type: string
+                    observedGeneration:
+                      description: The Machine's generation at the start.
+                      format: int64
+                      nullable: true
+                      type: integer
                     phase:
                       default: Pending
                       enum:
@@ -697,14 +1425,23 @@ spec:
                             - Preflight
                             - Drain
                             - PowerOff
+                            - AssumeOff
+                            - FreeVolumes
                             - DeleteNode
                             - AttachInstaller
                             - BootInstaller
                             - WriteImage
                             - EraseDisk
+                            - ResetHost
                             - StopInstaller
                             - DetachInstaller
                             - PowerOn
+                            - Reboot
+                            - CreateInstance
+                            - RebuildInstance
+                            - DeleteInstance
+                            - RecordInstance
+                            - CleanUpInstance
                             - JoinNode
                             - RevokeToken
                             - Uncordon
@@ -713,6 +1450,9 @@ spec:
                             description: The provider that performs it, if any.
                             nullable: true
                             type: string
+                          sent:
+                            description: It may have changed or created a host.
+                            type: boolean
                           startedAt:
                             description: MicroTime is version of Time with microsecond level precision.
                             format: date-time
@@ -722,11 +1462,19 @@ spec:
                         - name
                         type: object
                       type: array
+                    stoppingSince:
+                      description: When the provider was first asked to stop the current step.
+                      format: date-time
+                      nullable: true
+                      type: string
                     tokenExpiresAt:
                       description: When the join token that was minted last runs out.
                       format: date-time
                       nullable: true
                       type: string
+                    unsure:
+                      description: A try at the current step may have taken effect, with no reply to show it.
+                      type: boolean
                   type: object
                 type: array
             type: object
@@ -734,6 +1482,11 @@ spec:
         - spec
         title: MachineOperation
         type: object
+        x-kubernetes-validations:
+        - message: status.allocation is only for HostAllocate
+          rule: "!self.?status.?allocation.hasValue() || self.spec.operationKind == 'HostAllocate'"
+        - message: status.allocation cannot be changed
+          rule: "!oldSelf.?status.?allocation.hasValue() || (self.?status.?allocation.hasValue() && self.status.allocation == oldSelf.status.allocation)"
     served: true
     storage: true
     subresources:

@@ -35,6 +35,96 @@ spec:
         properties:
           spec:
             properties:
+              agent:
+                description: For the flavor `Agent`.
+                nullable: true
+                properties:
+                  baseURL:
+                    nullable: true
+                    type: string
+                  downloads:
+                    description: Where the agent gets what it installs.
+                    nullable: true
+                    properties:
+                      cni:
+                        nullable: true
+                        properties:
+                          baseURL:
+                            nullable: true
+                            type: string
+                          url:
+                            nullable: true
+                            type: string
+                          version:
+                            nullable: true
+                            type: string
+                        type: object
+                      containerd:
+                        nullable: true
+                        properties:
+                          baseURL:
+                            nullable: true
+                            type: string
+                          url:
+                            nullable: true
+                            type: string
+                          version:
+                            nullable: true
+                            type: string
+                        type: object
+                      crictl:
+                        nullable: true
+                        properties:
+                          baseURL:
+                            nullable: true
+                            type: string
+                          url:
+                            nullable: true
+                            type: string
+                          version:
+                            nullable: true
+                            type: string
+                        type: object
+                      kubernetes:
+                        nullable: true
+                        properties:
+                          baseURL:
+                            nullable: true
+                            type: string
+                          url:
+                            nullable: true
+                            type: string
+                          version:
+                            nullable: true
+                            type: string
+                        type: object
+                      runc:
+                        nullable: true
+                        properties:
+                          baseURL:
+                            nullable: true
+                            type: string
+                          url:
+                            nullable: true
+                            type: string
+                          version:
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
+                  image:
+                    description: The OCI image of the node's root file system.
+                    nullable: true
+                    type: string
+                  url:
+                    description: The agent's archive, in place of `baseURL` and `version`.
+                    nullable: true
+                    type: string
+                  version:
+                    description: The release to take from `baseURL`. If absent, the latest.
+                    nullable: true
+                    type: string
+                type: object
               allocationRef:
                 description: An object re-created under the same name is another object.
                 nullable: true
@@ -52,14 +142,17 @@ spec:
                 - name
                 type: object
               configurationRef:
+                description: >-
+                  What the next replace installs. If absent, its class's configuration, or else
+                  the one that selects this Machine.
                 nullable: true
                 properties:
                   name:
-                    maxLength: 240
+                    maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   version:
-                    description: If absent, the configuration as it stands.
+                    description: If absent, the latest.
                     format: int32
                     minimum: 1.0
                     nullable: true
@@ -73,6 +166,49 @@ spec:
               host:
                 default: {}
                 properties:
+                  azure:
+                    description: The same as `external` with the provider `AzureVM`.
+                    nullable: true
+                    properties:
+                      resourceID:
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                    required:
+                    - resourceID
+                    type: object
+                  external:
+                    description: A cloud instance, in place of a Host.
+                    nullable: true
+                    properties:
+                      machineRef:
+                        description: A cluster-scoped object of the provider's own that describes the instance.
+                        nullable: true
+                        properties:
+                          apiGroup:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - apiGroup
+                        - kind
+                        - name
+                        type: object
+                      provider:
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      providerID:
+                        description: The provider's name for the instance. A replace may change it.
+                        nullable: true
+                        type: string
+                    required:
+                    - provider
+                    type: object
                   image:
                     description: >-
                       What the next replace installs, in place of the configuration's image. Editing
@@ -90,6 +226,15 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                 type: object
+              isolation:
+                description: For the flavor `Agent`. The default is `nspawn`.
+                enum:
+                - nspawn
+                - none
+                - container
+                - null
+                nullable: true
+                type: string
               kubernetes:
                 default: {}
                 description: These win over the configuration's.
@@ -139,7 +284,19 @@ spec:
                       - key
                       type: object
                     type: array
+                  version:
+                    description: For the flavor `Agent`, and for templates.
+                    nullable: true
+                    type: string
                 type: object
+              provider:
+                description: "Deprecated: use `host.external`."
+                nullable: true
+                type: string
+              providerID:
+                description: "Deprecated: use `host.external`."
+                nullable: true
+                type: string
             type: object
             x-kubernetes-validations:
             - message: allocationRef is set at creation or never
@@ -150,6 +307,14 @@ spec:
               rule: "!(has(oldSelf.fenced) && oldSelf.fenced) || (has(self.fenced) && self.fenced)"
             - message: fenced needs allocationRef
               rule: "!(has(self.fenced) && self.fenced) || has(self.allocationRef)"
+            - message: >-
+                give only one of host.name, host.external, host.azure, and provider with
+                providerID
+              rule: "[has(self.host.name), has(self.host.external), has(self.host.azure), has(self.provider) || has(self.providerID)].filter(x, x).size() <= 1"
+            - message: host.azure cannot be changed
+              rule: >-
+                has(self.host.azure) == has(oldSelf.host.azure) && (!has(self.host.azure) ||
+                self.host.azure == oldSelf.host.azure)
           status:
             nullable: true
             properties:
@@ -201,6 +366,15 @@ spec:
                   - type
                   type: object
                 type: array
+              isolation:
+                description: What its Node was installed with, if that was the flavor `Agent`.
+                enum:
+                - nspawn
+                - none
+                - container
+                - null
+                nullable: true
+                type: string
               kubeletVersion:
                 nullable: true
                 type: string

@@ -21,6 +21,46 @@ spec:
         description: A place with hosts in it. An operator may be limited to one.
         properties:
           spec:
+            properties:
+              userData:
+                description: The first layer of user data, for every class of this Site.
+                nullable: true
+                properties:
+                  configMapRef:
+                    description: >-
+                      An immutable ConfigMap. Each key holds a cloud-config, or a template of one if
+                      it ends in `.tera`.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      namespace:
+                        description: It can only be the operator's `--provider-config-namespace`.
+                        maxLength: 63
+                        nullable: true
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  flavor:
+                    description: >-
+                      How the host joins. The last layer that gives one wins, and the default is
+                      `Kubelet`.
+                    enum:
+                    - Kubelet
+                    - Kubeadm
+                    - Agent
+                    - null
+                    nullable: true
+                    type: string
+                  values:
+                    additionalProperties:
+                      type: string
+                    description: What the templates of all layers see as `values`. Later layers win.
+                    type: object
+                type: object
             type: object
         required:
         - spec

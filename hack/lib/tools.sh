@@ -23,12 +23,12 @@ have() {
     type -P "$1" >/dev/null
 }
 
-# Prints the path of etcd, kube-apiserver, kube-controller-manager, kubectl or kubelet.
+# Prints the path of etcd, kube-apiserver, kube-controller-manager, kubectl, kubeadm or kubelet.
 ensure_tool() {
     local name=$1 package
     case $name in
         etcd) package=etcd ;;
-        kube-apiserver | kube-controller-manager) package=kubernetes-server=$KUBERNETES_VERSION ;;
+        kube-apiserver | kube-controller-manager | kubeadm) package=kubernetes-server=$KUBERNETES_VERSION ;;
         kubectl) package=kubernetes-client=$KUBERNETES_VERSION ;;
         kubelet) package=kubernetes-node=$KUBERNETES_VERSION ;;
         *) die "there is no recipe for $name" ;;
@@ -44,10 +44,10 @@ ensure_tool() {
     fi
 }
 
-# Puts the control plane and kubectl on PATH.
+# Puts the control plane, kubectl and any other tools that are named on PATH.
 use_lab_tools() {
     local name path
-    for name in etcd kube-apiserver kube-controller-manager kubectl; do
+    for name in etcd kube-apiserver kube-controller-manager kubectl "$@"; do
         path=$(ensure_tool "$name") || exit 1
         [[ $(type -P "$name") == "$path" ]] || export PATH=${path%/*}:$PATH
     done
@@ -55,7 +55,7 @@ use_lab_tools() {
 
 # Puts all that the tests run on PATH.
 use_test_tools() {
-    use_lab_tools
+    use_lab_tools kubeadm
     use_cloud_init
 }
 

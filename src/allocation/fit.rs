@@ -1,15 +1,12 @@
-//! Which Hosts meet an allocation's `resources` and `requirements`.
+//! Which offerings meet an allocation's `resources` and `requirements`, and which of them comes first.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use kube::ResourceExt;
-use machineops_crds::{Host, MachineAllocationSpec, Offering, Requirement, RequirementOperator, keys};
+use machineops_crds::{MachineAllocationSpec, Offering, Requirement, RequirementOperator, keys};
 
-use crate::class::offering;
 use crate::quantity;
 
-/// Refuses what no Host could ever be judged by.
+/// Refuses what no offering could ever be judged by.
 pub fn check(spec: &MachineAllocationSpec) -> Result<(), String> {
     if let Some((name, amount)) = spec.resources.iter().find(|(_, amount)| quantity::parse(amount).is_none()) {
         return Err(format!("the amount {:?} of {name} is not valid: write it as 64, 500m or 512Gi", amount.0));
@@ -30,38 +27,48 @@ pub fn check(spec: &MachineAllocationSpec) -> Result<(), String> {
     })
 }
 
-/// Those of `free` that fit, or the demand that left none.
-pub fn candidates<'a>(spec: &MachineAllocationSpec, free: &[&'a Arc<Host>]) -> Result<Vec<&'a Arc<Host>>, String> {
-    let mut left: Vec<_> = free.iter().map(|host| (*host, offering::of_host(host))).collect();
+/// Those whose offering fits, or the demand that left none.
+pub fn candidates<T>(spec: &MachineAllocationSpec, mut left: Vec<(T, Offering)>) -> Result<Vec<T>, String> {
     for (name, amount) in &spec.resources {
-        // A BMC counts GPUs, but does not say which device plugin will claim them.
-        let resource = if name.ends_with("/gpu") { keys::GPU } else { name };
-        let has = |offering: &Offering| offering.capacity.get(resource).and_then(quantity::parse).unwrap_or_default();
-        left.retain(|(_, offering)| quantity::parse(amount).is_some_and(|wanted| has(offering) >= wanted));
+        // Sums of decimal fractions are not exact.
+        let wanted = quantity::parse(amount).unwrap_or(f64::INFINITY) * (1.0 - 1e-13);
+        left.retain(|(_, offering)| left_for_pods(offering, name) >= wanted);
         if left.is_empty() {
             return Err(format!("{} of {name}", amount.0));
         }
     }
     for requirement in &spec.requirements {
-        left.retain(|(host, offering)| meets(requirement, label(host, offering, &requirement.key)));
+        left.retain(|(_, offering)| meets(requirement, offering.labels.get(&requirement.key)));
         if left.is_empty() {
             return Err(format!("{} {:?} [{}]", requirement.key, requirement.operator, values(requirement).join(", ")));
         }
     }
     for requirement in &spec.requirements {
-        let distinct: BTreeSet<_> =
-            left.iter().filter_map(|(host, offering)| label(host, offering, &requirement.key)).collect();
+        let distinct: BTreeSet<_> = left.iter().filter_map(|(_, it)| it.labels.get(&requirement.key)).collect();
         if let Some(least) =
             requirement.min_values.filter(|least| usize::try_from(*least).is_ok_and(|least| distinct.len() < least))
         {
             return Err(format!("a choice of {least} values of {}", requirement.key));
         }
     }
-    Ok(left.into_iter().map(|(host, _)| host).collect())
+    Ok(left.into_iter().map(|(candidate, _)| candidate).collect())
 }
 
-fn label<'a>(host: &'a Host, offering: &'a Offering, key: &str) -> Option<&'a String> {
-    offering.labels.get(key).or(host.labels().get(key))
+fn left_for_pods(offering: &Offering, name: &str) -> f64 {
+    let amount = |list: &BTreeMap<_, _>, name: &str| list.get(name).and_then(quantity::parse);
+    // A BMC counts GPUs, but does not say which device plugin will claim them.
+    let any_gpu = amount(&offering.capacity, keys::GPU).filter(|_| name.ends_with("/gpu"));
+    let reserved =
+        offering.overhead.iter().flat_map(|it| [&it.kube_reserved, &it.system_reserved, &it.eviction_threshold]);
+    let reserved: f64 = reserved.filter_map(|list| amount(list, name)).sum();
+    (amount(&offering.capacity, name).or(any_gpu).unwrap_or_default() - reserved).max(0.0)
+}
+
+/// Those with a price come before those with none, and the name breaks ties.
+pub fn cheapest<'a>(offerings: impl Iterator<Item = &'a Offering>) -> Option<&'a Offering> {
+    let price =
+        |it: &Offering| it.price.as_ref().and_then(|price| price.per_hour.parse().ok()).unwrap_or(f64::INFINITY);
+    offerings.min_by(|a, b| price(a).total_cmp(&price(b)).then(a.name.cmp(&b.name)))
 }
 
 fn values(requirement: &Requirement) -> &[String] {
@@ -87,9 +94,12 @@ fn meets(requirement: &Requirement, found: Option<&String>) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use kube::ResourceExt;
+    use machineops_crds::Host;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::class::offering;
 
     fn spec(mut spec: Value) -> MachineAllocationSpec {
         spec["classRef"] = json!({"name": "c"});
@@ -110,7 +120,10 @@ mod tests {
         .map(|(name, inventory, labels)| {
             let host =
                 json!({"metadata": {"name": name, "labels": labels}, "spec": {}, "status": {"inventory": inventory}});
-            Arc::new(serde_json::from_value::<Host>(host).unwrap())
+            let host = serde_json::from_value::<Host>(host).unwrap();
+            let mut offering = offering::of_host(&host);
+            offering.labels.extend(host.labels().clone());
+            (name, offering)
         });
         let distinct = |least| json!({"requirements": [{"key": "rack", "operator": "Exists", "minValues": least}]});
         let cases = [
@@ -131,9 +144,36 @@ mod tests {
         ];
         for (demand, want) in cases {
             assert_eq!(check(&spec(demand.clone())), Ok(()));
-            let found = candidates(&spec(demand.clone()), &hosts.iter().collect::<Vec<_>>());
-            let names = found.map(|hosts| hosts.iter().map(|host| host.name_any()).collect::<Vec<_>>().join(" "));
+            let found = candidates(&spec(demand.clone()), hosts.to_vec());
+            let names = found.map(|names| names.join(" "));
             assert_eq!(names.as_deref().map_err(String::as_str), want, "{demand}");
+        }
+    }
+
+    fn cloud_offering(name: &str, mut more: Value) -> Offering {
+        for (key, value) in
+            [("name", name), ("instanceType", "t"), ("capacityType", "Spot"), ("availability", "Available")]
+        {
+            more[key] = value.into();
+        }
+        serde_json::from_value(more).unwrap()
+    }
+
+    #[test]
+    fn all_three_kinds_of_overhead_are_taken_off_the_capacity() {
+        let overhead = json!({"kubeReserved": {"cpu": "100m"}, "systemReserved": {"cpu": "0.2"}, "evictionThreshold": {"cpu": "70m"}});
+        let offering = cloud_offering("a", json!({"capacity": {"cpu": "2"}, "overhead": overhead}));
+        let fits = |cpu| candidates(&spec(json!({"resources": {"cpu": cpu}})), vec![((), offering.clone())]).is_ok();
+        assert_eq!(["1630m", "1631m"].map(fits), [true, false]);
+    }
+
+    #[test]
+    fn priced_offerings_come_first_by_amount_and_then_by_name() {
+        let priced = |name, amount| cloud_offering(name, json!({"price": {"currency": "USD", "perHour": amount}}));
+        let mut left = vec![cloud_offering("a", json!({})), priced("b", "10"), priced("d", "9.5"), priced("c", "9.50")];
+        for want in ["c", "d", "b", "a"] {
+            assert_eq!(cheapest(left.iter()).unwrap().name, want);
+            left.retain(|offering| offering.name != want);
         }
     }
 

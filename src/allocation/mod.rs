@@ -1,8 +1,12 @@
-//! The MachineAllocation controller: claims a Host, makes its Machine, and gives both back. It changes no host itself.
+//! The MachineAllocation controller: claims a Host or chooses an offering, makes the Machine, and gives both back. It
+//! changes no host itself.
 
 mod choose;
 mod decide;
+mod facts;
+mod fall_back;
 mod fit;
+mod gather;
 mod objects;
 mod release;
 mod status;
@@ -14,40 +18,55 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::PostParams;
 use kube::runtime::controller::Action;
-use kube::runtime::events::EventType;
-use machineops_crds::{Ledger, MachineAllocation, MachineClass, Record, RecordError, ReleaseRequest, Snapshot, keys};
+use machineops_crds::{Failure, MachineAllocation, MachineAllocationStatus};
+use machineops_provider_sdk::{Plan, PlanRequest, ProviderError};
 
-use self::decide::{Facts, Next, Records};
-pub use self::objects::{allocate_name, release_name};
-use crate::class;
-use crate::engine::{Context, api, conditions};
+pub use self::facts::abandoned_by;
+use self::facts::{Facts, Next};
+pub use self::objects::{allocate_name, release_name, spare_name, unclaim};
+pub use self::release::{how_to_end, way_out};
+use crate::bootstrap::token;
+use crate::configuration;
+use crate::engine::calls::Call;
+use crate::engine::providers::with_deadline;
+use crate::engine::{Context, api};
+
+pub type PlanAnswer = Result<Plan, ProviderError>;
 
 pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Result<Action> {
-    let allocations = ctx.api::<MachineAllocation>();
+    let (allocations, name) = (ctx.api::<MachineAllocation>(), cached.name_any());
     loop {
         // Read live: an out-of-date copy would claim a second Host, or make an operation again.
-        let Some(allocation) = allocations.get_opt(&cached.name_any()).await? else {
-            return Ok(Action::await_change());
-        };
-        let records = match records(&allocation) {
+        let Some(allocation) = allocations.get_opt(&name).await? else { return Ok(Action::await_change()) };
+        let records = match gather::records(&allocation) {
             Ok(records) => records,
             Err(error) => {
-                api::update_status(
-                    &allocations,
-                    &allocation,
-                    status::unreadable(&allocation, &error, Timestamp::now()),
-                )
-                .await?;
+                store(&ctx, &allocation, status::unreadable(&allocation, &error, Timestamp::now())).await?;
                 return Ok(Action::await_change());
             }
         };
-        let Some(facts) = gather(&ctx, allocation, records).await? else {
+        let Some(mut facts) = gather::facts(&ctx, allocation, records).await? else {
             return Ok(Action::await_change());
         };
+        if let Some(operation_uid) = decide::orphaned_token(&facts) {
+            token::revoke(&ctx, operation_uid).await?;
+        }
+        let mut next = decide::decide(&facts);
+        if let Next::Plan { request, .. } = &next
+            && let Call::Ended(answer) = ctx.plan_calls.state(&name, &format!("{request:?}"))
+        {
+            facts.plan = Some(answer);
+            next = decide::decide(&facts);
+            if !matches!(next, Next::Deploy(_)) {
+                ctx.plan_calls.forget(&name);
+            }
+        }
         let post = PostParams::default();
-        match decide::decide(&facts) {
+        match next {
             Next::Update(wanted) => drop(api::update(&allocations, &facts.allocation, &wanted).await?),
             Next::UpdateHost { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
+            Next::Plan { provider, request } => return Ok(start_plan(&ctx, name, provider, *request)),
+            Next::Deploy(version) => configuration::deploy(&ctx, &version).await?,
             Next::CreateMachine(machine) => drop(ctx.api().create(&post, &*machine).await?),
             Next::UpdateMachine { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
             Next::DeleteMachine(machine) => api::delete(&ctx.api(), &*machine).await?,
@@ -59,65 +78,28 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
                 result => drop(result?),
             },
             Next::UpdateOperation { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
+            Next::CreateSpare(spare) => drop(allocations.create(&post, &spare).await?),
             Next::Rest(hold) => return rest(&ctx, &facts, hold).await,
         }
     }
 }
 
-async fn rest(ctx: &Context, facts: &Facts, hold: Option<machineops_crds::Failure>) -> Result<Action> {
-    let status = status::status(facts, hold.as_ref(), Timestamp::now());
-    let stored = api::update_status(&ctx.api(), &facts.allocation, status).await?;
-    for condition in stored.conditions() {
-        let before = conditions::find(facts.allocation.conditions(), &condition.type_);
-        if before.is_none_or(|before| before.reason != condition.reason) && !condition.message.is_empty() {
-            ctx.event(&stored, EventType::Normal, &condition.reason, &condition.message).await;
-        }
+fn start_plan(ctx: &Arc<Context>, name: String, provider: String, request: PlanRequest) -> Action {
+    let (task_ctx, question) = (ctx.clone(), format!("{request:?}"));
+    if ctx.plan_calls.state(&name, &question) == Call::Idle {
+        let ask = async move { with_deadline(task_ctx.providers.capacity(&provider)?.plan(&request)).await };
+        ctx.plan_calls.start(name, question, |interrupted| interrupted.run_until_cancelled_owned(ask));
     }
+    Action::await_change()
+}
+
+async fn rest(ctx: &Context, facts: &Facts, hold: Option<Failure>) -> Result<Action> {
+    store(ctx, &facts.allocation, status::status(facts, hold.as_ref())).await?;
     Ok(if hold.is_some() { Action::requeue(ctx.options.timing.allocation_recheck) } else { Action::await_change() })
 }
 
-fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
-    Ok(Records {
-        snapshot: Snapshot::read(allocation)?,
-        ledger: Ledger::read(allocation)?.unwrap_or_default(),
-        release: ReleaseRequest::read(allocation)?.unwrap_or_default(),
-    })
-}
-
-/// `None` if the allocation is another operator's.
-async fn gather(ctx: &Context, allocation: MachineAllocation, records: Records) -> Result<Option<Facts>> {
-    let mut facts = Facts::new(allocation, records);
-    match &facts.records.snapshot {
-        Some(snapshot) => {
-            if !ctx.serves_provider(&snapshot.provider) || !ctx.serves_site(snapshot.site_name.as_deref()) {
-                return Ok(None);
-            }
-            let machine = objects::machine_name(snapshot, facts.id());
-            facts.machine = ctx.api().get_opt(&machine).await?;
-            facts.node = ctx.cache.nodes.get(&machine);
-        }
-        None => {
-            if let Some(class) = ctx.api::<MachineClass>().get_opt(&facts.allocation.spec.class_ref.name).await? {
-                if !class::is_served(ctx, &class) {
-                    return Ok(None);
-                }
-                let resolved = class::resolve(ctx, &class).await?;
-                facts.class = Some((class, resolved));
-            }
-        }
-    }
-    if let Some(id) = facts.allocation.id() {
-        let (hosts, operations) = (ctx.api(), ctx.api());
-        (facts.claimed, facts.operations) = tokio::try_join!(
-            api::labelled(&hosts, keys::ALLOCATION_ID, id),
-            api::labelled(&operations, keys::ALLOCATION_ID, id)
-        )?;
-        facts.claimed.retain(|host| host.claim_id() == Some(id));
-    }
-    // The claim is in the spec. The label only helps to find it, and `kubectl replace` may have dropped that.
-    if let Some(snapshot) = facts.records.snapshot.as_ref().filter(|_| facts.host().is_none()) {
-        let host = ctx.api::<machineops_crds::Host>().get_opt(&snapshot.host_name).await?;
-        facts.claimed.extend(host.filter(|host| host.claim_id().is_some() && host.claim_id() == facts.allocation.id()));
-    }
-    Ok(Some(facts))
+async fn store(ctx: &Context, allocation: &MachineAllocation, status: MachineAllocationStatus) -> Result<()> {
+    let stored = api::update_status(&ctx.api(), allocation, status).await?;
+    ctx.events.tell_changes(&stored, allocation.conditions(), stored.conditions()).await;
+    Ok(())
 }

@@ -5,25 +5,41 @@ use std::collections::BTreeMap;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
-    ClaimRef, Drain, Host, Machine, MachineAllocation, MachineHost, MachineKubernetes, MachineOperation,
-    MachineOperationSpec, MachineSpec, OperationKind, Snapshot, UidRef, keys,
+    ClaimRef, ExternalInstance, Host, Lifecycle, Machine, MachineAllocation, MachineAllocationSpec, MachineHost,
+    MachineKubernetes, MachineOperation, MachineOperationSpec, MachineSpec, OperationKind, Snapshot, UidRef, keys,
 };
 
 use crate::bootstrap::settings::spell_taint;
 use crate::engine::api::{edited, set_finalizer};
 use crate::engine::conditions::cut;
 
+fn id(allocation: &MachineAllocation) -> &str {
+    allocation.id().unwrap_or_default()
+}
+
 /// It is the Node's name, a host name and a label value, so it has no dots and at most 63 characters.
-pub fn machine_name(snapshot: &Snapshot, id: &str) -> String {
-    format!("{}-{}", cut(&snapshot.host_name, 56).replace('.', "-"), cut(id, 6))
+pub fn machine_name(allocation: &MachineAllocation, host: Option<&str>) -> String {
+    // A Host has one Machine at a time. A class has thousands, which six digits would not keep apart.
+    let (stem, id) = match host {
+        Some(host) => (cut(host, 56), cut(id(allocation), 6).to_owned()),
+        None => (cut(&allocation.spec.class_ref.name, 50), long_id(allocation)),
+    };
+    format!("{}-{id}", stem.replace('.', "-"))
+}
+
+fn long_id(allocation: &MachineAllocation) -> String {
+    id(allocation).chars().filter(char::is_ascii_alphanumeric).take(12).collect()
 }
 
 pub fn provider_id(id: &str) -> String {
     format!("machineops:///machineallocations/{id}")
 }
 
-pub fn allocate_name(machine: &str) -> String {
-    format!("{machine}-allocate")
+pub fn allocate_name(machine: &str, earlier_tries: usize) -> String {
+    match earlier_tries {
+        0 => format!("{machine}-allocate"),
+        _ => format!("{machine}-allocate-{earlier_tries}"),
+    }
 }
 
 pub fn release_name(machine: &str, retry: u32) -> String {
@@ -33,18 +49,20 @@ pub fn release_name(machine: &str, retry: u32) -> String {
     }
 }
 
-pub fn claim(host: &Host, allocation: &MachineAllocation, id: &str) -> Host {
+pub fn claim(host: &Host, allocation: &MachineAllocation) -> Host {
     edited(host, |host| {
-        host.spec.claim_ref = Some(ClaimRef { name: allocation.name_any(), id: id.to_owned() });
-        host.labels_mut().insert(keys::ALLOCATION_ID.to_owned(), id.to_owned());
+        host.spec.claim_ref = Some(ClaimRef { name: allocation.name_any(), id: id(allocation).to_owned() });
+        host.labels_mut().insert(keys::ALLOCATION_ID.to_owned(), id(allocation).to_owned());
         set_finalizer(host, keys::HOST_FINALIZER, true);
     })
 }
 
-pub fn unclaim(host: &Host) -> Host {
+/// The quarantine comes in the same write, so that the Host is never free in between.
+pub fn unclaim(host: &Host, quarantine: Option<String>) -> Host {
     edited(host, |host| {
         host.spec.claim_ref = None;
         host.labels_mut().remove(keys::ALLOCATION_ID);
+        host.annotations_mut().extend(quarantine.map(|why| (keys::QUARANTINE.to_owned(), why)));
         set_finalizer(host, keys::HOST_FINALIZER, false);
     })
 }
@@ -59,31 +77,41 @@ fn labels(allocation: &MachineAllocation, snapshot: &Snapshot) -> BTreeMap<Strin
 }
 
 /// It has no owner reference: after a restore, a stale one would have the garbage collector delete it.
-pub fn machine(allocation: &MachineAllocation, snapshot: &Snapshot, id: &str) -> Machine {
+pub fn machine(allocation: &MachineAllocation, snapshot: &Snapshot) -> Machine {
     let mut node = allocation.spec.node_template.clone().unwrap_or_default();
-    node.labels.extend(snapshot.offering.iter().flat_map(|offering| offering.labels.clone()));
+    node.labels.extend(snapshot.offering.labels.clone());
+    let external = snapshot.host_provider_id.clone().map(|id| ExternalInstance {
+        provider: snapshot.provider.clone(),
+        provider_id: Some(id),
+        machine_ref: None,
+    });
     Machine {
         metadata: ObjectMeta {
-            name: Some(machine_name(snapshot, id)),
+            name: Some(machine_name(allocation, snapshot.host_name.as_deref())),
             labels: Some(labels(allocation, snapshot)),
             finalizers: Some(vec![keys::ALLOCATION_FINALIZER.to_owned()]),
             ..ObjectMeta::default()
         },
         spec: MachineSpec {
-            host: MachineHost { name: Some(snapshot.host_name.clone()), ..MachineHost::default() },
+            host: MachineHost { name: snapshot.host_name.clone(), external, ..MachineHost::default() },
             kubernetes: MachineKubernetes {
                 node_labels: node.labels,
                 register_with_taints: node.taints.iter().map(spell_taint).collect(),
                 startup_taints: node.startup_taints,
-                node_ref: None,
-                provider_id: Some(provider_id(id)),
+                provider_id: Some(provider_id(id(allocation))).filter(|_| !snapshot.provider_sets_node_id),
+                ..MachineKubernetes::default()
             },
-            configuration_ref: Some(snapshot.configuration.clone()),
             allocation_ref: Some(UidRef::to(allocation)),
-            fenced: false,
+            ..MachineSpec::default()
         },
         status: None,
     }
+}
+
+/// Whether a Machine that was found stands for the host and the Node that `wanted` would.
+pub fn is_same_host(found: &Machine, wanted: &Machine) -> bool {
+    let key = |it: &Machine| (it.spec.host.name.clone(), it.instance(), it.spec.kubernetes.provider_id.clone());
+    key(found) == key(wanted)
 }
 
 pub fn operation(
@@ -91,21 +119,38 @@ pub fn operation(
     snapshot: &Snapshot,
     name: &str,
     kind: OperationKind,
-    drain: Option<Drain>,
 ) -> MachineOperation {
     MachineOperation {
         metadata: ObjectMeta {
             name: Some(name.to_owned()),
             labels: Some(labels(allocation, snapshot)),
+            finalizers: Some(vec![keys::OPERATION_FINALIZER.to_owned()]),
             owner_references: allocation.owner_ref(&()).map(|owner| vec![owner]),
             ..ObjectMeta::default()
         },
         spec: MachineOperationSpec {
-            machine_ref: allocation.id().map(|id| machine_name(snapshot, id)),
+            machine_ref: Some(machine_name(allocation, snapshot.host_name.as_deref())),
             allocation_ref: Some(UidRef::to(allocation)),
-            drain,
             ..MachineOperationSpec::new(kind)
         },
         status: None,
     }
+}
+
+pub fn spare_name(allocation: &MachineAllocation) -> String {
+    format!("{}-spare-{}", allocation.spec.class_ref.name, long_id(allocation))
+}
+
+pub fn spare(allocation: &MachineAllocation) -> MachineAllocation {
+    let mut spec = MachineAllocationSpec { lifecycle: Lifecycle::Active, ..allocation.spec.clone() };
+    // The class and the consumer were restored with it, and have new UIDs too.
+    if allocation.id() != allocation.metadata.uid.as_deref() {
+        spec.class_ref.uid = None;
+        spec.consumer_ref.iter_mut().for_each(|consumer| consumer.uid = None);
+    }
+    let mut spare = MachineAllocation::new(&spare_name(allocation), spec);
+    let users_own = allocation.labels().iter().filter(|(key, _)| !key.starts_with("machineops.dev/"));
+    spare.labels_mut().extend(users_own.map(|(key, value)| (key.clone(), value.clone())));
+    spare.labels_mut().insert(keys::SPARE_FOR.to_owned(), id(allocation).to_owned());
+    spare
 }

@@ -1,6 +1,10 @@
 //! All that a new host needs to join the cluster.
 
+mod cloud_config;
 mod cluster_info;
+mod quote;
+pub(crate) mod recipe;
+mod registration;
 pub(crate) mod settings;
 pub(crate) mod token;
 mod user_data;
@@ -10,14 +14,17 @@ use kube::ResourceExt;
 use machineops_crds::MachineOperation;
 
 pub use self::cluster_info::ClusterInfo;
-pub use self::user_data::{Seed, render};
+pub use self::registration::Registration;
+pub use self::user_data::{Contents, Seed, render};
 use crate::engine::Context;
 
 /// The seed for an operation's Node. Its token is worth nothing until [`token::mint`].
 pub(crate) async fn seed_for(ctx: &Context, operation: &MachineOperation) -> Result<Seed> {
-    let node = operation.target().and_then(|target| target.input.node.as_ref());
-    let node = node.context("this operation makes no Node")?;
-    let uid = operation.uid().unwrap_or_default();
-    let cluster = cluster_info::read(&ctx.target, &ctx.options).await?;
-    render(&cluster, node, &uid, &token::JoinToken::derive(ctx.key()?, &uid).bearer())
+    let input = operation.target().and_then(|target| target.input.node.as_ref().zip(target.input.bootstrap.as_ref()));
+    let (node, bootstrap) = input.context("this operation makes no Node")?;
+    let operation_uid = &operation.uid().unwrap_or_default();
+    let (cluster, contents) =
+        tokio::try_join!(cluster_info::read(&ctx.target, &ctx.options), recipe::contents(ctx, &bootstrap.recipe))?;
+    let token = &token::JoinToken::derive(ctx.key()?, operation_uid).bearer();
+    render(&Registration { cluster: &cluster, node, bootstrap, operation_uid, token }, &contents)
 }

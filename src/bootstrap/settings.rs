@@ -3,22 +3,33 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use machineops_crds::{ProvisioningFormat, RootDisk, Taint, TaintEffect, Template};
+use machineops_crds::{Failure, ProvisioningFormat, RootDisk, Taint, TaintEffect, Template};
 use machineops_install_protocol::DiskHints;
 use url::Url;
 
 use crate::quantity;
 
-pub fn check_template(template: &Template) -> Result<(), String> {
-    if template.host.provisioning_format == Some(ProvisioningFormat::Ignition) {
-        return Err("provisioningFormat Ignition is not supported: use CloudInit".to_owned());
+pub const FORMAT_UNSUPPORTED: &str = "ProvisioningFormatUnsupported";
+
+pub fn check_format(template: &Template) -> Result<(), Failure> {
+    match template.host.provisioning_format {
+        Some(ProvisioningFormat::Ignition) => {
+            Err(Failure::new(FORMAT_UNSUPPORTED, "provisioningFormat Ignition is not supported: use CloudInit"))
+        }
+        Some(ProvisioningFormat::CloudInit) | None => Ok(()),
     }
-    check_image(template.host.image.as_deref(), template.host.image_checksum.as_deref())?;
+}
+
+/// A cloud provider has its own names for images, and its own default.
+pub fn check_template(template: &Template, for_host: bool) -> Result<(), String> {
+    if for_host {
+        check_image(template.host.image.as_deref(), template.host.image_checksum.as_deref())?;
+    }
     check_labels(&template.kubernetes.node_labels)?;
     parse_taints(&template.kubernetes.register_with_taints).map(drop)
 }
 
-pub fn check_image(image: Option<&str>, checksum: Option<&str>) -> Result<(), String> {
+fn check_image(image: Option<&str>, checksum: Option<&str>) -> Result<(), String> {
     let url = image.and_then(|image| Url::parse(image).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("host.image must be an http:// or https:// URL")?;
     if !url.username().is_empty() || url.password().is_some() {
@@ -62,11 +73,9 @@ pub fn spell_taint(taint: &Taint) -> String {
 
 fn check_pair(what: &str, key: &str, value: &str) -> Result<(), String> {
     const RULE: &str = "up to 63 letters, digits, '-', '_' and '.', starting and ending with a letter or digit";
-    let is_domain = |domain: &str| {
-        domain.len() <= 253 && domain.split('.').all(|part| is_word(part, "-") && part == part.to_lowercase())
-    };
-    let valid_key =
-        key.split_once('/').map_or(is_label_value(key), |(domain, name)| is_domain(domain) && is_label_value(name));
+    let valid_key = key
+        .split_once('/')
+        .map_or(is_label_value(key), |(domain, name)| is_object_name(domain) && is_label_value(name));
     if !valid_key {
         Err(format!("the {what} key {key:?} is not valid: after an optional lower-case domain and '/', use {RULE}"))
     } else if !value.is_empty() && !is_label_value(value) {
@@ -74,6 +83,10 @@ fn check_pair(what: &str, key: &str, value: &str) -> Result<(), String> {
     } else {
         Ok(())
     }
+}
+
+pub fn is_object_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(|part| is_word(part, "-") && part == part.to_lowercase())
 }
 
 pub fn is_label_value(text: &str) -> bool {

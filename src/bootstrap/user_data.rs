@@ -1,25 +1,40 @@
-//! Renders `templates/`. tera escapes neither YAML nor unit files, so every value passes a quoting filter.
+//! Renders the user's layers and then `templates/` into one cloud-config.
 
 use std::collections::BTreeMap;
+use std::io::Cursor;
 
-use anyhow::Result;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use machineops_crds::{NodeInput, Taint, TaintEffect, keys};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use machineops_crds::Flavor;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
-use tera::{Kwargs, State, Tera};
+use serde_json::json;
+use tera::Tera;
 
-use super::ClusterInfo;
+use super::cloud_config::CloudConfig;
+use super::{Registration, quote};
 
-/// The files that the cloud-config writes come first, each under the name by which it uses them.
-const PARTS: [(&str, &str); 3] = [
+/// Half of the seed's partition.
+const MAX_BYTES: usize = 1 << 20;
+
+/// The files and commands that the cloud-configs hold, each under the name by which they use it.
+const PARTS: [(&str, &str); 6] = [
     ("bootstrap_kubeconfig", include_str!("../../templates/bootstrap-kubeconfig.yaml.tera")),
     ("kubelet_config", include_str!("../../templates/kubelet-config.yaml.tera")),
     ("kubelet_unit", include_str!("../../templates/kubelet.conf.tera")),
+    ("kubeadm_config", include_str!("../../templates/kubeadm-config.yaml.tera")),
+    ("agent_command", include_str!("../../templates/agent-command.tera")),
+    ("fetch_kubelet", include_str!("../../templates/fetch-kubelet.tera")),
 ];
-const USER_DATA: &str = include_str!("../../templates/cloud-config.yaml.tera");
+const COMMON: &str = include_str!("../../templates/common.yaml.tera");
+const KUBELET_ARTIFACT: &str = include_str!("../../templates/kubelet-artifact.yaml.tera");
 const META_DATA: &str = include_str!("../../templates/meta-data.yaml.tera");
+
+/// The data of a recipe's ConfigMaps.
+#[derive(Default)]
+pub struct Contents {
+    /// `<ConfigMap>/<key>` and its text, in the order in which they merge.
+    pub cloud_configs: Vec<(String, String)>,
+    pub bootstrap_files: BTreeMap<String, String>,
+}
 
 /// The two files of a NoCloud data source.
 #[derive(Debug)]
@@ -29,110 +44,87 @@ pub struct Seed {
 }
 
 /// Equal inputs give equal output.
-pub fn render(cluster: &ClusterInfo, node: &NodeInput, operation_uid: &str, token: &SecretString) -> Result<Seed> {
-    let mut tera = Tera::new();
-    tera.register_filter("yaml", |value: &tera::Value, _: Kwargs, _: &State| quote_yaml(&json!(value)));
-    tera.register_filter("systemd", |value: &str, _: Kwargs, _: &State| quote_systemd(value));
+pub fn render(registration: &Registration, contents: &Contents) -> Result<Seed> {
+    let (tera, recipe) = (quote::tera(), &registration.bootstrap.recipe);
+    ensure!(
+        recipe.flavor != Flavor::Agent || !registration.node.external_cloud_provider,
+        "the flavor Agent cannot leave the Node's provider ID to this cloud: use Kubelet or Kubeadm"
+    );
+    let mut config = CloudConfig::default();
+    for (name, text) in &contents.cloud_configs {
+        let text = if name.ends_with(".tera") { render_users(&tera, text, registration) } else { Ok(text.clone()) };
+        let added = text.and_then(|text| config.add(&text)).and_then(|()| check_size(&config.text()));
+        added.with_context(|| format!("cannot use the user data {name}"))?;
+    }
+
+    let context = own_context(&tera, registration, contents)?;
+    let join = match recipe.flavor {
+        Flavor::Kubelet => include_str!("../../templates/join-kubelet.yaml.tera"),
+        Flavor::Kubeadm => include_str!("../../templates/join-kubeadm.yaml.tera"),
+        Flavor::Agent => include_str!("../../templates/join-agent.yaml.tera"),
+    };
+    let artifact = (recipe.agent_artifact.is_some() && recipe.flavor != Flavor::Agent).then_some(KUBELET_ARTIFACT);
+    for template in [Some(COMMON), artifact, Some(join)].into_iter().flatten() {
+        config.add(&tera.render_str(template, &context, false)?).context("cannot add the join to the user data")?;
+    }
+    let user_data = config.text();
+    check_size(&user_data)?;
+    Ok(Seed { user_data: user_data.into(), meta_data: tera.render_str(META_DATA, &context, false)? })
+}
+
+fn check_size(user_data: &str) -> Result<()> {
+    ensure!(user_data.len() <= MAX_BYTES, "the user data is over 1 MiB: have the host download the large files");
+    Ok(())
+}
+
+/// A user's template sees no secret, so its errors may be shown.
+fn render_users(tera: &Tera, template: &str, registration: &Registration) -> Result<String> {
+    let context = tera::Context::from_serialize(&json!({
+        "node_name": registration.node.name,
+        "labels": registration.node.labels,
+        "kubernetes_version": registration.version(),
+        "server": registration.server(),
+        "values": registration.bootstrap.recipe.values,
+    }))?;
+    let mut buffer = vec![0; MAX_BYTES];
+    let mut output = Cursor::new(&mut buffer[..]);
+    let result = tera.render_str_to(template, &context, false, &mut output);
+    let length = usize::try_from(output.position())?;
+    ensure!(length < MAX_BYTES, "it renders to 1 MiB or more");
+    // The lines below quote the template, which may hold a secret of the user's.
+    result.map_err(|error| {
+        anyhow!("{}", error.to_string().lines().take(2).map(str::trim).collect::<Vec<_>>().join(" "))
+    })?;
+    buffer.truncate(length);
+    Ok(String::from_utf8(buffer)?)
+}
+
+fn own_context(tera: &Tera, registration: &Registration, contents: &Contents) -> Result<tera::Context> {
+    let artifact = &registration.bootstrap.recipe.agent_artifact;
+    // The API server lets a ConfigMap's key be nothing but a plain file name.
+    let file = |(name, content)| json!({"path": format!("/var/lib/unbounded/bootstrap/{name}"), "content": content});
     let mut context = tera::Context::from_serialize(&json!({
-        "instance_id": operation_uid,
-        "node_name": node.name,
-        "cluster_version": cluster.version,
-        "server": format!("https://{}", cluster.api_server),
-        "ca_certificate": cluster.ca_certificate,
-        "ca_base64": BASE64_STANDARD.encode(&cluster.ca_certificate),
-        "token": token.expose_secret(),
-        "kubelet_settings": kubelet_settings(cluster, node),
-        "kubelet_arguments": kubelet_arguments(cluster, node, operation_uid),
+        "instance_id": registration.operation_uid,
+        "node_name": registration.node.name,
+        "server": registration.server(),
+        "ca_certificate": registration.cluster.ca_certificate,
+        "ca_base64": registration.ca_base64(),
+        "token": registration.token.expose_secret(),
+        "taints": registration.taints(),
+        "kubelet_settings": registration.kubelet_settings(),
+        "kubelet_arguments": registration.kubelet_arguments(),
+        "kubeadm_arguments": registration.kubeadm_arguments(),
+        "agent_config": registration.agent_config(),
+        "agent_variables": registration.agent_variables(),
+        "agent_install_script": include_str!("../../templates/agent-install.sh"),
+        "fetch_script": include_str!("../../templates/fetch.sh"),
+        "artifact": artifact.clone().unwrap_or_default(),
+        "bootstrap_files": contents.bootstrap_files.iter().map(file).collect::<Vec<_>>(),
+        // An image may start its kubelet by itself, before the commands that must succeed first.
+        "gated": artifact.is_some() || !contents.bootstrap_files.is_empty(),
     }))?;
     for (name, template) in PARTS {
-        context.insert(name, &tera.render_str(template, &context, false)?);
+        context.insert(name, tera.render_str(template, &context, false)?.as_str());
     }
-    Ok(Seed {
-        user_data: tera.render_str(USER_DATA, &context, false)?.into(),
-        meta_data: tera.render_str(META_DATA, &context, false)?,
-    })
-}
-
-fn kubelet_settings(cluster: &ClusterInfo, node: &NodeInput) -> Vec<(String, Value)> {
-    let startup = Taint { key: keys::STARTUP_TAINT.to_owned(), value: None, effect: TaintEffect::NoSchedule };
-    let taints: Vec<_> = node.taints.iter().chain(&node.startup_taints).chain([&startup]).collect();
-    let defaults = [("cgroupDriver", json!("systemd")), ("clusterDomain", json!("cluster.local"))];
-    let own = [
-        ("apiVersion", json!("kubelet.config.k8s.io/v1beta1")),
-        ("kind", json!("KubeletConfiguration")),
-        ("clusterDNS", json!(cluster.cluster_dns)),
-        ("providerID", json!(node.provider_id)),
-        ("registerWithTaints", json!(taints)),
-        // The join token is gone once the Node is up, so a certificate that ran out could not be replaced.
-        ("rotateCertificates", json!(true)),
-    ];
-    let named = |(key, value): (&str, Value)| (key.to_owned(), value);
-    let mut settings: serde_json::Map<_, _> =
-        defaults.map(named).into_iter().chain(cluster.kubelet_config.clone()).chain(own.map(named)).collect();
-    // Whatever path the cluster's other kubelets use, this is where the cloud-config puts the CA.
-    let mut authentication = settings.remove("authentication").filter(Value::is_object).unwrap_or_else(|| json!({}));
-    authentication["x509"] = json!({"clientCAFile": "/etc/kubernetes/pki/ca.crt"});
-    settings.insert("authentication".to_owned(), authentication);
-    settings.into_iter().collect()
-}
-
-fn kubelet_arguments(cluster: &ClusterInfo, node: &NodeInput, operation_uid: &str) -> Vec<String> {
-    let mut labels: BTreeMap<_, _> =
-        node.labels.iter().chain(&cluster.provider_labels).map(|(key, value)| (&**key, &**value)).collect();
-    labels.retain(|key, _| kubelet_may_set(key));
-    labels.insert(keys::OPERATION_UID, operation_uid);
-    let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    vec![
-        "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf".to_owned(),
-        "--kubeconfig=/etc/kubernetes/kubelet.conf".to_owned(),
-        "--config=/var/lib/kubelet/config.yaml".to_owned(),
-        format!("--hostname-override={}", node.name),
-        format!("--node-labels={}", labels.join(",")),
-    ]
-}
-
-/// A kubelet refuses to start with most labels of Kubernetes' own domains. The operator sets those itself, before it
-/// lifts the start-up taint.
-fn kubelet_may_set(key: &str) -> bool {
-    let domain = key.split_once('/').map_or(String::new(), |(domain, _)| format!(".{domain}"));
-    !domain.ends_with(".kubernetes.io") && !domain.ends_with(".k8s.io")
-}
-
-/// JSON is YAML, once the characters that YAML forbids or takes for line breaks are escaped.
-fn quote_yaml(value: &Value) -> String {
-    let escape = |c: char| match c {
-        ' '..='~' => c.to_string(),
-        _ => format!("\\U{:08x}", u32::from(c)),
-    };
-    value.to_string().chars().map(escape).collect()
-}
-
-/// One argument of an `ExecStart=` line, with no specifier or variable expanded in it.
-fn quote_systemd(argument: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        '%' | '$' => format!("{c}{c}"),
-        c if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
-        c => c.to_string(),
-    };
-    format!("\"{}\"", argument.chars().map(escape).collect::<String>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_unit_argument_stays_one_literal_word() {
-        assert_eq!(quote_systemd("a \"b\"\n%h $HOME \\"), r#""a \"b\"\x0a%%h $$HOME \\""#);
-    }
-
-    #[test]
-    fn only_labels_outside_the_kubernetes_domains_go_to_the_kubelet() {
-        for (key, want) in
-            [("pool", true), ("notkubernetes.io/a", true), ("node-role.kubernetes.io/a", false), ("k8s.io/a", false)]
-        {
-            assert_eq!(kubelet_may_set(key), want, "{key}");
-        }
-    }
+    Ok(context)
 }

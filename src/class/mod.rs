@@ -1,81 +1,90 @@
-//! The MachineClass controller: says whether a class can be used, and what it has free.
+//! The MachineClass controller: says whether a class can be used, and what it offers.
 
-mod decide;
+mod cloud_offering;
+mod inputs;
 pub mod offering;
+mod status;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use kube::core::{Selector, SelectorExt};
 use kube::runtime::controller::Action;
-use machineops_crds::{
-    ConfigurationRef, Failure, Host, MachineClass, MachineConfiguration, MachineConfigurationVersion, Site, Template,
-    keys,
-};
+use machineops_crds::{Failure, MachineClass, MachineClassStatus, Offering};
+use machineops_provider_sdk::{Advice, ClassRequest};
 
+pub use self::cloud_offering::for_provider;
+pub use self::inputs::{Resolved, resolve, site};
+pub use self::status::is_published;
+use crate::configuration;
+use crate::engine::calls::Call;
+use crate::engine::providers::with_deadline;
 use crate::engine::{Context, api};
 
-/// A class whose inputs hold.
-#[derive(Clone, Debug)]
-pub struct Resolved {
-    pub template: Template,
-    /// Every Host that it selects, free or not, in name order.
-    pub hosts: Vec<Arc<Host>>,
-}
+pub type Answer = Result<Vec<Offering>, Failure>;
 
 pub async fn reconcile(class: Arc<MachineClass>, ctx: Arc<Context>) -> Result<Action> {
-    if !is_served(&ctx, &class) {
+    if !ctx.serves(class.site(), &class.spec.provider) {
         return Ok(Action::await_change());
     }
-    let resolved = resolve(&ctx, &class).await?;
-    api::update_status(&ctx.api(), &*class, decide::status(&class, resolved.as_ref(), Timestamp::now())).await?;
-    // Sites and versions are not watched, so a class that lacks one looks again sooner.
-    let timing = ctx.options.timing;
-    Ok(Action::requeue(if resolved.is_ok() { timing.class_refresh } else { timing.allocation_recheck }))
-}
-
-pub fn is_served(ctx: &Context, class: &MachineClass) -> bool {
-    ctx.serves_provider(&class.spec.provider) && ctx.serves_site(class.spec.site_ref.as_ref().map(|site| &*site.name))
-}
-
-/// The outer error is the API server's. The inner one is the class's.
-pub async fn resolve(ctx: &Context, class: &MachineClass) -> Result<Result<Resolved, Failure>> {
-    let site = match &class.spec.site_ref {
-        Some(site) => ctx.api::<Site>().get_opt(&site.name).await?,
-        None => None,
-    };
-    let template = template(ctx, &class.spec.configuration_ref).await?;
-    Ok(decide::check(class, site.as_ref(), &ctx.providers.names(), template)
-        .map(|(template, selector)| Resolved { template, hosts: selected(ctx, class, &selector) }))
-}
-
-fn selected(ctx: &Context, class: &MachineClass, selector: &Selector) -> Vec<Arc<Host>> {
-    let mut hosts = ctx.cache.hosts.filter(|host| {
-        let sites = class.spec.site_ref.as_ref().zip(host.labels().get(keys::SITE));
-        selector.matches(host.labels())
-            && sites.is_none_or(|(wanted, own)| wanted.name == *own)
-            && ctx.providers.reaching(host).iter().any(|provider| provider.name == class.spec.provider)
-    });
-    hosts.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-    hosts
-}
-
-pub async fn template(ctx: &Context, reference: &ConfigurationRef) -> Result<Result<Template, Failure>> {
-    let (what, template) = match reference.version {
-        None => {
-            let found = ctx.api::<MachineConfiguration>().get_opt(&reference.name).await?;
-            (format!("MachineConfiguration {}", reference.name), found.map(|found| found.spec.template))
+    let (timing, now) = (ctx.options.timing, Timestamp::now());
+    let status = match api::split(resolve(&ctx, &class, &class.spec.configuration_ref).await)? {
+        Err(fault) if fault.reason == configuration::PENDING => return Ok(Action::requeue(timing.allocation_recheck)),
+        Err(fault) => {
+            ctx.class_schedule.forget(&class.name_any());
+            status::not_ready(&class, &fault, now)
         }
-        Some(version) => {
-            let name = format!("{}-v{version}", reference.name);
-            let found = ctx.api::<MachineConfigurationVersion>().get_opt(&name).await?;
-            (format!("MachineConfigurationVersion {name}"), found.map(|found| found.spec.template))
+        Ok(resolved) => match &resolved.hosts {
+            Some(hosts) => status::resolved(&class, &resolved, offering::of_free_hosts(hosts), now),
+            None => return ask_provider(&ctx, &class, &resolved).await,
+        },
+    };
+    store(&ctx, &class, status).await?;
+    Ok(Action::requeue(timing.class_refresh.max(timing.class_min_requeue)))
+}
+
+async fn ask_provider(ctx: &Arc<Context>, class: &MachineClass, resolved: &Resolved) -> Result<Action> {
+    let (name, timing, now) = (class.name_any(), ctx.options.timing, Timestamp::now());
+    let question = format!("{:?} {:?}", class.uid(), status::inputs(class, resolved));
+    match ctx.class_calls.state(&name, &question) {
+        Call::Running => {}
+        Call::Ended(answer) => {
+            let status = status::answered(class, resolved, &answer, now);
+            let expiry = status::next_expiry(&status, answer.is_ok(), now);
+            let longest = expiry.map_or(timing.class_refresh, |expiry| expiry.min(timing.class_refresh));
+            store(ctx, class, status).await?;
+            ctx.class_calls.forget(&name);
+            let stands = answer.err().is_none_or(|fault| fault.reason == status::REJECTED);
+            let waits = timing.class_min_requeue..=longest;
+            return Ok(Action::requeue(ctx.class_schedule.record(&name, question, stands, waits)));
         }
-    };
-    let missing = || {
-        Failure::new("ConfigurationNotFound", format!("{what} does not exist: create it, or correct configurationRef"))
-    };
-    Ok(template.ok_or_else(missing))
+        Call::Idle => {
+            if let Some(wait) = ctx.class_schedule.wait(&name, &question).filter(|wait| !wait.is_zero()) {
+                return Ok(Action::requeue(wait));
+            }
+            let mut request = ClassRequest::default();
+            (request.name, request.uid) = (name.clone(), class.uid().unwrap_or_default());
+            request.site = class.site().map(str::to_owned);
+            request.config = resolved.provider_config.clone().map(|config| config.data).unwrap_or_default();
+            request.credentials = resolved.credential.values.clone();
+            let ask = offerings(ctx.clone(), class.spec.provider.clone(), request);
+            ctx.class_calls.start(name, question, |interrupted| interrupted.run_until_cancelled_owned(ask));
+        }
+    }
+    Ok(Action::await_change())
+}
+
+async fn offerings(ctx: Arc<Context>, provider: String, request: ClassRequest) -> Answer {
+    let given = with_deadline(async { ctx.providers.capacity(&provider)?.resolve_class(&request).await }).await;
+    let given = given.map_err(|error| {
+        Failure::new(if error.advice == Advice::GiveUp { status::REJECTED } else { "ResolveFailed" }, error.message)
+    })?;
+    cloud_offering::from_provider(&given).map_err(|why| Failure::new("OfferingsInvalid", format!("{provider}: {why}")))
+}
+
+async fn store(ctx: &Context, class: &MachineClass, status: MachineClassStatus) -> Result<()> {
+    let stored = api::update_status(&ctx.api(), class, status).await?;
+    ctx.events.tell_changes(&stored, class.conditions(), stored.conditions()).await;
+    Ok(())
 }

@@ -18,7 +18,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The MachineClass to take a Host from
+    /// The MachineClass to take a host from
     #[arg(long)]
     class: String,
     /// The name of the MachineAllocation [default: generated]
@@ -58,22 +58,26 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
     until_interrupted(follow_allocation(client, &allocation, arguments.wait_for_capacity)).await
 }
 
-async fn follow_allocation(client: &Client, allocation: &MachineAllocation, patient: bool) -> Result<()> {
+pub async fn follow_allocation(client: &Client, allocation: &MachineAllocation, patient: bool) -> Result<()> {
     let name = allocation.name_any();
     let release = format!("kubectl machine release {name}");
     let gone = || format!("MachineAllocation {name} was deleted");
     let mut watch = Watch::<MachineAllocation>::new(client, UidRef::to(allocation));
     let mut state = watch.until(|allocation| allocation.status.is_some().then(|| allocation.clone())).await?;
-    let (mut followed, mut said) = (false, String::new());
+    let (mut followed, mut said) = (None, String::new());
     loop {
         let allocation = state.with_context(gone)?;
         let status = allocation.status.unwrap_or_default();
-        let host = status.snapshot.as_ref().map(|snapshot| snapshot.host_name.as_str()).unwrap_or_default();
-        if let Some(operation) = status.operations.allocate.filter(|_| !followed) {
-            followed = true;
-            say(format!("Host {host}: machineoperation/{}", operation.name));
+        let chosen = status.snapshot.map(|snapshot| match snapshot.host_name {
+            Some(host) => format!("Host {host}"),
+            None => format!("Offering {}", snapshot.offering.name),
+        });
+        // After a failure, the allocation says whether there is another try.
+        if let Some(operation) = status.operations.allocate.filter(|operation| Some(operation) != followed.as_ref()) {
+            followed = Some(operation.clone());
+            say(format!("{}: machineoperation/{}", chosen.unwrap_or_default(), operation.name));
             if let Err(failure) = follow::operation(client, operation).await? {
-                bail!("{failure}. To give Host {host} back: {release}");
+                say(format!("  It failed with {}.", failure.reason));
             }
         }
         let allocated =
@@ -84,11 +88,12 @@ async fn follow_allocation(client: &Client, allocation: &MachineAllocation, pati
                 say(format!("Node {} is Ready.", status.machine_ref.unwrap_or_default().name));
                 return Ok(());
             }
+            _ if status.failure_reason.is_some() && followed.is_some() => bail!("{cause}. To end it: {release}"),
             _ if status.failure_reason.is_some() => bail!("{cause}"),
             _ if allocation.spec.lifecycle == Lifecycle::Released => {
                 bail!("the allocation was released before it had a Node")
             }
-            "Launching" | "DiscoveringHosts" | "Pending" => watch.next().await?,
+            "Launching" | "DiscoveringHosts" | "ClassInputsChanged" | "Pending" => watch.next().await?,
             _ if patient => {
                 if said != cause {
                     say(&cause);
@@ -99,7 +104,7 @@ async fn follow_allocation(client: &Client, allocation: &MachineAllocation, pati
             _ => match tokio::time::timeout(SETTLING_TIME, watch.next()).await {
                 Ok(next) => next?,
                 Err(_) => bail!(
-                    "{cause}. The allocation keeps waiting, and installs the next Host that is free. To withdraw it: {release}"
+                    "{cause}. The allocation keeps waiting, and goes ahead as soon as it can. To withdraw it: {release}"
                 ),
             },
         };

@@ -7,7 +7,7 @@ use machineops_crds::{Host, keys};
 use machineops_provider_sdk::reason;
 
 use super::Subject;
-use super::resolve::resolve;
+use super::lookup::look_up;
 use super::terminal::{confirm, say};
 use crate::engine::providers::relies_on_pin;
 use crate::engine::{api, conditions};
@@ -23,7 +23,7 @@ pub enum Command {
 
 pub async fn run(client: &Client, command: Command) -> Result<()> {
     let (Command::Offer(subject) | Command::Trust(subject)) = &command;
-    let found = resolve(client, &subject.name).await?;
+    let found = look_up(client, &subject.name).await?;
     let host = found.host.as_ref().with_context(|| format!("{} holds no Host", subject.name))?;
     let mut wanted = host.clone();
     let (consequence, done) = match command {
@@ -51,6 +51,7 @@ pub async fn run(client: &Client, command: Command) -> Result<()> {
 fn offer(host: &mut Host) {
     host.spec.allow_erase = true;
     host.annotations_mut().remove(keys::WITHDRAWN);
+    host.annotations_mut().remove(keys::QUARANTINE);
     // While it is claimed, the record is what tells its release to erase.
     if host.spec.claim_ref.is_none() {
         host.annotations_mut().remove(keys::DISK_STATE);

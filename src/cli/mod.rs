@@ -3,10 +3,12 @@
 mod allocate;
 mod follow;
 mod host;
+mod lookup;
 mod operate;
 mod progress;
 mod release;
 mod resolve;
+mod spare;
 mod status;
 mod terminal;
 
@@ -15,11 +17,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use clap::{Args, Parser, Subcommand};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::api::PostParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::{Api, Client, Config};
 use machineops_crds::{Drain, OperationKind};
 
 pub use self::terminal::describe_error;
+use crate::engine::conditions;
 use crate::options;
 
 /// Turn servers into Nodes, replace them and give them back.
@@ -38,12 +43,18 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Install a free Host of a class, and wait until it is a Ready Node
+    /// Install a free Host or make an instance of a class, and wait until it is a Ready Node
     Allocate(allocate::Arguments),
     /// Drain a Node and install its server afresh. The root disk is overwritten
     Replace {
         #[command(flatten)]
         operation: operate::Arguments,
+        /// Install another Host instead, and power this one off and quarantine it, with nothing erased
+        #[arg(long, conflicts_with_all = ["timeout", "ttl", "operation_name"])]
+        to_spare: bool,
+        /// For a dead BMC: take your word that the server is off. If it is not, its volumes may be corrupted
+        #[arg(long, requires = "to_spare")]
+        assume_off: bool,
         #[command(flatten)]
         drain: DrainArguments,
     },
@@ -51,9 +62,17 @@ enum Command {
     Release {
         #[command(flatten)]
         subject: Subject,
+        /// Power the Host off and set it aside, with nothing erased
+        #[arg(long)]
+        quarantine: bool,
+        /// For a dead BMC: take your word that the server is off. If it is not, its volumes may be corrupted
+        #[arg(long, requires = "quarantine")]
+        assume_off: bool,
         #[command(flatten)]
         drain: DrainArguments,
     },
+    /// Show what holds up a release or a deletion, and end that
+    Resolve(resolve::Arguments),
     /// Power a host on
     PowerOn(operate::Arguments),
     /// Cut a host's power, with no drain
@@ -112,10 +131,17 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let client = connect(&arguments).await.context("no cluster found: set KUBECONFIG or --kubeconfig")?;
     match arguments.command {
         Command::Allocate(allocate) => allocate::run(&client, allocate).await,
-        Command::Replace { operation, drain } => {
+        Command::Replace { operation, to_spare: true, assume_off, drain } => {
+            spare::run(&client, operation.subject, assume_off, drain.spec()).await
+        }
+        Command::Replace { operation, drain, .. } => {
             operate::run(&client, OperationKind::HostReplace, operation, drain.spec()).await
         }
-        Command::Release { subject, drain } => release::run(&client, subject, drain.spec()).await,
+        Command::Release { subject, quarantine, assume_off, drain } => {
+            let quarantine = if quarantine { Some(release::quarantine(&client, assume_off).await?) } else { None };
+            release::run(&client, subject, drain.spec(), quarantine).await
+        }
+        Command::Resolve(resolve) => resolve::run(&client, resolve).await,
         Command::PowerOn(operation) => operate::run(&client, OperationKind::HostPowerOn, operation, None).await,
         Command::PowerOff(operation) => operate::run(&client, OperationKind::HostPowerOff, operation, None).await,
         Command::Reboot(operation) => operate::run(&client, OperationKind::HostHardReboot, operation, None).await,
@@ -134,6 +160,14 @@ async fn connect(arguments: &Arguments) -> Result<Client> {
     // A create that was stored but answered with 504 would be sent again, and a host installed twice.
     config.default_retry = false;
     Ok(Client::try_from(config)?)
+}
+
+/// The name under which the cluster knows the person, for the record of a decision.
+async fn person(client: &Client) -> Result<String> {
+    let review = Api::all(client.clone()).create(&PostParams::default(), &SelfSubjectReview::default()).await?;
+    let name =
+        review.status.and_then(|status| status.user_info?.username).context("the cluster knows no name for you")?;
+    Ok(conditions::cut(&name, 256).to_owned())
 }
 
 /// Ctrl-C stops the watching, never the work.

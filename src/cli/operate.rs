@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use clap::Args;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{Drain, MachineOperation, MachineOperationSpec, OperationKind, UidRef, keys};
 
-use super::resolve::resolve;
+use super::lookup::look_up;
 use super::terminal::{confirm, say};
-use super::{Subject, follow, spell_duration, until_interrupted};
+use super::{Subject, follow, spare, spell_duration, until_interrupted};
 use crate::engine::conditions::cut;
 use crate::options;
 
@@ -19,7 +19,7 @@ const KEEP_FAILED_SECONDS: i32 = 7 * 24 * 3600;
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    pub(super) subject: Subject,
     /// Stop the operation if it takes longer
     #[arg(long, value_name = "DURATION", value_parser = options::duration)]
     timeout: Option<Duration>,
@@ -33,8 +33,13 @@ pub struct Arguments {
 
 pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, drain: Option<Drain>) -> Result<()> {
     let Subject { name, force } = &arguments.subject;
-    let found = resolve(client, name).await?;
-    let host = found.host.as_ref().with_context(|| format!("{name} holds no Host"))?;
+    let found = look_up(client, name).await?;
+    // What the person was shown. If it changes hands before the operator looks, the operation is refused.
+    let (own_name, uid, claim) = match (&found.host, &found.machine) {
+        (Some(host), _) => (host.name_any(), host.uid(), host.claim_id()),
+        (None, Some(machine)) if found.is_instance() => (machine.name_any(), machine.uid(), machine.allocation_id()),
+        (None, _) => bail!("{name} holds no Host and no instance"),
+    };
     let what = found.describe();
     let (command, done, consequence) = match kind {
         OperationKind::HostReplace if found.machine.is_none() => {
@@ -46,14 +51,13 @@ pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, dra
         _ => ("power-on", "is on", None),
     };
     if let Some(consequence) = consequence {
-        let loss = if kind.overwrites_disk() { ". All on its root disk is lost" } else { "" };
+        let loss = if kind.installs() { ". All on its root disk is lost" } else { "" };
         confirm(*force, name, &format!("This {consequence} {what}{loss}"))?;
     }
 
     let machine = found.machine.as_ref().map(ResourceExt::name_any);
-    let target = machine.clone().unwrap_or_else(|| host.name_any());
-    // What the person was shown. If the Host changes hands before the operator looks, the operation is refused.
-    let labels = [(keys::HOST_UID, host.metadata.uid.as_deref()), (keys::ALLOCATION_ID, host.claim_id())];
+    let target = machine.clone().unwrap_or(own_name.clone());
+    let labels = [(keys::HOST_UID, uid.as_deref()), (keys::ALLOCATION_ID, claim)];
     let ttl = Some(arguments.ttl).filter(|ttl| *ttl > 0);
     let operation = MachineOperation {
         metadata: ObjectMeta {
@@ -63,7 +67,7 @@ pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, dra
             ..ObjectMeta::default()
         },
         spec: MachineOperationSpec {
-            host_ref: machine.is_none().then(|| host.name_any()),
+            host_ref: machine.is_none().then_some(own_name),
             machine_ref: machine,
             ttl_seconds_after_finished: ttl,
             ttl_seconds_after_failed: ttl.map(|ttl| ttl.max(KEEP_FAILED_SECONDS)),
@@ -76,7 +80,10 @@ pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, dra
     let operation = Api::all(client.clone()).create(&PostParams::default(), &operation).await?;
     say(format!("{what}: machineoperation/{}", operation.name_any()));
     if let Err(failure) = until_interrupted(follow::operation(client, UidRef::to(&operation))).await? {
-        bail!("{failure}. To try again: kubectl machine {command} {target}");
+        let is_replace_of_host = kind == OperationKind::HostReplace && found.host.is_some();
+        let otherwise =
+            spare::suggestion(&failure, &format!("replace {target} --to-spare")).filter(|_| is_replace_of_host);
+        bail!("{failure}. To try again: kubectl machine {command} {target}{}", otherwise.unwrap_or_default());
     }
     say(format!("{target} {done}."));
     Ok(())

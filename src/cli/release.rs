@@ -2,57 +2,115 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Drain, Ending, Host, Ledger, Lifecycle, MachineAllocation, Record, ReleaseRequest, UidRef};
+use machineops_crds::{
+    Drain, Failure, Host, Ledger, Lifecycle, MachineAllocation, Quarantine, Record, ReleaseRequest, Snapshot, UidRef,
+};
 
 use super::follow::{self, Watch};
-use super::resolve::resolve;
+use super::lookup::{Found, look_up};
 use super::terminal::{confirm, say};
-use super::{Subject, until_interrupted};
+use super::{Subject, person, spare, until_interrupted};
 use crate::engine::{api, conditions};
 
-pub async fn run(client: &Client, subject: Subject, drain: Option<Drain>) -> Result<()> {
-    let found = resolve(client, &subject.name).await?;
-    let allocation = found
-        .allocation
-        .as_ref()
-        .with_context(|| format!("{} is not allocated: there is nothing to release", subject.name))?;
-    if Ledger::read(allocation)?.is_some_and(|ledger| ledger.closed) {
+/// Those that a new try ends.
+pub const RETRIED_HOLDS: [&str; 3] = ["ReleaseFailed", "ReleaseRestored", "ProviderConflict"];
+
+pub async fn quarantine(client: &Client, assume_off: bool) -> Result<Quarantine> {
+    Ok(Quarantine { assumed_off_by: if assume_off { Some(person(client).await?) } else { None } })
+}
+
+pub async fn run(
+    client: &Client,
+    subject: Subject,
+    drain: Option<Drain>,
+    quarantine: Option<Quarantine>,
+) -> Result<()> {
+    let found = look_up(client, &subject.name).await?;
+    let allocation = allocation_of(&found, &subject.name)?;
+    if is_closed(allocation) {
+        ensure!(
+            found.host.is_none(),
+            "its allocation is over, but the claim is still there: {}",
+            abandon(&subject.name)
+        );
         say(format!("machineallocation/{} is already released.", allocation.name_any()));
         return Ok(());
     }
-    let consequence = match found.host {
-        Some(_) => format!("This drains, erases and powers off {}. All on its root disk is lost", found.describe()),
-        None => format!("This withdraws the allocation {}", allocation.name_any()),
-    };
-    confirm(subject.force, &subject.name, &consequence)?;
+    ensure!(quarantine.is_none() || !found.is_instance(), "only a Host can be quarantined: leave out --quarantine");
+    let request = ReleaseRequest { drain, quarantine, ..ReleaseRequest::default() };
+    confirm(subject.force, &subject.name, &format!("This {}", consequence(&found, &request)))?;
+    let earlier = permit(client, allocation, &request).await?;
+    until_interrupted(follow_to_the_end(client, &found, allocation, earlier)).await
+}
 
-    let earlier = permit(client, allocation, drain).await?;
-    until_interrupted(async {
-        follow_release(client, allocation, earlier).await?;
-        let Some(host) = &found.host else {
-            say(format!("machineallocation/{} is released.", allocation.name_any()));
-            return Ok(());
-        };
-        report_host(client, host).await
+pub fn is_closed(allocation: &MachineAllocation) -> bool {
+    matches!(Ledger::read(allocation), Ok(Some(Ledger { closed: true, .. })))
+}
+
+fn abandon(name: &str) -> String {
+    format!("run `kubectl machine resolve {name} --abandon`")
+}
+
+pub fn allocation_of<'a>(found: &'a Found, name: &str) -> Result<&'a MachineAllocation> {
+    let is_orphan = found.host.iter().any(|host| host.spec.claim_ref.is_some())
+        || found.machine.iter().any(|machine| machine.allocation_id().is_some());
+    found.allocation.as_ref().with_context(|| match is_orphan {
+        true => {
+            format!("the allocation of {name} is gone: restore it, or {}", abandon(name))
+        }
+        false => format!("{name} is not allocated"),
     })
-    .await
+}
+
+/// What a release does, to follow the word "This".
+pub fn consequence(found: &Found, request: &ReleaseRequest) -> String {
+    let what = found.describe();
+    match &request.quarantine {
+        _ if found.is_instance() => format!("drains and deletes {what}. All on it is lost"),
+        _ if found.host.is_none() => "withdraws the allocation".to_owned(),
+        None => format!("drains, erases and powers off {what}. All on its root disk is lost"),
+        Some(Quarantine { assumed_off_by: None }) => {
+            format!("powers off and quarantines {what}, and deletes the pods that cannot be drained")
+        }
+        Some(Quarantine { assumed_off_by: Some(_) }) => format!(
+            "quarantines {what} and deletes its pods, on your word that it is off. If it is not, its volumes may be corrupted"
+        ),
+    }
 }
 
 /// Returns the operation of an earlier try that failed, whose failure is not this command's.
-async fn permit(client: &Client, shown: &MachineAllocation, drain: Option<Drain>) -> Result<Option<UidRef>> {
-    let allocations = Api::<MachineAllocation>::all(client.clone());
+pub async fn permit(client: &Client, shown: &MachineAllocation, asked: &ReleaseRequest) -> Result<Option<UidRef>> {
+    let (allocations, name) = (Api::<MachineAllocation>::all(client.clone()), shown.name_any());
     loop {
-        let current = allocations.get(&shown.name_any()).await?;
-        anyhow::ensure!(current.uid() == shown.uid(), "another allocation has taken the name {}", shown.name_any());
-        let last = Ledger::read(&current)?.unwrap_or_default().release;
-        let failed = last.filter(|entry| matches!(entry.ending, Some(Ending::Failed(_)))).map(|entry| entry.operation);
+        let current = allocations.get(&name).await?;
+        ensure!(current.uid() == shown.uid(), "another allocation has taken the name {name}");
+        let unreadable =
+            [Snapshot::read(&current).err(), Ledger::read(&current).err(), ReleaseRequest::read(&current).err()];
+        if let Some(error) = unreadable.into_iter().flatten().next() {
+            bail!("{error}. Or, to let go with nothing erased or deleted, {}", abandon(&name));
+        }
+        let Ledger { release: last, restored_retry, .. } = Ledger::read(&current)?.unwrap_or_default();
         let stored = ReleaseRequest::read(&current)?.unwrap_or_default();
-        let request = match failed {
-            Some(_) => ReleaseRequest { retry: stored.retry.saturating_add(1), drain: drain.clone() },
+        let has_failed = last.as_ref().is_some_and(|entry| entry.failure().is_some());
+        let request = match &last {
+            _ if restored_retry == Some(stored.retry) => {
+                ReleaseRequest { retry: stored.retry.saturating_add(1), ..asked.clone() }
+            }
+            Some(entry) if !has_failed && stored.quarantine != asked.quarantine => bail!(
+                "another kind of release is running. Let it end, or set spec.cancel on machineoperation/{}",
+                entry.operation.name
+            ),
             // With no flags, the command only watches a release that is running.
-            None => ReleaseRequest { drain: drain.clone().or(stored.drain), ..stored },
+            Some(_) if !has_failed => ReleaseRequest { drain: asked.drain.clone().or(stored.drain), ..stored },
+            // Another kind of release gets another name, in case its operation is being made right now.
+            _ => {
+                let is_permitted = current.spec.lifecycle == Lifecycle::Released;
+                let is_new_try = has_failed || (is_permitted && stored.quarantine != asked.quarantine);
+                let retry = stored.retry.saturating_add(is_new_try.into()).max(asked.retry);
+                ReleaseRequest { retry, ..asked.clone() }
+            }
         };
         let wanted = api::edited(&current, |allocation| {
             allocation.spec.lifecycle = Lifecycle::Released;
@@ -60,7 +118,23 @@ async fn permit(client: &Client, shown: &MachineAllocation, drain: Option<Drain>
         });
         match api::update(&allocations, &current, &wanted).await {
             Err(error) if api::is_stale(&error) => {}
-            result => return result.map(|_| failed),
+            result => return result.map(|_| last.filter(|_| has_failed).map(|entry| entry.operation)),
+        }
+    }
+}
+
+pub async fn follow_to_the_end(
+    client: &Client,
+    found: &Found,
+    allocation: &MachineAllocation,
+    earlier: Option<UidRef>,
+) -> Result<()> {
+    follow_release(client, allocation, earlier).await?;
+    match &found.host {
+        Some(host) => report_host(client, host).await,
+        None => {
+            say(format!("machineallocation/{} is released.", allocation.name_any()));
+            Ok(())
         }
     }
 }
@@ -69,13 +143,16 @@ async fn follow_release(client: &Client, allocation: &MachineAllocation, earlier
     let name = allocation.name_any();
     let mut watch = Watch::<MachineAllocation>::new(client, UidRef::to(allocation));
     let (mut followed, mut said) = (earlier, String::new());
+    let before =
+        conditions::find(allocation.conditions(), "Released").filter(|it| RETRIED_HOLDS.contains(&&*it.reason));
     let mut state = watch
         .until(|state| {
             let status =
                 state.status.as_ref().filter(|status| status.observed_generation == state.metadata.generation)?;
-            let is_news = status.operations.release != followed || followed.is_none();
-            (is_news || conditions::find(&status.conditions, "Released")?.reason != "ReleaseFailed")
-                .then(|| state.clone())
+            let released = conditions::find(&status.conditions, "Released");
+            let is_old_failure = status.operations.release == followed && released?.reason == "ReleaseFailed";
+            let is_old_hold = before.is_some() && released == before && asks_again(state, allocation);
+            (!is_old_failure && !is_old_hold).then(|| state.clone())
         })
         .await?;
     // An allocation that was being deleted goes as soon as it is released, and its operations with it.
@@ -85,15 +162,17 @@ async fn follow_release(client: &Client, allocation: &MachineAllocation, earlier
             say(format!("machineoperation/{}", operation.name));
             followed = Some(operation.clone());
             match follow::operation(client, operation).await {
-                Ok(Err(failure)) => bail!("{failure}. To try again: kubectl machine release {name}"),
+                Ok(Err(failure)) => bail!("{failure}. {}", next_commands(&current, &failure)),
                 Err(_) if Api::<MachineAllocation>::all(client.clone()).get_opt(&name).await?.is_none() => break,
                 result => drop(result?),
             }
         }
         match conditions::find(current.conditions(), "Released").map(|it| (it.reason.as_str(), &it.message)) {
-            Some(("Released", _)) => break,
-            Some((reason @ ("OwnershipUnknown" | "ProviderConflict"), message)) => bail!("{reason}: {message}"),
-            Some(("AwaitingAllocateOperation", message)) if *message != said => {
+            Some(("Released" | "Abandoned", _)) => break,
+            Some((reason @ ("OwnershipUnknown" | "ProviderConflict" | "SnapshotMissing"), message)) => {
+                bail!("{reason}: {message}")
+            }
+            Some(("AwaitingAllocateOperation" | "AwaitingSpare", message)) if *message != said => {
                 say(message);
                 said = message.clone();
             }
@@ -102,6 +181,26 @@ async fn follow_release(client: &Client, allocation: &MachineAllocation, earlier
         state = watch.next().await?;
     }
     Ok(())
+}
+
+fn asks_again(now: &MachineAllocation, before: &MachineAllocation) -> bool {
+    let retry = |allocation| ReleaseRequest::read(allocation).ok().flatten().unwrap_or_default().retry;
+    retry(now) != retry(before)
+}
+
+fn next_commands(allocation: &MachineAllocation, failure: &Failure) -> String {
+    let (name, request) = (allocation.name_any(), ReleaseRequest::read(allocation).ok().flatten().unwrap_or_default());
+    let set_aside = match request.spare {
+        true => format!("replace {name} --to-spare"),
+        false => format!("release {name} --quarantine"),
+    };
+    let again = match &request.quarantine {
+        None => format!("release {name}"),
+        Some(_) => set_aside.clone(),
+    };
+    let has_host = allocation.status.iter().flat_map(|it| &it.snapshot).any(|snapshot| snapshot.host_name.is_some());
+    let otherwise = spare::suggestion(failure, &set_aside).filter(|_| has_host).unwrap_or_default();
+    format!("To try again: kubectl machine {again}{otherwise}. For other ways out: kubectl machine resolve {name}")
 }
 
 /// Waits for the Host's status to catch up, so that the next command sees what this one says.

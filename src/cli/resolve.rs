@@ -1,74 +1,128 @@
-//! From the name that a person typed to the objects behind it.
+//! `resolve`: shows what holds an allocation up, and ends that with a decision that is put on record.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
+use clap::Args;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::runtime::events::EventType;
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Host, Machine, MachineAllocation, keys};
+use machineops_crds::{Lifecycle, MachineAllocation, Record, ReleaseRequest, UidRef, keys};
 
-use crate::engine::{Kind, api};
+use super::follow::Watch;
+use super::lookup::{Found, look_up};
+use super::terminal::{confirm, say};
+use super::{Subject, person, release, until_interrupted};
+use crate::allocation::unclaim;
+use crate::engine::events::Events;
+use crate::engine::{Kind, api, conditions};
 
-/// A Host, with the allocation that holds it and that allocation's Machine. Any of them may be absent.
-#[derive(Default)]
-pub struct Resolved {
-    pub host: Option<Host>,
-    pub machine: Option<Machine>,
-    pub allocation: Option<MachineAllocation>,
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// Run the release that failed again, as it was asked for
+    #[arg(long)]
+    retry: bool,
+    /// Let go with nothing erased or deleted. A Host is quarantined; an instance and the Node are left to you
+    #[arg(long, conflicts_with = "retry")]
+    abandon: bool,
 }
 
-impl Resolved {
-    /// For a question: `Host r1-07 (serial ABC123), Node r1-07-1a2b3c`.
-    pub fn describe(&self) -> String {
-        let host = self.host.as_ref().map(|host| {
-            let serial = host.status.as_ref().and_then(|status| status.inventory.as_ref()?.serial.as_ref());
-            format!(
-                "Host {}{}",
-                host.name_any(),
-                serial.map(|serial| format!(" (serial {serial})")).unwrap_or_default()
-            )
-        });
-        let node = self.machine.as_ref().map(|machine| format!("Node {}", machine.name_any()));
-        [host, node].into_iter().flatten().collect::<Vec<_>>().join(", ")
+pub async fn run(client: &Client, Arguments { subject, retry, abandon }: Arguments) -> Result<()> {
+    let found = look_up(client, &subject.name).await?;
+    if abandon {
+        return self::abandon(client, &subject, &found).await;
     }
+    let allocation = release::allocation_of(&found, &subject.name)?;
+    let hold = hold(allocation);
+    let cause = hold.map_or("nothing holds it up".to_owned(), |hold| format!("{}: {}", hold.reason, hold.message));
+    if !retry {
+        say(format!("machineallocation/{}: {cause}", allocation.name_any()));
+        return Ok(());
+    }
+    let has_failed = hold.is_some_and(|it| it.type_ == "Released" && release::RETRIED_HOLDS.contains(&&*it.reason));
+    ensure!(has_failed, "no release of {} has failed: {cause}", subject.name);
+    let mut request = ReleaseRequest::read(allocation)?.unwrap_or_default();
+    request.retry = request.retry.saturating_add(1);
+    confirm(subject.force, &subject.name, &format!("This {}", release::consequence(&found, &request)))?;
+    let note = format!("{} tried the release again, after {cause}", person(client).await?);
+    record(client, allocation, "ReleaseRetried", &note).await?;
+    let earlier = release::permit(client, allocation, &request).await?;
+    until_interrupted(release::follow_to_the_end(client, &found, allocation, earlier)).await
 }
 
-async fn named<K: Kind>(client: &Client, name: &str) -> Result<Option<K>> {
-    let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
-    Ok(if valid { Api::all(client.clone()).get_opt(name).await? } else { None })
+fn hold(allocation: &MachineAllocation) -> Option<&Condition> {
+    let find = |type_| conditions::find(allocation.conditions(), type_);
+    let unreadable = find("Allocated").filter(|allocated| allocated.status == "Unknown");
+    unreadable.or(find("Released")).or(find("Allocated")).filter(|condition| condition.status != "True")
 }
 
-async fn member<K: Kind>(client: &Client, known: Option<K>, id: Option<&str>) -> Result<Option<K>> {
-    Ok(match (known, id) {
-        (None, Some(id)) => api::labelled(&Api::all(client.clone()), keys::ALLOCATION_ID, id).await?.pop(),
-        (known, _) => known,
+/// The Event goes first: with no right to record the decision, it is not made.
+async fn record(client: &Client, object: &impl Kind, reason: &str, note: &str) -> Result<()> {
+    Ok(Events::new(client.clone(), "kubectl-machine").store(object, EventType::Warning, reason, note).await?)
+}
+
+async fn abandon(client: &Client, subject: &Subject, found: &Found) -> Result<()> {
+    let held = found.allocation.iter().any(|it| api::has_finalizer(it, keys::ALLOCATION_FINALIZER))
+        || found.host.iter().any(|host| host.spec.claim_ref.is_some())
+        || found.machine.iter().any(|machine| api::has_finalizer(machine, keys::ALLOCATION_FINALIZER));
+    ensure!(held, "{} holds nothing: there is nothing to abandon", subject.name);
+    let what = Some(found.describe()).filter(|what| !what.is_empty()).unwrap_or_else(|| subject.name.clone());
+    let left = "Whatever runs there keeps running, and keeps its data and its Node";
+    confirm(subject.force, &subject.name, &format!("This lets go of {what}. {left}"))?;
+    let person = person(client).await?;
+    let note = format!("{person} let go of {what}, with nothing erased or deleted");
+    match found.allocation.as_ref().filter(|allocation| !release::is_closed(allocation)) {
+        Some(allocation) => {
+            let after = hold(allocation).map(|hold| format!(", after {}", hold.reason)).unwrap_or_default();
+            record(client, allocation, "Abandoned", &format!("{note}{after}")).await?;
+            until_interrupted(abandon_allocation(client, allocation, &person)).await?;
+        }
+        None => free_orphans(client, found, &person, &note).await?,
+    }
+    say(format!("Abandoned {what}. {left}."));
+    Ok(())
+}
+
+async fn abandon_allocation(client: &Client, allocation: &MachineAllocation, person: &str) -> Result<()> {
+    edit(client, allocation, |allocation| {
+        allocation.spec.lifecycle = Lifecycle::Released;
+        allocation.annotations_mut().insert(keys::ABANDONED_BY.to_owned(), person.to_owned());
     })
+    .await?;
+    let has_ended = |it: &MachineAllocation| conditions::is_true(it.conditions(), "Released").then_some(());
+    Watch::new(client, UidRef::to(allocation)).until(has_ended).await.map(drop)
 }
 
-/// Names are lower case in the API, so they may be typed in any case. `host/NAME`, `machine/NAME` and
-/// `allocation/NAME` settle a name that several kinds have.
-pub async fn resolve(client: &Client, typed: &str) -> Result<Resolved> {
-    let typed = typed.trim().to_lowercase();
-    let (kind, name) = typed.split_once('/').unwrap_or(("", &typed));
-    let as_kind = |kinds: &[&str]| if kind.is_empty() || kinds.contains(&kind) { name } else { "" };
-    let (host, machine, allocation) = tokio::try_join!(
-        named::<Host>(client, as_kind(&["host"])),
-        named::<Machine>(client, as_kind(&["machine", "node"])),
-        named::<MachineAllocation>(client, as_kind(&["allocation", "machineallocation"])),
-    )?;
-    let ids = [
-        host.as_ref().map(Host::claim_id),
-        machine.as_ref().map(|machine| machine.labels().get(keys::ALLOCATION_ID).map(String::as_str)),
-        allocation.as_ref().map(MachineAllocation::id),
-    ];
-    let ids: Vec<_> = ids.into_iter().flatten().map(|id| id.filter(|id| !id.is_empty()).map(str::to_owned)).collect();
-    let Some(id) = ids.first() else {
-        // A get cannot tell a missing object from a missing CRD. A list can.
-        Api::<Host>::all(client.clone()).list_metadata(&kube::api::ListParams::default().limit(1)).await?;
-        bail!("no Machine, Host or allocation is named {typed:?}: see `kubectl machine status`");
-    };
-    if ids.len() > 1 && (id.is_none() || ids.iter().any(|other| other != id)) {
-        bail!("several things are named {name}: write host/{name}, machine/{name} or allocation/{name}");
+/// With the allocation gone or over, no controller would do this. None may: a restore could be about to bring it back.
+async fn free_orphans(client: &Client, found: &Found, person: &str, note: &str) -> Result<()> {
+    if let Some(machine) = &found.machine {
+        record(client, machine, "Abandoned", note).await?;
+        edit(client, machine, |machine| api::set_finalizer(machine, keys::ALLOCATION_FINALIZER, false)).await?;
+        api::delete(&Api::all(client.clone()), machine).await?;
     }
-    let id = id.as_deref();
-    let (host, machine, allocation) =
-        tokio::try_join!(member(client, host, id), member(client, machine, id), member(client, allocation, id))?;
-    Ok(Resolved { host, machine, allocation })
+    if let Some(shown) = &found.host {
+        record(client, shown, "Abandoned", note).await?;
+        let why = format!("{person} removed its claim, and it may still be running. Its disk was not erased");
+        edit(client, shown, |host| {
+            if host.spec.claim_ref == shown.spec.claim_ref {
+                *host = unclaim(host, Some(why.clone()));
+            }
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+async fn edit<K: Kind + serde::Serialize>(client: &Client, shown: &K, change: impl Fn(&mut K)) -> Result<()> {
+    let (objects, name) = (Api::<K>::all(client.clone()), shown.name_any());
+    loop {
+        let current = objects.get_opt(&name).await?.with_context(|| format!("{name} has just been deleted"))?;
+        if current.uid() != shown.uid() {
+            bail!("another object has taken the name {name}");
+        }
+        match api::update(&objects, &current, &api::edited(&current, &change)).await {
+            Err(error) if api::is_stale(&error) => {}
+            result => return result.map(drop),
+        }
+    }
 }

@@ -1,25 +1,24 @@
-//! `status`: one row for each Host, and below them whatever needs a person.
+//! `status`: one row for each Host and each cloud instance, and below them whatever needs a person.
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
-use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{Host, Machine, MachineAllocation, MachineOperation, MachinePhase, OperationPhase, keys};
 
-use super::resolve::resolve;
+use super::lookup::look_up;
 use super::terminal::{printable, say};
-use crate::engine::{Kind, conditions};
+use crate::engine::{Kind, api, conditions};
 use crate::operation::title;
 
 async fn all<K: Kind>(client: &Client) -> Result<Vec<K>> {
-    Ok(Api::all(client.clone()).list(&ListParams::default()).await?.items)
+    api::all(&Api::all(client.clone())).await
 }
 
 pub async fn run(client: &Client, name: Option<&str>) -> Result<()> {
     let (hosts, machines, allocations): (Vec<Host>, Vec<Machine>, Vec<MachineAllocation>) = match name {
         None => tokio::try_join!(all(client), all(client), all(client))?,
         Some(name) => {
-            let found = resolve(client, name).await?;
+            let found = look_up(client, name).await?;
             (Vec::from_iter(found.host), Vec::from_iter(found.machine), Vec::from_iter(found.allocation))
         }
     };
@@ -29,30 +28,34 @@ pub async fn run(client: &Client, name: Option<&str>) -> Result<()> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(["HOST", "STATE", "POWER", "MACHINE", "PHASE", "DOING"]);
     let mut notes = Vec::new();
-    for host in &hosts {
-        let machine = machines.iter().find(|machine| machine.spec.host.name == host.metadata.name);
+    let on_hosts =
+        hosts.iter().map(|host| (Some(host), machines.iter().find(|it| it.spec.host.name == host.metadata.name)));
+    let in_clouds = machines.iter().filter(|machine| machine.instance().is_some()).map(|machine| (None, Some(machine)));
+    for (host, machine) in on_hosts.chain(in_clouds) {
+        let Some(own) = host.map(|host| &host.metadata).or(machine.map(|machine| &machine.metadata)) else { continue };
         let machine_status = machine.and_then(|machine| machine.status.as_ref());
-        let operation =
-            operations.iter().find(|operation| operation.labels().get(keys::HOST_UID) == host.metadata.uid.as_ref());
+        let operation = operations.iter().find(|operation| operation.labels().get(keys::HOST_UID) == own.uid.as_ref());
         let row = [
-            Some(host.name_any()),
-            Some(format!("{:?}", host.state())),
-            Some(format!("{:?}", host.power_state())),
+            host.map(Host::name_any).or(machine.and_then(Machine::instance).map(|it| format!("({})", it.provider))),
+            host.map(|host| format!("{:?}", host.state())),
+            host.map(|host| format!("{:?}", host.power_state())),
             machine.map(Machine::name_any),
             machine_status.map(|status| format!("{:?}", status.phase)),
             operation.and_then(doing),
         ];
         table.add_row(row.map(|cell| printable(cell.as_deref().unwrap_or("-"))));
         let trouble = machine_status.filter(|status| operation.is_none() && status.phase != MachinePhase::Ready);
-        let messages = [host.status.as_ref().map(|status| &status.message), trouble.map(|status| &status.message)];
-        notes.extend(messages.into_iter().flatten().flatten().map(|message| format!("{}: {message}", host.name_any())));
+        let host_status = host.and_then(|host| host.status.as_ref());
+        let messages = [host_status.map(|status| &status.message), trouble.map(|status| &status.message)];
+        let name = own.name.as_deref().unwrap_or_default();
+        notes.extend(messages.into_iter().flatten().flatten().map(|message| format!("{name}: {message}")));
     }
     notes.extend(allocations.iter().filter_map(obstacle));
 
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    match hosts.is_empty() {
+    match table.is_empty() {
         true if name.is_none() => say("There are no Hosts."),
         true => {}
         false => table.lines().for_each(|line| say(line.trim_end())),

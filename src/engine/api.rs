@@ -4,6 +4,7 @@ use anyhow::Result;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::object::HasStatus;
 use kube::{Api, Resource, ResourceExt};
+use machineops_crds::Failure;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -56,6 +57,15 @@ pub async fn labelled<K: Kind>(api: &Api<K>, key: &str, value: &str) -> Result<V
     Ok(api.list(&ListParams::default().labels(&format!("{key}={value}"))).await?.items)
 }
 
+pub async fn all<K: Kind>(api: &Api<K>) -> Result<Vec<K>> {
+    Ok(api.list(&ListParams::default()).await?.items)
+}
+
+/// Parts a fault in the user's objects, which becomes the inner error, from one of the API server.
+pub fn split<T>(result: Result<T>) -> Result<Result<T, Failure>> {
+    result.map(Ok).or_else(|error| error.downcast().map(Err))
+}
+
 /// The facts behind a write were out of date. The pass starts over.
 pub fn is_stale(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409 || is_gone(status))
@@ -73,8 +83,12 @@ pub fn edited<K: Clone>(object: &K, edit: impl FnOnce(&mut K)) -> K {
     copy
 }
 
+pub fn has_finalizer(object: &impl Resource, finalizer: &str) -> bool {
+    object.finalizers().iter().any(|held| held == finalizer)
+}
+
 pub fn set_finalizer(object: &mut impl Resource, finalizer: &str, present: bool) {
-    match (object.finalizers().iter().any(|held| held == finalizer), present) {
+    match (has_finalizer(object, finalizer), present) {
         // The API server refuses a new finalizer on an object that is being deleted.
         (false, true) if !is_deleting(object) => object.finalizers_mut().push(finalizer.to_owned()),
         (true, false) => object.finalizers_mut().retain(|held| held != finalizer),

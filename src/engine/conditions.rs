@@ -44,6 +44,16 @@ pub fn find<'a>(list: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     list.iter().find(|condition| condition.type_ == type_)
 }
 
+pub fn is_true(list: &[Condition], type_: &str) -> bool {
+    find(list, type_).is_some_and(|condition| condition.status == "True")
+}
+
+/// A reason that comes from outside, if it is one word.
+pub fn reason_or<'a>(given: &'a str, default: &'a str) -> &'a str {
+    let is_word = (1..=REASON_BYTES).contains(&given.len()) && given.chars().all(|c| c.is_ascii_alphanumeric());
+    if is_word { given } else { default }
+}
+
 pub fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }

@@ -4,11 +4,14 @@ pub mod api;
 pub mod cache;
 pub mod calls;
 pub mod conditions;
+pub mod consumers;
+pub mod events;
 pub mod key;
 pub mod leader;
 pub mod locks;
 pub mod probes;
 pub mod providers;
+pub mod schedule;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -19,7 +22,6 @@ use anyhow::{Context as _, Result};
 use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::{self, Action, Controller};
-use kube::runtime::events::{Event, EventType, Recorder};
 use kube::{Api, Client, Resource, ResourceExt};
 use machineops_crds::{Host, MachineOperation, keys};
 use machineops_provider_sdk::Provider;
@@ -27,14 +29,17 @@ use serde::de::DeserializeOwned;
 
 use self::cache::{Cache, Watched, Writers};
 use self::calls::Calls;
+use self::consumers::Consumers;
+use self::events::Events;
 use self::key::SharedKey;
 use self::leader::Term;
 use self::locks::Locks;
 use self::probes::Metrics;
 use self::providers::Providers;
+use self::schedule::Schedule;
 use crate::media::{ImageChecks, Installer};
 use crate::options::Options;
-use crate::{host, operation};
+use crate::{allocation, class, host, operation};
 
 /// A kind that the operator watches.
 pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
@@ -53,14 +58,18 @@ pub struct Context {
     installer: Option<Installer>,
     pub images: ImageChecks,
     pub host_calls: Calls<host::Reading>,
-    pub host_schedule: host::Schedule,
+    pub host_schedule: Schedule,
+    pub class_calls: Calls<class::Answer>,
+    pub class_schedule: Schedule,
+    pub plan_calls: Calls<allocation::PlanAnswer>,
+    pub consumers: Consumers,
     pub operation_calls: Calls<operation::Outcome>,
     /// Held while an operation is admitted, so that two cannot both find their host idle.
     pub admissions: Locks,
     pub term: Term,
     pub metrics: Metrics,
     pub started_at: Timestamp,
-    events: Recorder,
+    pub events: Events,
     ready: AtomicBool,
 }
 
@@ -88,13 +97,17 @@ impl Context {
             installer,
             images: ImageChecks::new()?,
             host_calls: Calls::new(cache.hosts.wakeups()),
-            host_schedule: host::Schedule::default(),
+            host_schedule: Schedule::default(),
+            class_calls: Calls::new(cache.classes.wakeups()),
+            class_schedule: Schedule::default(),
+            plan_calls: Calls::new(cache.allocations.wakeups()),
+            consumers: Consumers::discover(&home, &options.allocation_consumer_kind).await?,
             operation_calls: Calls::new(cache.operations.wakeups()),
             admissions: Locks::default(),
             term: Term::default(),
             metrics: Metrics::new(),
             started_at: Timestamp::now(),
-            events: Recorder::new(home.clone(), "machineops".into()),
+            events: Events::new(home.clone(), "machineops"),
             ready: AtomicBool::new(false),
             home,
             target,
@@ -123,8 +136,12 @@ impl Context {
         self.options.site.is_none() || self.options.site.as_deref() == site
     }
 
-    pub fn serves_provider(&self, provider: &str) -> bool {
+    fn serves_provider(&self, provider: &str) -> bool {
         self.options.provider.as_deref().is_none_or(|own| own == provider)
+    }
+
+    pub fn serves(&self, site: Option<&str>, provider: &str) -> bool {
+        self.serves_site(site) && self.serves_provider(provider)
     }
 
     pub fn serves_host(&self, host: &Host) -> bool {
@@ -138,18 +155,6 @@ impl Context {
 
     pub fn is_ready(&self) -> bool {
         self.ready.load(Ordering::Relaxed)
-    }
-
-    /// Logs the same words. An Event that cannot be stored is no reason to stop work on a host.
-    pub async fn event(&self, object: &impl Kind, type_: EventType, reason: &str, note: &str) {
-        const NOTE_BYTES: usize = 1024;
-        let object = object.object_ref(&());
-        tracing::info!(kind = object.kind, name = object.name, uid = object.uid, reason, note);
-        let note = Some(conditions::cut(note, NOTE_BYTES).to_owned());
-        let event = Event { type_, reason: reason.to_owned(), note, action: reason.to_owned(), secondary: None };
-        if let Err(error) = self.events.publish(&event, &object).await {
-            tracing::warn!(%error, "cannot store an Event");
-        }
     }
 
     /// Runs `reconcile` for each object of a kind that is woken, one pass at a time for each.
@@ -187,7 +192,7 @@ impl Context {
 
     /// Lets the calls under way end, then closes the providers' sessions.
     pub async fn close(&self) {
-        tokio::join!(self.operation_calls.close(), self.host_calls.close());
+        tokio::join!(self.operation_calls.close(), self.host_calls.close(), self.class_calls.close());
         self.providers.close().await;
     }
 }

@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, ResourceExt};
-use machineops_crds::{Host, RedfishSpec, keys};
+use machineops_crds::{Failure, Host, RedfishSpec, keys};
 use machineops_provider_sdk::{
-    Connection, ConnectionKind, Credentials, Description, Provider, ProviderError, RedfishConnection, Target, Trust,
+    Capacity, Connection, ConnectionKind, Description, Provider, ProviderError, RedfishConnection, Target, Trust,
     reason,
 };
 use tokio::sync::OwnedMutexGuard;
 
 use super::Context;
 use super::locks::Locks;
+use crate::credential;
 
+pub const PROVIDER_NOT_FOUND: &str = "ProviderNotFound";
 const CALL_DEADLINE: Duration = Duration::from_secs(60);
 
 pub struct Providers {
@@ -25,11 +27,38 @@ pub struct Providers {
 
 impl Providers {
     pub fn new(providers: Vec<Arc<dyn Provider>>, only: Option<&str>) -> Result<Self> {
-        let mut all: Vec<_> = providers.into_iter().map(|provider| (provider.describe(), provider)).collect();
-        let names: Vec<_> = all.iter().map(|(description, _)| description.name.clone()).collect();
-        all.retain(|(description, _)| only.is_none_or(|name| name == description.name));
+        let (mut all, mut names) = (Vec::new(), Vec::new());
+        for provider in providers {
+            let description = machineops_provider_sdk::register(&*provider).map_err(anyhow::Error::msg)?;
+            ensure!(!names.contains(&description.name), "two providers are named {}", description.name);
+            names.push(description.name.clone());
+            if only.is_none_or(|name| name == description.name) {
+                all.push((description, provider));
+            }
+        }
         ensure!(!all.is_empty(), "--provider must be one of: {}", names.join(", "));
         Ok(Self { all, endpoints: Locks::default() })
+    }
+
+    pub fn describe(&self, name: &str) -> Option<&Description> {
+        self.all.iter().map(|(description, _)| description).find(|description| description.name == name)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Arc<dyn Provider>, ProviderError> {
+        let found = self.all.iter().find(|(description, _)| description.name == name);
+        let missing = || ProviderError::give_up(PROVIDER_NOT_FOUND, format!("the operator has no provider {name}"));
+        found.map(|(_, provider)| provider).ok_or_else(missing)
+    }
+
+    pub fn capacity(&self, name: &str) -> Result<&dyn Capacity, ProviderError> {
+        let none = || ProviderError::give_up(reason::UNSUPPORTED, format!("the provider {name} makes no instances"));
+        self.get(name)?.capacity().ok_or_else(none)
+    }
+
+    /// Waits for the target's endpoint.
+    pub async fn turn(&self, name: &str, target: Target) -> Result<Turn, ProviderError> {
+        let provider = self.get(name)?.clone();
+        Ok(Turn { _queue: self.endpoints.acquire(target.endpoint()).await, provider, target })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -59,20 +88,13 @@ pub struct Turn {
 
 /// Reads the Host's credentials afresh, and waits for its endpoint.
 pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, ProviderError> {
-    let found = ctx.providers.all.iter().find(|(description, _)| description.name == provider);
-    let (target, provider) = match (found, &host.spec.redfish) {
-        (Some((Description { connection: ConnectionKind::Redfish, .. }, provider)), Some(redfish)) => {
-            let connection =
-                RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
-            let credentials = credentials(ctx, &redfish.credentials_ref.name).await?;
-            (Target::new(host.name_any(), Connection::Redfish(connection), credentials), provider.clone())
-        }
-        _ => {
-            let message = format!("the provider {provider} cannot reach Host {}", host.name_any());
-            return Err(ProviderError::give_up(reason::UNSUPPORTED, message));
-        }
+    let Some(redfish) = &host.spec.redfish else {
+        let message = format!("the provider {provider} cannot reach Host {}", host.name_any());
+        return Err(ProviderError::give_up(reason::UNSUPPORTED, message));
     };
-    Ok(Turn { _queue: ctx.providers.endpoints.acquire(target.endpoint()).await, provider, target })
+    let connection = RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
+    let credentials = credential::secret(ctx, &redfish.credentials_ref.name).await.map_err(cluster_error)?;
+    ctx.providers.turn(provider, Target::new(host.name_any(), Connection::Redfish(connection), credentials)).await
 }
 
 /// A call that is cut off may still have reached the host.
@@ -81,9 +103,17 @@ pub async fn with_deadline<T>(call: impl Future<Output = Result<T, ProviderError
     tokio::time::timeout(CALL_DEADLINE, call).await.map_err(late)?
 }
 
+pub fn give_up(failure: Failure) -> ProviderError {
+    ProviderError::give_up(failure.reason, failure.message)
+}
+
+/// A [`Failure`] is final. Anything else is the cluster's trouble, and may pass.
 pub fn cluster_error(error: impl Into<anyhow::Error>) -> ProviderError {
+    let error = match error.into().downcast() {
+        Ok(failure) => return give_up(failure),
+        Err(error) => error,
+    };
     // The client's own words for a refusal hold the whole reply in debug form.
-    let error = error.into();
     let words = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
         Some(kube::Error::Api(status)) => (status.message.clone(), true),
         _ => (cause.to_string(), false),
@@ -91,21 +121,6 @@ pub fn cluster_error(error: impl Into<anyhow::Error>) -> ProviderError {
     let causes: Vec<_> = error.chain().map(words).collect();
     let shown = causes.split_inclusive(|(_, is_last)| *is_last).next().unwrap_or_default();
     ProviderError::retry("ClusterError", shown.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(": "))
-}
-
-async fn credentials(ctx: &Context, name: &str) -> Result<Credentials, ProviderError> {
-    let namespace = &ctx.options.credential_secret_namespace;
-    let source = format!("Secret {namespace}/{name}");
-    let secret = Api::<Secret>::namespaced(ctx.home.clone(), namespace).get_opt(name).await.map_err(cluster_error)?;
-    let secret = secret.ok_or_else(|| {
-        ProviderError::give_up(
-            "AuthSecretNotFound",
-            format!("{source} does not exist: create it, or correct credentialsRef"),
-        )
-    })?;
-    let text =
-        |(key, value): (String, k8s_openapi::ByteString)| (key, String::from_utf8_lossy(&value.0).as_ref().into());
-    Ok(Credentials { source, values: secret.data.into_iter().flatten().map(text).collect() })
 }
 
 /// Whether the Host's spec leaves the choice of certificate to a pin.

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Host, HostStatus, Identity, Inventory, InventoryDisk, MachineOperation, Management, Nic,
-    OperationKind, PowerState, Record, Step, keys,
+    DiskRecord, DiskState, Host, HostState, HostStatus, Identity, Inventory, InventoryDisk, MachineOperation,
+    Management, Nic, OperationKind, PowerState, Record, Step, keys,
 };
 use machineops_provider_sdk::{self as sdk, Health, Observation, ProviderError};
 
 use super::identity::{self, Twins};
 use super::{Reading, offer};
-use crate::engine::api::set_finalizer;
+use crate::allocation;
+use crate::engine::api::{is_deleting, set_finalizer};
 use crate::engine::conditions::{self, Conditions};
 use crate::engine::providers::relies_on_pin;
 
@@ -46,11 +47,27 @@ pub fn decide(facts: &Facts) -> Host {
     if facts.paused {
         host.metadata = facts.host.metadata.clone();
     }
-    let releasing =
-        facts.operations.iter().any(|operation| operation.spec.operation_kind == OperationKind::HostRelease);
+    let releasing = facts.operations.iter().any(|operation| {
+        operation.spec.operation_kind == OperationKind::HostRelease && operation.spec.quarantine.is_none()
+    });
     let (state, message) = offer::state(&host, &status, &facts.twins, releasing);
     status.state = state;
     status.message = message.as_deref().and_then(conditions::message);
+    let ready = matches!(state, HostState::Available | HostState::Claimed)
+        && conditions::is_true(&status.conditions, BMC_REACHABLE);
+    let mut conditions = conditions_of(facts, &mut status);
+    match message.filter(|_| !ready) {
+        Some(why) if matches!(state, HostState::Claimed) => conditions.set("Ready", false, "NotReachable", &why),
+        why => conditions.set("Ready", ready, &format!("{state:?}"), &why.unwrap_or_default()),
+    }
+    if let Some(claim) = host.spec.claim_ref.as_ref().filter(|_| is_deleting(&host)) {
+        conditions.set(
+            "DeletionBlocked",
+            true,
+            "Claimed",
+            &allocation::how_to_end(&claim.name, &format!("host/{}", host.name_any())),
+        );
+    }
     host.status = Some(status);
     host
 }

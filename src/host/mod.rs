@@ -3,9 +3,9 @@
 mod decide;
 pub mod identity;
 mod offer;
-mod schedule;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
@@ -16,7 +16,6 @@ use machineops_provider_sdk::{Depth, Observation, ProviderError, reason};
 
 pub use self::decide::BMC_REACHABLE;
 pub use self::offer::{is_being_discovered, is_free};
-pub use self::schedule::Schedule;
 use crate::engine::calls::Call;
 use crate::engine::{Context, api, providers};
 
@@ -51,23 +50,31 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
         return Ok(Action::await_change());
     }
     let stored = api::update_status(&ctx.api(), &stored, wanted.status.unwrap_or_default()).await?;
+    ctx.events.tell_changes(&stored, host.conditions(), stored.conditions()).await;
 
     if let Some(reading) = reading {
         ctx.host_calls.forget(&host.name_any());
         // A new pin calls for a reading at once, as does any other change to what the last one rested on.
         let read_as = if reading.is_ok() { &stored } else { &*host };
-        ctx.host_schedule.record(read_as, reading.is_ok(), ctx.options.timing.host_poll_interval);
+        let waits = Duration::ZERO..=ctx.options.timing.host_poll_interval;
+        ctx.host_schedule.record(&host.name_any(), inputs(read_as), reading.is_ok(), waits);
     }
     if call == Call::Running || stored.spec.management == Management::Unmanaged {
         return Ok(Action::await_change());
     }
     let has_inventory = stored.status.as_ref().is_some_and(|status| status.inventory.is_some());
-    match ctx.host_schedule.wait(&stored) {
+    match ctx.host_schedule.wait(&host.name_any(), &inputs(&stored)) {
         Some(wait) if !wait.is_zero() => return Ok(Action::requeue(wait)),
         Some(_) if has_inventory => start_reading(&ctx, stored, Depth::State),
         _ => start_reading(&ctx, stored, Depth::Full),
     }
     Ok(Action::await_change())
+}
+
+/// All that a reading depends on.
+fn inputs(host: &Host) -> String {
+    let pins = [keys::TLS_PIN, keys::IDENTITY].map(|key| host.annotations().get(key));
+    format!("{:?}", (&host.metadata.uid, &host.spec.redfish, host.spec.management, pins))
 }
 
 fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {

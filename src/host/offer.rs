@@ -22,7 +22,9 @@ pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -
             Ok(Some(DiskRecord { state: DiskState::Erasing, .. })) => {
                 (HostState::Quarantined, Some(format!("its erase did not finish: run {release} again")))
             }
-            _ if is_deleting(host) => (HostState::Claimed, Some(format!("its deletion waits for {release}"))),
+            _ if is_deleting(host) && fault.is_none() => {
+                (HostState::Claimed, Some(format!("its deletion waits for {release}")))
+            }
             _ => (HostState::Claimed, fault),
         };
     }

@@ -1,7 +1,8 @@
 //! Reading a Node.
 
 use k8s_openapi::api::core::v1::{Node, NodeSystemInfo, Taint};
-use machineops_crds::keys;
+use kube::ResourceExt;
+use machineops_crds::{Machine, keys};
 
 pub fn info(node: &Node) -> Option<&NodeSystemInfo> {
     node.status.as_ref()?.node_info.as_ref()
@@ -16,8 +17,20 @@ pub fn boot_id(node: &Node) -> Option<&str> {
 }
 
 /// A name proves nothing: a Node is a Machine's only if it has that Machine's provider ID.
-pub fn has_provider_id(node: &Node, provider_id: &str) -> bool {
-    node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == Some(provider_id)
+pub fn has_provider_id(node: &Node, provider_id: Option<&str>) -> bool {
+    provider_id.is_some() && node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref()) == provider_id
+}
+
+/// An allocated Machine has none only until its provider has reported one.
+pub fn provider_id_of(machine: &Machine) -> Option<String> {
+    let default =
+        || machine.spec.allocation_ref.is_none().then(|| format!("machineops:///machines/{}", machine.name_any()));
+    machine.spec.kubernetes.provider_id.clone().or_else(default)
+}
+
+/// The control plane has stopped hearing from its kubelet.
+pub fn is_silent(node: &Node) -> bool {
+    ready_condition(node).is_some_and(|ready| ready.status == "Unknown")
 }
 
 pub fn is_ready(node: &Node) -> bool {

@@ -7,7 +7,7 @@ use machineops_install_protocol::{DiskIdentity, Event, MachineIdentity};
 use machineops_provider_sdk::HardwareIdentity;
 
 use crate::engine::api::is_deleting;
-use crate::engine::conditions::{MESSAGE_BYTES, cut, seconds};
+use crate::engine::conditions::{MESSAGE_BYTES, cut, reason_or, seconds};
 use crate::host::identity;
 
 const ANOTHER_BOOT: &str = "another boot of the installer has already taken this job";
@@ -82,9 +82,7 @@ pub fn report(
         }
         Event::Done => (install.done, install.done_bytes) = (true, install.total_bytes),
         Event::Failed { reason, message } => {
-            let is_word = (1..=64).contains(&reason.len()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
-            install.failure =
-                Some(Failure::new(if is_word { reason } else { "InstallFailed" }, cut(message, MESSAGE_BYTES)));
+            install.failure = Some(Failure::new(reason_or(reason, "InstallFailed"), cut(message, MESSAGE_BYTES)));
         }
     }
     Ok(install)

@@ -53,3 +53,17 @@ async fn evict_one(client: Client, pod: Pod) -> Result<Option<String>> {
         Err(error) => Err(error.into()),
     }
 }
+
+/// Returns why each pod that could not be deleted could not.
+pub async fn force_delete(client: &Client, pods: Vec<Pod>) -> Result<Vec<String>> {
+    let mut refusals = Vec::new();
+    for pod in pods {
+        let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+        match pods.delete(&pod.name_any(), &api::only(&pod).grace_period(0)).await {
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
+            Err(kube::Error::Api(status)) => refusals.push(format!("{} ({})", full_name(&pod), status.message)),
+            other => drop(other?),
+        }
+    }
+    Ok(refusals)
+}

@@ -4,7 +4,6 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, ResourceExt};
 use machineops_crds::{Host, HostStatus, Machine, MachineOperation, TargetStatus};
-use machineops_provider_sdk::Progress;
 
 use super::{Outcome, drain, plan};
 use crate::bootstrap::token;
@@ -12,10 +11,18 @@ use crate::engine::{Context, api};
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
-    UpdateNode { current: Box<Node>, wanted: Box<Node> },
-    UpdateMachine { current: Box<Machine>, wanted: Box<Machine> },
+    UpdateNode {
+        current: Box<Node>,
+        wanted: Box<Node>,
+    },
+    UpdateMachine {
+        current: Box<Machine>,
+        wanted: Box<Machine>,
+    },
     DeleteNode(Box<Node>),
     Evict(Vec<Pod>),
+    /// Only for a host that is known to be off.
+    ForceDelete(Vec<Pod>),
     MintToken,
     RevokeToken,
 }
@@ -37,11 +44,14 @@ pub async fn apply(ctx: &Context, operation: &MachineOperation, effect: Effect) 
         Effect::Evict(pods) => {
             return Ok(Some(Outcome::Evicted { blocked: drain::evict(&ctx.target, pods).await? }));
         }
+        Effect::ForceDelete(pods) => {
+            return Ok(Some(Outcome::Evicted { blocked: drain::force_delete(&ctx.target, pods).await? }));
+        }
         Effect::MintToken => {
             return Ok(Some(Outcome::TokenMinted { expires_at: token::mint(ctx, &uid).await? }));
         }
         Effect::RevokeToken => {
-            return token::revoke(ctx, &uid).await.map(|()| Some(Outcome::Progress(Progress::Done)));
+            return token::revoke(ctx, &uid).await.map(|()| Some(Outcome::TokenRevoked));
         }
     }
     Ok(None)
@@ -49,8 +59,8 @@ pub async fn apply(ctx: &Context, operation: &MachineOperation, effect: Effect) 
 
 /// Before the operation ends, so that the Host controller never takes our power-on for someone else's.
 pub async fn note_power(ctx: &Context, target: &TargetStatus) -> Result<()> {
-    let Some(power) = plan::power_left(target) else { return Ok(()) };
-    let host = ctx.api::<Host>().get_opt(&target.host_ref).await?;
+    let Some((power, name)) = plan::power_left(target).zip(target.host_ref.as_ref()) else { return Ok(()) };
+    let host = ctx.api::<Host>().get_opt(name).await?;
     if let Some(host) = host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid)) {
         let status =
             HostStatus { power_state: power, last_power_state: Some(power), ..host.status.clone().unwrap_or_default() };

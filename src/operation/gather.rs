@@ -5,66 +5,47 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use machineops_crds::{Host, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus, keys};
+use machineops_crds::{Machine, MachineOperation, Step, TargetStatus, keys};
+use machineops_provider_sdk::ConnectionKind;
 
-use super::admit::{self, Subject};
 use super::depends::Dependencies;
-use super::{Outcome, run, safety};
-use crate::class;
+use super::subject::Subject;
+use super::{Outcome, admit, plan, run, safety, sources};
 use crate::engine::calls::Call;
 use crate::engine::providers::cluster_error;
 use crate::engine::{Context, api};
-
-/// The Host and the Machine that an operation names, one by way of the other.
-pub async fn subject(ctx: &Context, operation: &MachineOperation) -> Result<Subject> {
-    let mut machine: Option<Machine> = match &operation.spec.machine_ref {
-        Some(name) => ctx.api().get_opt(name).await?,
-        None => None,
-    };
-    let host_name =
-        operation.spec.host_ref.as_ref().or(machine.as_ref().and_then(|machine| machine.spec.host.name.as_ref()));
-    let host: Option<Host> = match host_name {
-        Some(name) => ctx.api().get_opt(name).await?,
-        None => None,
-    };
-    let claim = host.as_ref().and_then(|host| host.spec.claim_ref.as_ref()).filter(|claim| !claim.id.is_empty());
-    let mut allocation = None;
-    if let Some(claim) = claim {
-        allocation =
-            ctx.api::<MachineAllocation>().get_opt(&claim.name).await?.filter(|found| found.id() == Some(&claim.id));
-    }
-    if let (None, Some(id)) = (&machine, allocation.as_ref().and_then(MachineAllocation::id)) {
-        machine = api::labelled(&ctx.api(), keys::ALLOCATION_ID, id).await?.pop();
-    }
-    Ok(Subject { host, machine, allocation })
-}
+use crate::host::identity;
 
 pub async fn for_admission<'a>(
     ctx: &'a Context,
     operation: &'a MachineOperation,
     subject: Subject,
 ) -> Result<admit::Facts<'a>> {
-    let (mut queue, mut providers) = (Vec::new(), Vec::new());
-    if let Some(host) = &subject.host {
+    let mut queue = Vec::new();
+    if let Some(uid) = subject.uid() {
         // The live list shows what runs. The cache adds older operations that have not been given their label yet.
-        queue = api::labelled(&ctx.api(), keys::HOST_UID, &host.uid().unwrap_or_default()).await?;
+        queue = api::labelled(&ctx.api(), keys::HOST_UID, &uid).await?;
+        let host = subject.host.as_ref().and_then(|host| host.metadata.name.as_ref());
         let machine = subject.machine.as_ref().and_then(|machine| machine.metadata.name.as_ref());
         let unlabelled = ctx.cache.operations.filter(|other| {
-            let names_it = other.spec.host_ref == host.metadata.name
+            let names_it = (host.is_some() && other.spec.host_ref.as_ref() == host)
                 || (machine.is_some() && other.spec.machine_ref.as_ref() == machine);
             names_it && !other.labels().contains_key(keys::HOST_UID)
         });
         queue.extend(unlabelled.iter().map(|other| MachineOperation::clone(other)));
-        providers = ctx.providers.reaching(host);
     }
-    let configuration = subject.machine.as_ref().and_then(|machine| machine.spec.configuration_ref.as_ref());
-    let configuration = match configuration.filter(|_| operation.spec.operation_kind == OperationKind::HostReplace) {
-        Some(reference) => Some(class::template(ctx, reference).await?),
-        None => None,
+    let providers = match (&subject.host, subject.instance()) {
+        (Some(host), _) => ctx.providers.reaching(host),
+        (None, instance) => {
+            let named = instance.and_then(|instance| ctx.providers.describe(&instance.provider));
+            named.into_iter().filter(|provider| provider.connection == ConnectionKind::Instance).collect()
+        }
     };
+    let sources = sources::read(ctx, operation, &subject).await?;
     let waiting = queue.iter().chain([operation]).filter(|other| !other.is_finished());
     let dependencies = Dependencies::of(waiting, |name| ctx.cache.operations.get(name));
-    Ok(admit::Facts { operation, subject, queue, dependencies, providers, configuration })
+    let container_isolation = ctx.options.experimental_container_isolation;
+    Ok(admit::Facts { operation, subject, queue, dependencies, providers, sources, container_isolation })
 }
 
 /// A read that fails is the step's outcome, so that it is shown, and deadlines and cancels still work.
@@ -77,12 +58,15 @@ pub async fn for_step<'a>(
     let (mut node, mut machine, mut pods, mut objection) = (None, None, Vec::new(), None);
     let read = async {
         match (target.current().map(|step| step.name), &target.input.node) {
-            (Some(Step::Drain), Some(input)) => {
+            (Some(Step::Drain | Step::FreeVolumes), Some(input)) => {
                 node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
                 let on_node = ListParams::default().fields(&format!("spec.nodeName={}", input.name));
                 pods = Api::<Pod>::all(ctx.target.clone()).list(&on_node).await?.items;
             }
-            (Some(Step::DeleteNode | Step::JoinNode | Step::Uncordon), Some(input)) => {
+            (
+                Some(Step::AssumeOff | Step::DeleteNode | Step::RecordInstance | Step::JoinNode | Step::Uncordon),
+                Some(input),
+            ) => {
                 node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
                 machine = ctx.api::<Machine>().get_opt(&input.name).await?;
             }
@@ -96,10 +80,23 @@ pub async fn for_step<'a>(
     if let Err(error) = read.await {
         last = Call::Ended(Outcome::Error(cluster_error(error)));
     }
-    let claim = ctx.cache.hosts.get(&target.host_ref).and_then(|host| host.spec.claim_ref.clone());
-    let allocation = claim.and_then(|claim| ctx.cache.allocations.get(&claim.name));
+    let awaited = target.current().is_some_and(|step| step.name == Step::JoinNode) && node.is_none();
+    let own = identity::load(&target.input.identity);
+    let twin = awaited.then(|| ctx.cache.nodes.filter(|node| identity::of_node(node).is_same_machine(&own)).pop());
+    let id = target.input.allocation_id.as_deref().filter(|id| !id.is_empty());
+    let holder = match (&target.host_ref, &target.machine_ref) {
+        (Some(host), _) => ctx.cache.hosts.get(host).and_then(|host| Some(host.spec.claim_ref.clone()?.name)),
+        (None, Some(name)) => ctx.cache.machines.get(name).and_then(|it| Some(it.spec.allocation_ref.clone()?.name)),
+        (None, None) => None,
+    };
+    let step = target.current().and_then(|step| step.provider.as_ref().zip(plan::action(step.name)));
+    let own_machine = target.machine_ref.as_ref().and_then(|name| ctx.cache.machines.get(name));
     run::Facts {
-        allocation: allocation.filter(|allocation| allocation.id() == target.input.allocation_id.as_deref()),
+        allocation: holder.and_then(|name| ctx.cache.allocations.get(&name)).filter(|holder| holder.id() == id),
+        is_fenced: own_machine.is_some_and(|machine| machine.spec.fenced && machine.allocation_id() == id),
+        may_repeat: step
+            .is_some_and(|(name, action)| ctx.providers.describe(name).is_some_and(|it| it.may_repeat(action))),
+        twin: twin.flatten().map(|node| node.name_any()),
         operation,
         target,
         last,

@@ -8,12 +8,16 @@ mod call;
 pub mod depends;
 mod drain;
 mod effect;
+mod freeze;
 mod gather;
+mod ledger;
 mod node_state;
 mod plan;
 mod run;
 pub mod safety;
+mod sources;
 mod status;
+mod subject;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +34,8 @@ use machineops_provider_sdk::{Progress, ProviderError};
 use self::admit::Admission;
 pub use self::plan::title;
 use self::run::Then;
+use self::subject::Subject;
+use crate::configuration;
 use crate::engine::calls::Call;
 use crate::engine::{Context, api, providers};
 
@@ -38,6 +44,8 @@ use crate::engine::{Context, api, providers};
 pub enum Outcome {
     Progress(Progress),
     Error(ProviderError),
+    /// The provider was not asked, for want of a credential.
+    NoAccess(ProviderError),
     /// Why each pod that could not be evicted could not.
     Evicted {
         blocked: Vec<String>,
@@ -45,6 +53,7 @@ pub enum Outcome {
     TokenMinted {
         expires_at: Time,
     },
+    TokenRevoked,
 }
 
 pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Result<Action> {
@@ -64,17 +73,24 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
             None => return Ok(Action::requeue(ctx.options.timing.poll_interval)),
         }
     }
-    let host = operation.target().and_then(|target| ctx.cache.hosts.get(&target.host_ref));
-    if host.is_some_and(|host| !ctx.serves_host(&host)) {
+    if !operation.target().is_some_and(|target| is_served(&ctx, target)) {
         return Ok(Action::await_change());
     }
     advance(&ctx, operation).await
 }
 
+fn is_served(ctx: &Context, target: &TargetStatus) -> bool {
+    match (&target.input.instance, target.host_ref.as_ref().and_then(|name| ctx.cache.hosts.get(name))) {
+        (Some(instance), _) => ctx.serves(instance.site_name.as_deref(), &instance.provider),
+        (None, host) => host.is_none_or(|host| ctx.serves_host(&host)),
+    }
+}
+
 /// Returns the operation if it has started.
 async fn start(ctx: &Context, mut operation: MachineOperation) -> Result<Option<MachineOperation>> {
-    let subject = gather::subject(ctx, &operation).await?;
-    if subject.host.as_ref().is_some_and(|host| !ctx.serves_host(host)) {
+    let subject = Subject::of(ctx, &operation).await?;
+    // Any operator may end one that will never start.
+    if !subject.is_served(ctx) && !api::is_deleting(&operation) && !operation.spec.cancel {
         return Ok(None);
     }
     operation = api::update(&ctx.api(), &operation, &admit::stamped(&operation, &subject)).await?;
@@ -86,10 +102,12 @@ async fn start(ctx: &Context, mut operation: MachineOperation) -> Result<Option<
     let status = match admit::decide(&facts, now) {
         Admission::Wait(why) => status::waiting(&operation, &why, now),
         Admission::Refuse(failure) => status::refused(&operation, &failure, now),
-        Admission::Start(target) => MachineOperationStatus {
-            observed_machine_generation: facts.subject.machine.as_ref().and_then(|machine| machine.metadata.generation),
-            ..status::of_target(&operation, *target, now)
-        },
+        Admission::Start(target) => {
+            if let Some(version) = facts.sources.install.iter().flatten().find_map(|install| install.version.as_ref()) {
+                configuration::deploy(ctx, version).await?;
+            }
+            status::of_target(&operation, *target, &ctx.options.timing, now)
+        }
     };
     let stored = record(ctx, &operation, status).await?;
     Ok(Some(stored).filter(|stored| stored.phase() == OperationPhase::InProgress))
@@ -105,18 +123,18 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
         let (call_runs, now) = (facts.last == Call::Running, facts.now);
         let (wanted, then) = run::decide(&facts);
         target = wanted;
-        match then {
-            Then::Continue => continue,
-            Then::Finish => effect::note_power(ctx, &target).await?,
-            _ => {}
+        let Some(then) = then else { continue };
+        if then == Then::Finish {
+            effect::note_power(ctx, &target).await?;
         }
         // Record, then act. If this write conflicts, the pass ends here and nothing is done.
-        operation = record(ctx, &operation, status::of_target(&operation, target.clone(), now)).await?;
+        let status = status::of_target(&operation, target.clone(), &ctx.options.timing, now);
+        operation = record(ctx, &operation, status).await?;
         if !call_runs || then == Then::Interrupt {
             ctx.operation_calls.forget(&name);
         }
         match then {
-            Then::Continue | Then::Finish => return Ok(Action::await_change()),
+            Then::Finish => return Ok(Action::await_change()),
             Then::Interrupt => return Ok(Action::requeue(ctx.options.timing.poll_interval)),
             Then::Wait(wait) => return Ok(Action::requeue(wait)),
             Then::Call { call, after } => {
@@ -150,11 +168,14 @@ async fn record(
     let stored = api::update_status(&ctx.api(), operation, status).await?;
     let step = |operation: &MachineOperation| operation.target().and_then(TargetStatus::current).map(|step| step.name);
     if let Some(failure) = stored.failure() {
-        ctx.event(&stored, EventType::Warning, &failure.reason, &failure.message).await;
+        ctx.events.tell(&stored, EventType::Warning, &failure.reason, &failure.message).await;
     } else if stored.is_finished() {
-        ctx.event(&stored, EventType::Normal, "Succeeded", "the operation is complete").await;
+        ctx.events.tell(&stored, EventType::Normal, "Succeeded", "the operation is complete").await;
     } else if let Some(started) = step(&stored).filter(|now| Some(*now) != step(operation)) {
-        ctx.event(&stored, EventType::Normal, &format!("{started:?}"), title(started)).await;
+        ctx.events.tell(&stored, EventType::Normal, &format!("{started:?}"), title(started)).await;
+    }
+    if let Some(stall) = status::stall(&stored).filter(|_| status::stall(operation).is_none()) {
+        ctx.events.tell(&stored, EventType::Warning, status::STALLED, &stall.message).await;
     }
     if stored.is_finished() {
         ctx.metrics.count_finished(&stored);
@@ -164,6 +185,12 @@ async fn record(
 
 /// Lets go of a finished operation, and deletes it when its time is up.
 async fn retire(ctx: &Context, operation: &MachineOperation) -> Result<Action> {
+    // If it went before its allocation had read the outcome, that would have to assume the worst.
+    if let Some(holder) = operation.spec.allocation_ref.as_ref().filter(|_| !operation.finalizers().is_empty())
+        && ctx.api().get_opt(&holder.name).await?.is_some_and(|holder| ledger::awaits_ending(&holder, operation))
+    {
+        return Ok(Action::requeue(ctx.options.timing.poll_interval));
+    }
     let wanted = api::edited(operation, |operation| api::set_finalizer(operation, keys::OPERATION_FINALIZER, false));
     api::update(&ctx.api(), operation, &wanted).await?;
     match status::time_to_live(operation, Timestamp::now()) {

@@ -1,7 +1,7 @@
 //! The checks before every change to a host: that it is still the same Host, held by the same allocation, and the same
 //! physical machine.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use kube::ResourceExt;
 use machineops_crds::{
     Failure, Host, MachineOperation, Management, OperationKind, PowerState, Step, TargetStatus, keys,
@@ -17,18 +17,21 @@ pub async fn live_host(
     operation: &MachineOperation,
     target: &TargetStatus,
 ) -> Result<Result<Host, Failure>> {
-    let Some(host) = ctx.api::<Host>().get_opt(&target.host_ref).await? else {
-        return Ok(Err(Failure::new("HostNotFound", format!("Host {} was deleted", target.host_ref))));
+    let name = target.host_ref.as_deref().context("the operation has no Host")?;
+    let Some(host) = ctx.api::<Host>().get_opt(name).await? else {
+        return Ok(Err(Failure::new("HostNotFound", format!("Host {name} was deleted"))));
     };
     let twins = Twins::find(&ctx.cache, &host, &identity::load(&target.input.identity));
-    Ok(check_host(&host, operation.spec.operation_kind, target, &twins).map(|()| host))
+    Ok(check_host(&host, operation, target, &twins).map(|()| host))
 }
 
-pub fn claim_changed(host: &Host) -> Failure {
-    Failure::new(
-        "ClaimChanged",
-        format!("Host {} is no longer held by whoever held it when this was asked for", host.name_any()),
-    )
+pub fn claim_changed(subject: &str) -> Failure {
+    Failure::new("ClaimChanged", format!("{subject} is no longer held by whoever held it when this was asked for"))
+}
+
+/// A person's word stands in for the BMC.
+pub fn needs_no_contact(operation: &MachineOperation) -> bool {
+    operation.spec.quarantine.as_ref().is_some_and(|quarantine| quarantine.assumed_off_by.is_some())
 }
 
 pub fn check_management(host: &Host) -> Result<(), Failure> {
@@ -40,10 +43,13 @@ pub fn check_management(host: &Host) -> Result<(), Failure> {
     }
 }
 
-fn check_host(host: &Host, kind: OperationKind, target: &TargetStatus, twins: &Twins) -> Result<(), Failure> {
-    let (name, input) = (host.name_any(), &target.input);
+fn check_host(host: &Host, operation: &MachineOperation, target: &TargetStatus, twins: &Twins) -> Result<(), Failure> {
+    let (name, input, kind) = (host.name_any(), &target.input, operation.spec.operation_kind);
     if host.metadata.uid.as_ref() != Some(&input.host_uid) || host.claim_id() != input.allocation_id.as_deref() {
-        return Err(claim_changed(host));
+        return Err(claim_changed(&format!("Host {name}")));
+    }
+    if needs_no_contact(operation) {
+        return Ok(());
     }
     check_management(host)?;
     // What is left after the write, or after a failure, only makes the host safer.
@@ -56,7 +62,7 @@ fn check_host(host: &Host, kind: OperationKind, target: &TargetStatus, twins: &T
             format!("Hosts {name} and {twin} are the same machine: delete one of the two"),
         ));
     }
-    if !kind.overwrites_disk() {
+    if !kind.changes_node() {
         return Ok(());
     }
     if let Some(node) = twins.nodes.iter().find(|node| input.node.as_ref().is_none_or(|own| own.name != **node)) {
@@ -64,6 +70,9 @@ fn check_host(host: &Host, kind: OperationKind, target: &TargetStatus, twins: &T
             "HostInUse",
             format!("Host {name} is running as Node {node}. If that Node is dead, delete it"),
         ));
+    }
+    if !target.overwrites_disk() {
+        return Ok(());
     }
     if identity::load(&input.identity).is_unknown() {
         let message =

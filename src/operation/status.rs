@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use machineops_crds::{
-    Failure, MachineOperation, MachineOperationStatus, OperationPhase, PowerState, Step, TargetStatus,
+    Failure, MachineOperation, MachineOperationStatus, OperationKind, OperationPhase, PowerState, Step, TargetStatus,
 };
 
 use super::plan;
 use crate::engine::conditions::{self, Conditions};
+use crate::options::Timing;
+
+pub const STALLED: &str = "ProviderOperationStalled";
 
 fn with_phase(
     operation: &MachineOperation,
@@ -41,7 +45,12 @@ pub fn refused(operation: &MachineOperation, failure: &Failure, now: Timestamp) 
     with_phase(operation, OperationPhase::Failed, &failure.reason, &failure.message, now)
 }
 
-pub fn of_target(operation: &MachineOperation, target: TargetStatus, now: Timestamp) -> MachineOperationStatus {
+pub fn of_target(
+    operation: &MachineOperation,
+    target: TargetStatus,
+    timing: &Timing,
+    now: Timestamp,
+) -> MachineOperationStatus {
     let status = match (target.current(), &target.failure) {
         (Some(step), _) => {
             let detail = target.message.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
@@ -63,18 +72,64 @@ pub fn of_target(operation: &MachineOperation, target: TargetStatus, now: Timest
         phase: status.phase,
         stage: plan::stage(&target),
         completed_at: status.completed_at.clone(),
+        conditions: target_conditions(operation, &target, timing, now),
         message: target.current().and(target.message.clone()),
         ..target
     };
-    MachineOperationStatus { started_at: target.started_at.clone(), targets: vec![target], ..status }
+    MachineOperationStatus {
+        started_at: target.started_at.clone(),
+        observed_machine_generation: target.observed_generation,
+        allocation: target.instance.clone().filter(|_| operation.spec.operation_kind == OperationKind::HostAllocate),
+        targets: vec![target],
+        ..status
+    }
+}
+
+/// The clock runs from the start of the current provider step.
+pub fn is_stalled(target: &TargetStatus, timing: &Timing, now: Timestamp) -> bool {
+    let start = target.current().filter(|step| step.provider.is_some()).and_then(|step| step.started_at.as_ref());
+    start.is_some_and(|start| now >= start.0 + timing.stall_threshold)
+}
+
+pub fn stall(operation: &MachineOperation) -> Option<&Condition> {
+    conditions::find(&operation.target()?.conditions, STALLED).filter(|condition| condition.status == "True")
+}
+
+fn target_conditions(
+    operation: &MachineOperation,
+    target: &TargetStatus,
+    timing: &Timing,
+    now: Timestamp,
+) -> Vec<Condition> {
+    let mut list = operation.target().map(|stored| stored.conditions.clone()).unwrap_or_default();
+    let mut conditions = Conditions::new(&mut list, operation.metadata.generation, now);
+    if is_stalled(target, timing, now) {
+        let limit = humantime::format_duration(timing.stall_threshold);
+        let message = format!("the provider has been at it for over {limit}. To stop waiting, set spec.cancel");
+        conditions.set(STALLED, true, "ExceededExpectedDuration", &message);
+    } else {
+        conditions.set(STALLED, false, "WithinExpectedDuration", "");
+    }
+    if target.plans(Step::WriteImage) {
+        let milestones = [
+            ("BootLoaderDownloaded", target.install.is_some()),
+            ("BootImageWritten", target.has_completed(Step::WriteImage)),
+            ("CloudInitDone", target.has_completed(Step::JoinNode)),
+        ];
+        for (type_, reached) in milestones {
+            conditions.set(type_, reached, if reached { "Succeeded" } else { "Pending" }, "");
+        }
+    }
+    list
 }
 
 /// Where a failure left the host, if that is known.
 fn aftermath(target: &TargetStatus) -> &'static str {
-    let touched = target.steps.iter().any(|step| step.provider.is_some() && step.started_at.is_some());
     let disk_touched = target.install.as_ref().is_some_and(|install| install.disk.is_some());
     match plan::power_left(target) {
-        _ if !touched => ". The host was not touched",
+        _ if !target.is_host_touched() && target.plans(Step::CreateInstance) => ". Nothing was created",
+        _ if !target.is_host_touched() => ". The host was not touched",
+        _ if target.has_started(Step::RebuildInstance) || target.has_started(Step::DeleteInstance) => "",
         Some(PowerState::Off) if disk_touched && !target.has_completed(Step::WriteImage) => {
             ". The host is off, and its old system may be gone"
         }

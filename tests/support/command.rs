@@ -62,7 +62,11 @@ impl World {
 
     /// Returns the Node's name.
     pub async fn allocate(&self, name: &str) -> String {
-        self.kubectl(&format!("machine allocate --class workers --name {name}")).await.succeeded();
+        self.allocate_from("workers", name).await
+    }
+
+    pub async fn allocate_from(&self, class: &str, name: &str) -> String {
+        self.kubectl(&format!("machine allocate --class {class} --name {name}")).await.succeeded();
         self.get::<MachineAllocation>(name).await.unwrap().status.unwrap().machine_ref.unwrap().name
     }
 }

@@ -1,15 +1,21 @@
 //! A lab with an operator in it, and short ways to drive and read it.
 
+pub mod cloud;
 mod command;
+mod in_process;
 mod objects;
+mod pods;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use machineops_lab::bmc::{Bmc, Change};
-use machineops_lab::{Lab, LabConfig, Operator, Pace, Servers, SimHost};
+use machineops_lab::faults::Faults;
+use machineops_lab::{Lab, LabConfig, Operator, Pace, Server, Servers, SimHost};
 
-pub use self::objects::reason;
+pub use self::in_process::InProcess;
+pub use self::objects::{message, reason};
 
 pub const OPERATOR: &str = env!("CARGO_BIN_EXE_machineops");
 pub const HOST: &str = "r1-01";
@@ -48,6 +54,15 @@ impl World {
         world
     }
 
+    /// The same behind the fault proxies, with no fault yet.
+    pub async fn with_faults(servers: usize, flags: &[&str]) -> (Self, Arc<Faults>) {
+        let mut world = Self::empty(LabConfig { servers: Servers::Simulated(servers), ..LabConfig::default() }).await;
+        let faults = world.lab.inject_faults().await.unwrap();
+        world.start_operator(flags).await;
+        world.quick_start().await;
+        (world, faults)
+    }
+
     /// One server, allocated as `web`. Returns its Node's name too.
     pub async fn allocated(flags: &[&str]) -> (Self, String) {
         let world = Self::start(1, flags).await;
@@ -84,6 +99,15 @@ impl World {
 
     pub fn sim(&self) -> &SimHost {
         self.lab.servers()[0].simulated().unwrap()
+    }
+
+    pub fn server_of(&self, node: &str) -> &Server {
+        self.lab.servers().iter().find(|server| node.starts_with(&server.name)).unwrap()
+    }
+
+    /// For each server: the requests that changed it, and the boots that wrote its disk.
+    pub fn all_changes(&self) -> Vec<(Vec<Change>, usize)> {
+        self.lab.servers().iter().map(|it| (it.bmc.changes(), it.simulated().unwrap().disk_writes())).collect()
     }
 
     pub fn is_on(&self) -> bool {

@@ -1,10 +1,13 @@
 use std::fmt::Debug;
 
 use k8s_openapi::api::core::v1::{Node, Secret};
+use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::{Api, Resource};
-use machineops_crds::{Host, HostState, MachineAllocation, MachineOperation, OperationKind, Step};
+use machineops_crds::{
+    Host, HostState, Machine, MachineAllocation, MachineClass, MachineOperation, OperationKind, Step,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -19,6 +22,10 @@ fn condition<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Conditi
 
 pub fn reason<'a>(conditions: &'a [Condition], type_: &str) -> &'a str {
     condition(conditions, type_).map_or("", |condition| &condition.reason)
+}
+
+pub fn message<'a>(conditions: &'a [Condition], type_: &str) -> &'a str {
+    condition(conditions, type_).map_or("", |condition| &condition.message)
 }
 
 impl World {
@@ -51,6 +58,52 @@ impl World {
 
     pub async fn create(&self, kind: &str, name: &str, spec: Value) {
         self.try_create(kind, name, spec).await.unwrap();
+    }
+
+    pub async fn apply(&self, object: Value) {
+        self.lab.apply(&object.to_string()).await.unwrap();
+    }
+
+    /// An immutable one, in the operator's namespace.
+    pub async fn create_config_map(&self, name: &str, data: Value) {
+        let metadata = json!({"name": name, "namespace": machineops_lab::OPERATOR_NAMESPACE});
+        self.apply(
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": true, "data": data}),
+        )
+        .await;
+    }
+
+    pub async fn goes<K: Kind>(&self, name: &str) {
+        eventually(&format!("{name} goes"), async || self.get::<K>(name).await.is_none().then_some(())).await;
+    }
+
+    /// The note of an Event about the object.
+    pub async fn event(&self, name: &str, reason: &str) -> String {
+        eventually(&format!("an Event {reason} about {name}"), async || {
+            let is_it = |event: &Event| {
+                (event.reason.as_deref(), event.regarding.as_ref().and_then(|it| it.name.as_deref()))
+                    == (Some(reason), Some(name))
+            };
+            self.list().await.into_iter().find(is_it)?.note
+        })
+        .await
+    }
+
+    pub async fn class_shows(&self, name: &str, type_: &str, want: &str) -> MachineClass {
+        self.wait_for(name, &format!("shows {want}"), |it: &MachineClass| reason(it.conditions(), type_) == want).await
+    }
+
+    pub async fn machine_shows(&self, name: &str, type_: &str, want: &str) -> Machine {
+        self.wait_for(name, &format!("shows {want}"), |it: &Machine| reason(it.conditions(), type_) == want).await
+    }
+
+    pub async fn failure_of(&self, operation: &str) -> String {
+        self.finished(operation).await.failure().map_or("none".into(), |failure| failure.reason)
+    }
+
+    pub async fn operation_says(&self, name: &str, words: &str) -> MachineOperation {
+        let says_so = |it: &MachineOperation| it.status.iter().flat_map(|it| &it.message).any(|it| it.contains(words));
+        self.wait_for(name, &format!("says {words}"), says_so).await
     }
 
     pub async fn wait_for<K: Kind>(&self, name: &str, what: &str, holds: impl Fn(&K) -> bool) -> K {

@@ -114,6 +114,11 @@ impl Lab {
         Ok(faults)
     }
 
+    /// SIGKILL for etcd and the API server. Returns once both serve again.
+    pub async fn restart_control_plane(&mut self) -> anyhow::Result<()> {
+        self.control_plane.restart().await
+    }
+
     /// Like drop, but returns only once every server is off.
     pub async fn stop(self) {
         join_all(self.servers.iter().map(|server| server.hardware.power_off())).await;

@@ -11,6 +11,10 @@ pub mod reason {
     pub const UNSUPPORTED: &str = "UnsupportedOperation";
     pub const REFUSED: &str = "RequestRefused";
     pub const BAD_REPLY: &str = "BadReply";
+    /// Given up with from the `begin` of an allocation, these two say that nothing exists under the step's ID. The
+    /// engine then tries the next offering.
+    pub const INSUFFICIENT_CAPACITY: &str = "InsufficientCapacity";
+    pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 }
 
 /// What the caller should do about an error.

@@ -4,6 +4,7 @@
 //! in which order, and owns waiting, retries, deadlines and concurrency. Every request and reply is plain data,
 //! so that a provider can live in another process.
 
+mod capacity;
 mod error;
 mod identity;
 mod inventory;
@@ -11,12 +12,15 @@ mod step;
 mod target;
 
 pub use async_trait::async_trait;
+pub use capacity::{Capacity, ClassRequest, Offering, Plan, PlanRequest, Price, Report, Resources};
 pub use error::{Advice, ProviderError, reason};
 pub use identity::HardwareIdentity;
 pub use inventory::{Depth, Disk, Health, Inventory, Observation, PowerState};
 pub use secrecy::{ExposeSecret, SecretString};
-pub use step::{Action, Checkpoint, OwnedResource, Progress, StepRequest};
-pub use target::{Connection, ConnectionKind, Credentials, RedfishConnection, Target, Trust};
+pub use step::{Action, Checkpoint, Operation, OwnedResource, Progress, StepRequest};
+pub use target::{
+    Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, Target, Trust,
+};
 
 /// What a provider can do. The engine reads it once, when it starts.
 #[derive(Clone, Debug)]
@@ -24,14 +28,23 @@ pub use target::{Connection, ConnectionKind, Credentials, RedfishConnection, Tar
 pub struct Description {
     /// The name that `MachineClass.spec.provider` uses.
     pub name: String,
-    /// The part of a Host's spec through which this provider reaches it.
+    /// The part of a Host's or a Machine's spec through which this provider reaches it.
     pub connection: ConnectionKind,
     pub actions: Vec<Action>,
+    /// Those whose `begin` cannot tell that it has run before. After a crash or a lost reply they are not begun again,
+    /// and the operation fails with `BeginOutcomeUnknown`. [`Action::Reboot`] is always one of them.
+    pub not_repeatable: Vec<Action>,
+    /// The API group and kind that a Machine's `host.external.machineRef` may name.
+    pub machine_kind: Option<(String, String)>,
 }
 
 impl Description {
     pub fn new(name: impl Into<String>, connection: ConnectionKind, actions: impl Into<Vec<Action>>) -> Self {
-        Self { name: name.into(), connection, actions: actions.into() }
+        Self { name: name.into(), connection, actions: actions.into(), not_repeatable: Vec::new(), machine_kind: None }
+    }
+
+    pub fn may_repeat(&self, action: Action) -> bool {
+        action != Action::Reboot && !self.not_repeatable.contains(&action)
     }
 }
 
@@ -43,6 +56,11 @@ impl Description {
 #[async_trait]
 pub trait Provider: Send + Sync + 'static {
     fn describe(&self) -> Description;
+
+    /// Present if the provider makes hosts on demand.
+    fn capacity(&self) -> Option<&dyn Capacity> {
+        None
+    }
 
     /// Reads the host's present state. Changes nothing.
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation, ProviderError>;
@@ -65,9 +83,27 @@ pub trait Provider: Send + Sync + 'static {
         self.poll(request, checkpoint).await
     }
 
-    /// Lists what this installation has left on the host. An installation's media URLs start with `media_base`.
+    /// Lists what this installation has left on a Host, whose media URLs start with `media_base`, or all that exists
+    /// for an instance's allocation. A release ends only once that is nothing.
     async fn list_owned(&self, target: &Target, media_base: &str) -> Result<Vec<OwnedResource>, ProviderError>;
 
     /// Ends sessions, when the operator stops.
     async fn close(&self) {}
+}
+
+/// Checks that a provider's description can work, and returns it.
+pub fn register(provider: &dyn Provider) -> Result<Description, String> {
+    let description = provider.describe();
+    let Description { name, actions, connection, .. } = &description;
+    let capacity =
+        [actions.contains(&Action::Allocate), actions.contains(&Action::Release), provider.capacity().is_some()];
+    if !(1..=63).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        Err(format!("the provider name {name:?} is not valid: use up to 63 letters, digits and '-'"))
+    } else if actions.is_empty() {
+        Err(format!("the provider {name} declares no action"))
+    } else if capacity.contains(&true) && (capacity.contains(&false) || *connection != ConnectionKind::Instance) {
+        Err(format!("the provider {name} must have all or none of: Capacity, Allocate and Release, for instances"))
+    } else {
+        Ok(description)
+    }
 }

@@ -1,11 +1,12 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use secrecy::SecretString;
 
-use crate::Target;
+use crate::{Offering, Report, Target};
 
-/// One thing that a provider does to a host. Each names a state to reach, so that doing it twice is doing it once.
-/// A reboot is `PowerOff` and then `PowerOn`, with a record between them.
+/// One thing that a provider does to a host. All but `Reboot` name a state to reach, so that doing one twice is doing
+/// it once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
@@ -17,6 +18,28 @@ pub enum Action {
     AttachInstaller,
     /// With the host off, undoes `AttachInstaller`, however far that got. Other media stays attached.
     DetachInstaller,
+    /// A power cycle in one request. Without it, a reboot is `PowerOff` and `PowerOn`, with a record between them.
+    Reboot,
+    /// Makes an instance, marked with its allocation's ID, and ends in [`Progress::Made`]. Its `begin` gives up only
+    /// if it has created nothing.
+    Allocate,
+    /// Puts a new system on an instance, or a new instance in its place. It leaves that on, and ends in
+    /// [`Progress::Made`].
+    Replace,
+    /// After a replace, once the Machine has the new provider ID: removes what is left of the old instance.
+    CleanUp,
+    /// Deletes all that is marked with the allocation's ID, even if no report listed it. A name proves nothing.
+    Release,
+}
+
+/// The MachineOperation that a step belongs to.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Operation {
+    pub name: String,
+    pub uid: String,
+    pub kind: String,
+    pub parameters: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,6 +49,14 @@ pub struct StepRequest {
     pub target: Target,
     /// The same for every call of one step, and never used for another: an idempotency key.
     pub step_id: String,
+    pub operation: Operation,
+    /// For `Allocate` and `Replace`. If absent, a replace keeps the present image.
+    pub image: Option<String>,
+    /// For the `begin` of `Allocate`: what was chosen, and the data of the class's `providerConfigRef`.
+    pub offering: Option<Offering>,
+    pub config: BTreeMap<String, String>,
+    /// For `Release`: what was reported.
+    pub owned: Vec<OwnedResource>,
     /// The boot image, for the two installer actions. Whoever has this URL can read the job's ticket.
     pub installer_url: Option<SecretString>,
     /// Present only in the call that follows [`Progress::NeedsUserData`].
@@ -34,7 +65,18 @@ pub struct StepRequest {
 
 impl StepRequest {
     pub fn new(action: Action, target: Target, step_id: impl Into<String>) -> Self {
-        Self { action, target, step_id: step_id.into(), installer_url: None, user_data: None }
+        Self {
+            action,
+            target,
+            step_id: step_id.into(),
+            operation: Operation::default(),
+            image: None,
+            offering: None,
+            config: BTreeMap::new(),
+            owned: Vec::new(),
+            installer_url: None,
+            user_data: None,
+        }
     }
 }
 
@@ -51,6 +93,8 @@ impl Checkpoint {
 #[non_exhaustive]
 pub enum Progress {
     Done,
+    /// Done, and this is what exists now.
+    Made(Box<Report>),
     /// The engine stores the checkpoint before it polls. Each new checkpoint costs one write to the API server.
     Running {
         checkpoint: Checkpoint,

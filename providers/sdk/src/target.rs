@@ -8,7 +8,7 @@ use crate::{ProviderError, reason};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Target {
-    /// The Host's name, for messages.
+    /// The name of the Host, or of an instance's Machine.
     pub name: String,
     pub connection: Connection,
     pub credentials: Credentials,
@@ -23,6 +23,7 @@ impl Target {
     pub fn endpoint(&self) -> &str {
         match &self.connection {
             Connection::Redfish(redfish) => redfish.url.trim_end_matches('/'),
+            Connection::Instance(instance) => &instance.machine_uid,
         }
     }
 }
@@ -31,12 +32,40 @@ impl Target {
 #[non_exhaustive]
 pub enum Connection {
     Redfish(RedfishConnection),
+    Instance(InstanceConnection),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ConnectionKind {
     Redfish,
+    /// A Machine's `host.external`. There is no Host.
+    Instance,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InstanceConnection {
+    /// As the Machine has it now.
+    pub provider_id: Option<String>,
+    pub machine_uid: String,
+    /// These two are as they were at the start of the operation.
+    pub first_provider_id: Option<String>,
+    pub machine_generation: Option<i64>,
+    /// Absent for an instance that no allocation made.
+    pub allocation_id: Option<String>,
+    pub site: Option<String>,
+    pub object: Option<ProviderObject>,
+}
+
+/// What `host.external.machineRef` named at the start of the operation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProviderObject {
+    pub api_group: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub generation: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +97,7 @@ pub enum Trust {
     Insecure,
 }
 
-/// The keys of a Secret. Only the provider knows what they mean.
+/// The keys of a Secret. Only the provider knows what they mean. With none, it uses its own identity.
 #[derive(Clone, Debug, Default)]
 pub struct Credentials {
     /// Where they came from, for messages: `Secret machineops-system/bmc`.

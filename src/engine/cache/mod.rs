@@ -5,13 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use futures::{Stream, StreamExt, stream};
-use k8s_openapi::api::core::v1::{Node, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::core::PartialObjectMeta;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
-use machineops_crds::{Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation};
+use machineops_crds::{
+    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
+    MachineOperation, MachineOperationCredential,
+};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
@@ -65,6 +68,10 @@ impl<K: Kind> Watched<K> {
         self.store.state_filter(wanted)
     }
 
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.store.state()
+    }
+
     pub fn wake(&self, name: &str) {
         self.wakeups.wake(name.to_owned());
     }
@@ -88,6 +95,10 @@ pub struct Cache {
     pub allocations: Watched<MachineAllocation>,
     pub machines: Watched<Machine>,
     pub operations: Watched<MachineOperation>,
+    pub configurations: Watched<MachineConfiguration>,
+    pub versions: Watched<MachineConfigurationVersion>,
+    pub credentials: Watched<MachineOperationCredential>,
+    pub config_maps: Watched<PartialObjectMeta<ConfigMap>>,
     pub nodes: Watched<Node>,
 }
 
@@ -98,6 +109,10 @@ pub struct Writers {
     allocations: Writer<MachineAllocation>,
     machines: Writer<Machine>,
     operations: Writer<MachineOperation>,
+    configurations: Writer<MachineConfiguration>,
+    versions: Writer<MachineConfigurationVersion>,
+    credentials: Writer<MachineOperationCredential>,
+    config_maps: Writer<PartialObjectMeta<ConfigMap>>,
     nodes: Writer<Node>,
 }
 
@@ -110,6 +125,10 @@ impl Cache {
             allocations: Watched::new(&writers.allocations),
             machines: Watched::new(&writers.machines),
             operations: Watched::new(&writers.operations),
+            configurations: Watched::new(&writers.configurations),
+            versions: Watched::new(&writers.versions),
+            credentials: Watched::new(&writers.credentials),
+            config_maps: Watched::new(&writers.config_maps),
             nodes: Watched::new(&writers.nodes),
         };
         (cache, writers)
@@ -123,6 +142,10 @@ impl Cache {
             self.allocations.store.wait_until_ready(),
             self.machines.store.wait_until_ready(),
             self.operations.store.wait_until_ready(),
+            self.configurations.store.wait_until_ready(),
+            self.versions.store.wait_until_ready(),
+            self.credentials.store.wait_until_ready(),
+            self.config_maps.store.wait_until_ready(),
             self.nodes.store.wait_until_ready(),
         )?;
         Ok(())
@@ -135,16 +158,23 @@ pub fn watch(ctx: &Arc<Context>, writers: Writers, parts: &mut JoinSet<Result<()
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.allocations, |_| {}, wake::on_allocation));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.machines, |_| {}, wake::on_machine));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.operations, |_| {}, wake::on_operation));
-    let configurations = ctx.api::<MachineConfiguration>();
-    parts.spawn(follow(ctx.clone(), configurations, Writer::default(), |_| {}, wake::on_configuration));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.configurations, |_| {}, wake::on_configuration));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.versions, |_| {}, wake::on_version));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.credentials, |_| {}, wake::on_credential));
+    parts.spawn(follow(ctx.clone(), ctx.api(), Writer::default(), |_| {}, wake::on_site));
 
     let without_images = |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
     parts.spawn(follow(ctx.clone(), Api::all(ctx.target.clone()), writers.nodes, without_images, wake::on_node));
 
-    // Only names are kept. `kubectl apply` leaves a copy of a Secret's data in an annotation.
     let secrets = Api::namespaced(ctx.home.clone(), &ctx.options.credential_secret_namespace);
-    let name_only = |secret: &mut PartialObjectMeta<Secret>| secret.metadata.annotations = None;
     parts.spawn(follow(ctx.clone(), secrets, Writer::default(), name_only, wake::on_secret));
+    let config_maps = Api::namespaced(ctx.home.clone(), &ctx.options.provider_config_namespace);
+    parts.spawn(follow(ctx.clone(), config_maps, writers.config_maps, name_only, wake::on_config_map));
+}
+
+/// `kubectl apply` leaves a copy of the data in an annotation. Without its namespace, the name alone finds it.
+fn name_only<K>(object: &mut PartialObjectMeta<K>) {
+    (object.metadata.annotations, object.metadata.namespace) = (None, None);
 }
 
 /// An object as it was and as it is. At least one of them exists.

@@ -1,16 +1,19 @@
 //! Whom a change wakes, besides the object itself.
 
-use k8s_openapi::api::core::v1::{Node, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
-    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineOperation, OperationPhase, keys,
+    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
+    MachineOperation, MachineOperationCredential, OperationPhase, Site, keys,
 };
 
 use super::{Change, Context};
+use crate::engine::conditions;
 use crate::host::identity;
 use crate::machine::node;
 use crate::operation::depends;
+use crate::{config_map, configuration};
 
 fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
     object.labels().get(key).map(String::as_str)
@@ -18,15 +21,29 @@ fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
 
 fn wake_waiting_allocations(ctx: &Context) {
     ctx.cache.allocations.wake_each(|allocation| {
-        [keys::SNAPSHOT, keys::LEDGER].iter().all(|key| !allocation.annotations().contains_key(*key))
+        !allocation.annotations().contains_key(keys::SNAPSHOT) && !allocation.finalizers().is_empty()
     });
 }
 
-/// The allocation and the unfinished operations that share this object's allocation ID.
+/// All that may be waiting for an input of a class.
+fn wake_users_of_inputs(ctx: &Context) {
+    ctx.cache.classes.wake_each(|_| true);
+    wake_waiting_allocations(ctx);
+    ctx.cache.operations.wake_each(|operation| operation.phase() == OperationPhase::Pending);
+}
+
+fn wake_users_of_credentials(ctx: &Context) {
+    ctx.cache.credentials.wake_each(|_| true);
+    ctx.cache.operations.wake_each(|operation| operation.phase() == OperationPhase::InProgress);
+}
+
+/// The allocation and the open operations that share this object's allocation ID.
 fn wake_family(ctx: &Context, member: &impl Resource) {
     let Some(id) = label(member, keys::ALLOCATION_ID).filter(|id| !id.is_empty()) else { return };
     ctx.cache.allocations.wake_each(|allocation| allocation.id() == Some(id));
-    ctx.cache.operations.wake_each(|other| !other.is_finished() && label(other, keys::ALLOCATION_ID) == Some(id));
+    ctx.cache.operations.wake_each(|other| {
+        label(other, keys::ALLOCATION_ID) == Some(id) && (!other.is_finished() || !other.finalizers().is_empty())
+    });
 }
 
 fn wake_queue(ctx: &Context, host_uid: Option<&str>) {
@@ -50,33 +67,83 @@ pub fn on_host(ctx: &Context, change: &Change<Host>) {
     if change.touches(|host| &host.spec.claim_ref) {
         [change.old, change.new].into_iter().flatten().for_each(|host| wake_family(ctx, host));
     }
-    ctx.cache.classes.wake_each(|_| true);
+    ctx.cache.classes.wake_each(|class| class.spec.host_selector.is_some());
     wake_waiting_allocations(ctx);
     wake_queue(ctx, host.metadata.uid.as_deref());
 }
 
 pub fn on_class(ctx: &Context, change: &Change<MachineClass>) {
-    ctx.cache.classes.wake(&change.latest.name_any());
+    let name = change.latest.name_any();
+    ctx.cache.classes.wake(&name);
+    if change.new.is_none() {
+        ctx.class_calls.forget(&name);
+        ctx.class_schedule.forget(&name);
+    }
     wake_waiting_allocations(ctx);
+    if change.touches(|class| class.status.as_ref().map(|status| &status.resolved_revision)) {
+        ctx.cache.allocations.wake_each(|allocation| allocation.spec.class_ref.name == name);
+        ctx.cache.machines.wake_each(|machine| label(machine, keys::CLASS) == Some(&name));
+    }
 }
 
-pub fn on_configuration(ctx: &Context, _: &Change<MachineConfiguration>) {
-    ctx.cache.classes.wake_each(|_| true);
-    wake_waiting_allocations(ctx);
+pub fn on_configuration(ctx: &Context, change: &Change<MachineConfiguration>) {
+    ctx.cache.configurations.wake(&change.latest.name_any());
+    if change.touches(|it| (it.metadata.generation, it.annotations().get(keys::LATEST_VERSION))) {
+        wake_users_of_inputs(ctx);
+        ctx.cache.machines.wake_each(|_| true);
+    }
+}
+
+pub fn on_version(ctx: &Context, change: &Change<MachineConfigurationVersion>) {
+    ctx.cache.versions.wake(&change.latest.name_any());
+    change.latest.configuration().inspect(|parent| ctx.cache.configurations.wake(parent));
+    if change.touches(|version| (version.metadata.generation, version.labels())) {
+        wake_users_of_inputs(ctx);
+    }
+}
+
+pub fn on_site(ctx: &Context, _: &Change<Site>) {
+    wake_users_of_inputs(ctx);
+}
+
+pub fn on_credential(ctx: &Context, change: &Change<MachineOperationCredential>) {
+    if change.touches(|credential| (&credential.metadata.uid, credential.metadata.generation)) {
+        wake_users_of_inputs(ctx);
+        wake_users_of_credentials(ctx);
+    }
+}
+
+pub fn on_config_map(ctx: &Context, change: &Change<PartialObjectMeta<ConfigMap>>) {
+    ctx.cache.config_maps.wake(&change.latest.name_any());
+    // Each install puts a finalizer on and takes it off, which is news to nobody.
+    if change.old.is_none() || !change.touches(|map| map.finalizers()) {
+        wake_users_of_inputs(ctx);
+    }
 }
 
 pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
+    let allocation = change.latest;
+    if change.new.is_none() {
+        ctx.plan_calls.forget(&allocation.name_any());
+    }
     // Its own status tells an allocation nothing new.
     if change.touches(|it| (it.metadata.generation, &it.metadata.uid, it.annotations(), it.labels(), it.finalizers())) {
-        ctx.cache.allocations.wake(&change.latest.name_any());
-        wake_family(ctx, change.latest);
+        ctx.cache.allocations.wake(&allocation.name_any());
+        wake_family(ctx, allocation);
+        if let Some(replaced) = label(allocation, keys::SPARE_FOR) {
+            ctx.cache.allocations.wake_each(|other| other.id() == Some(replaced));
+        }
     }
 }
 
 pub fn on_machine(ctx: &Context, change: &Change<Machine>) {
     ctx.cache.machines.wake(&change.latest.name_any());
-    if change.touches(|machine| machine.metadata.generation) {
+    if change.touches(|machine| (machine.metadata.generation, machine.annotations().get(keys::INSTALLED))) {
         wake_family(ctx, change.latest);
+        for version in [change.old, change.new].into_iter().flatten().filter_map(configuration::installed_on) {
+            ctx.cache.versions.wake(&version.version_name);
+            ctx.cache.configurations.wake(&version.name);
+        }
     }
 }
 
@@ -93,13 +160,17 @@ pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
         wake_family(ctx, operation);
         wake_queue(ctx, label(operation, keys::HOST_UID));
         ctx.cache.operations.wake_each(|other| depends::is_waiting_for(other, &operation.name_any()));
-        if let Some(target) = operation.target() {
+        if let Some(host) = operation.target().and_then(|target| target.host_ref.as_ref()) {
             // An operation that failed may have met a fault that the Host does not show yet.
             if operation.failure().is_some() {
-                ctx.host_schedule.expire(&target.host_ref);
+                ctx.host_schedule.expire(host);
             }
-            ctx.cache.hosts.wake(&target.host_ref);
+            ctx.cache.hosts.wake(host);
         }
+    }
+    if change.touches(config_map::is_needed_by) {
+        let maps = operation.target().into_iter().flat_map(|target| target.input.config_maps());
+        maps.for_each(|map| ctx.cache.config_maps.wake(&map.name));
     }
 }
 
@@ -114,6 +185,7 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
     {
         ctx.cache.machines.wake(&machine.name_any());
         wake_family(ctx, &*machine);
+        ctx.cache.operations.wake_each(|it| !it.is_finished() && it.spec.machine_ref == machine.metadata.name);
     }
 }
 
@@ -123,4 +195,10 @@ pub fn on_secret(ctx: &Context, change: &Change<PartialObjectMeta<Secret>>) {
         ctx.host_schedule.expire(&host.name_any());
         ctx.cache.hosts.wake(&host.name_any());
     }
+    // A class that works has no reason to ask its provider again.
+    for class in ctx.cache.classes.filter(|class| !conditions::is_true(class.conditions(), "Ready")) {
+        ctx.class_schedule.expire(&class.name_any());
+        ctx.cache.classes.wake(&class.name_any());
+    }
+    wake_users_of_credentials(ctx);
 }

@@ -4,17 +4,15 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use machineops_crds::{Failure, NodeInput, Record, Step, TargetStatus, keys};
+use machineops_crds::{Failure, Flavor, Installed, Machine, NodeInput, Record, Step, TargetStatus, keys};
 
-use super::{Facts, Verdict, say, spell};
-use crate::engine::api::{edited, is_deleting};
+use super::{Facts, Verdict, removal, say, spell};
+use crate::engine::api::edited;
 use crate::machine::node;
 use crate::operation::effect::Effect;
 use crate::operation::node_state::{self, NodeState};
-use crate::operation::{Outcome, drain, plan};
-use crate::options;
+use crate::operation::{Outcome, plan};
 
-const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(600);
 const SLOWEST_DRAIN_POLL: Duration = Duration::from_secs(5);
 
 pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
@@ -22,15 +20,18 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
         return Verdict::Fail(Failure::new("RequestBuildFailed", "the operation's status names no Node"));
     };
     let limit = match step {
-        Step::Drain => drain_timeout(facts),
+        Step::Drain => removal::drain_timeout(facts),
         Step::JoinNode => facts.timing.join_timeout,
         _ => facts.timing.step_timeout,
     };
-    let own_node = facts.node.as_ref().filter(|node| node::has_provider_id(node, &input.provider_id));
+    let own_node = facts.node.as_ref().filter(|node| node::has_provider_id(node, input.provider_id.as_deref()));
     let progress = match (facts.outcome(), step) {
         (Some(Outcome::Error(error)), _) => Err(error.message.clone()),
-        (_, Step::Drain) => drain_node(facts, own_node, limit),
-        (_, Step::DeleteNode) => delete_node(facts, target, own_node),
+        (_, Step::Drain) => removal::drain(facts, target, own_node, limit),
+        (_, Step::AssumeOff) => removal::assume_off(own_node),
+        (_, Step::FreeVolumes) => removal::free_volumes(facts, own_node, limit),
+        (_, Step::RecordInstance) => Ok(record_instance(facts, target)),
+        (_, Step::DeleteNode) => removal::delete_node(facts, target, own_node),
         (_, Step::JoinNode) => join_node(facts, target, input, own_node),
         (_, Step::Uncordon) => {
             Ok(own_node.map_or(Verdict::Done, |node| update_node(node, node_state::uncordoned(node))))
@@ -44,6 +45,7 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
                 Step::Drain => {
                     ("DrainTimeout", ". Allow longer with --drain-timeout, or go on regardless with --force-drain")
                 }
+                Step::AssumeOff => ("HostStillOn", ". Cut its power, or leave out --assume-off"),
                 Step::JoinNode => ("JoinTimeout", ". The host is left on: see its console and its kubelet's log"),
                 _ => ("StepTimeout", ""),
             };
@@ -57,9 +59,16 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
 }
 
 /// What to do, or what the step is waiting for.
-type StepProgress = Result<Verdict, String>;
+pub type StepProgress = Result<Verdict, String>;
 
-fn update_node(current: &Node, wanted: Node) -> Verdict {
+pub fn update_machine(current: &Machine, edit: impl FnOnce(&mut Machine)) -> Verdict {
+    match edited(current, edit) {
+        wanted if wanted == *current => Verdict::Done,
+        wanted => Effect::UpdateMachine { current: current.clone().into(), wanted: wanted.into() }.into(),
+    }
+}
+
+pub fn update_node(current: &Node, wanted: Node) -> Verdict {
     if *current == wanted {
         Verdict::Done
     } else {
@@ -67,50 +76,21 @@ fn update_node(current: &Node, wanted: Node) -> Verdict {
     }
 }
 
-fn drain_timeout(facts: &Facts) -> Duration {
-    let given = facts.operation.spec.drain.as_ref().and_then(|drain| options::duration(drain.timeout.as_deref()?).ok());
-    given.unwrap_or(DEFAULT_DRAIN_TIMEOUT)
-}
-
-fn drain_node(facts: &Facts, node: Option<&Node>, limit: Duration) -> StepProgress {
-    let options = facts.operation.spec.drain.clone().unwrap_or_default();
-    let Some(node) = node else { return Ok(Verdict::Done) };
-    if !node::is_cordoned(node) {
-        return Ok(update_node(node, node_state::cordoned(node, &facts.operation.name_any())));
-    }
-    let staying: Vec<_> = facts.pods.iter().filter(|pod| drain::must_leave(pod)).collect();
-    if options.skip || staying.is_empty() {
-        return Ok(Verdict::Done);
-    }
-    let to_evict: Vec<_> = staying.iter().filter(|pod| !is_deleting(**pod)).map(|pod| (*pod).clone()).collect();
-    let blocked = match facts.outcome() {
-        Some(Outcome::Evicted { blocked }) => blocked.as_slice(),
-        _ if !to_evict.is_empty() => return Ok(Effect::Evict(to_evict).into()),
-        _ => &[],
+/// The Machine learns what its provider has made, before anything relies on that.
+fn record_instance(facts: &Facts, target: &mut TargetStatus) -> Verdict {
+    let Some(report) = &facts.target.instance else { return Verdict::Done };
+    let is_own = |machine: &&Machine| machine.metadata.uid.as_ref() == Some(&facts.target.input.host_uid);
+    let (Some(machine), Some(node)) = (facts.machine.as_ref().filter(is_own), &mut target.input.node) else {
+        return Verdict::Fail(Failure::new("MachineNotFound", "the Machine was deleted while its instance was made"));
     };
-    // No pod is deleted by force. Those that are left go with the Node, once the host is known to be off.
-    if options.force && facts.step_age() > limit {
-        return Ok(Verdict::Done);
+    if node.external_cloud_provider {
+        node.provider_id = report.node_provider_id.clone().or(node.provider_id.take());
     }
-    Err(drain::describe(&staying, blocked))
-}
-
-fn delete_node(facts: &Facts, target: &mut TargetStatus, node: Option<&Node>) -> StepProgress {
-    let Some(node) = node else { return Ok(Verdict::Done) };
-    target.boot_id = node::boot_id(node).map(str::to_owned);
-    // A Node that never got its predecessor's state has none worth saving over it.
-    if let Some(machine) = facts.machine.as_ref().filter(|_| facts.operation.spec.operation_kind.installs())
-        && !(node::is_starting(node) && machine.annotations().contains_key(keys::SAVED_NODE))
-    {
-        let wanted = edited(machine, |machine| node_state::save(node).write(machine));
-        if wanted != *machine {
-            return Ok(Effect::UpdateMachine { current: machine.clone().into(), wanted: wanted.into() }.into());
-        }
-    }
-    if is_deleting(node) {
-        return Err(format!("Node {} is held by the finalizers {}", node.name_any(), node.finalizers().join(", ")));
-    }
-    Ok(Effect::DeleteNode(node.clone().into()).into())
+    update_machine(machine, |machine| {
+        report.write(machine);
+        report.provider_id.iter().for_each(|id| machine.set_instance_id(id));
+        machine.spec.kubernetes.provider_id = node.provider_id.clone();
+    })
 }
 
 fn join_node(facts: &Facts, target: &mut TargetStatus, input: &NodeInput, node: Option<&Node>) -> StepProgress {
@@ -128,7 +108,13 @@ fn join_node(facts: &Facts, target: &mut TargetStatus, input: &NodeInput, node: 
         (Some(node), _) => {
             format!("Node {name} has registered, but is not Ready: {}", node::readiness(node))
         }
+        (None, Some(found)) if is_new(&found) => {
+            format!("Node {name} has registered, but no cloud controller manager has given it its provider ID")
+        }
         (None, Some(_)) => format!("a Node {name} exists, but it does not come from this install"),
+        (None, None) if let Some(twin) = &facts.twin => {
+            format!("Node {name} has not registered, but its server has as Node {twin}: the image sets another name")
+        }
         (None, None) => format!("Node {name} has not registered"),
     };
     let lasts =
@@ -148,10 +134,19 @@ fn finish_node(facts: &Facts, input: &NodeInput, node: &Node) -> Verdict {
         (_, saved) if !node.annotations().contains_key(keys::APPLIED) => {
             update_node(node, node_state::restored(node, input, &saved.unwrap_or_default()))
         }
-        (Some(machine), Some(_)) => {
-            let wanted = edited(machine, |machine| drop(machine.annotations_mut().remove(keys::SAVED_NODE)));
-            Effect::UpdateMachine { current: machine.clone().into(), wanted: wanted.into() }.into()
-        }
-        _ => Verdict::Done,
+        (Some(machine), _) => update_machine(machine, |machine| {
+            machine.annotations_mut().remove(keys::SAVED_NODE);
+            installed(&facts.target).write(machine);
+        }),
+        (None, _) => Verdict::Done,
+    }
+}
+
+fn installed(TargetStatus { input, .. }: &TargetStatus) -> Installed {
+    Installed {
+        configuration: input.configuration.clone(),
+        class_revision: input.class_revision.clone(),
+        image: input.host_image.clone(),
+        isolation: input.bootstrap.as_ref().filter(|it| it.recipe.flavor == Flavor::Agent).map(|it| it.isolation),
     }
 }

@@ -2,6 +2,8 @@
 
 mod cluster_steps;
 mod host_steps;
+mod provider_step;
+mod removal;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +14,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use machineops_crds::{
-    Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step, TargetStatus,
+    Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step, StepStatus, TargetStatus,
 };
 
 use super::call::HostCall;
@@ -23,6 +25,7 @@ use crate::engine::calls::Call;
 use crate::engine::conditions;
 use crate::options::{self, Timing};
 
+const FENCED: &str = "AllocationFenced";
 const FIRST_POLL: Duration = Duration::from_millis(100);
 
 pub struct Facts<'a> {
@@ -30,10 +33,15 @@ pub struct Facts<'a> {
     pub target: TargetStatus,
     pub last: Call<Outcome>,
     pub allocation: Option<Arc<MachineAllocation>>,
+    pub is_fenced: bool,
+    /// The provider allows the current step to be begun twice.
+    pub may_repeat: bool,
     /// Read live, for the steps that use them. The Node is whichever has the name.
     pub node: Option<Node>,
     pub machine: Option<Machine>,
     pub pods: Vec<Pod>,
+    /// While the Node is awaited: the name of any Node that is the same physical machine.
+    pub twin: Option<String>,
     /// While the installer is awaited: why its calls would be refused.
     pub objection: Option<Failure>,
     pub timing: Timing,
@@ -46,8 +54,6 @@ pub struct Facts<'a> {
 /// What to do once the new status is stored.
 #[derive(Debug, PartialEq)]
 pub enum Then {
-    /// A step has ended: decide again, with the next step's facts.
-    Continue,
     Wait(Duration),
     Call {
         call: HostCall,
@@ -63,6 +69,8 @@ pub enum Then {
 enum Verdict {
     Done,
     Fail(Failure),
+    /// The step has failed, and these make another try at it.
+    Redo(Vec<StepStatus>),
     Go(Then),
 }
 
@@ -72,9 +80,10 @@ impl From<Effect> for Verdict {
     }
 }
 
-pub fn decide(facts: &Facts) -> (TargetStatus, Then) {
+/// With no `Then`, a step has ended: decide again, with the next step's facts.
+pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
     let mut target = facts.target.clone();
-    let Some(position) = target.position() else { return (target, Then::Finish) };
+    let Some(position) = target.position() else { return (target, Some(Then::Finish)) };
     let step = target.steps[position].name;
     let stop = facts.stop_request(step);
     // A step that is stopped before it starts needs no undoing.
@@ -83,25 +92,28 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Then) {
         target.message = None;
     }
     let verdict = match (step, stop) {
-        // With a checkpoint, the call under way may be the cancel itself.
-        (_, Some(_)) if facts.last == Call::Running && target.provider_operation.is_none() => {
-            Verdict::Go(Then::Interrupt)
-        }
+        // Once the step is stopping, the call under way is the cancel itself.
+        (_, Some(_)) if facts.last == Call::Running && target.stopping_since.is_none() => Verdict::Go(Then::Interrupt),
         _ if facts.last == Call::Running => Verdict::Go(facts.wait(facts.timing.poll_interval)),
-        (_, stop) if plan::action(step).is_some() => host_steps::provider_step(facts, &mut target, stop),
+        (_, stop) if plan::action(step).is_some() => provider_step::decide(facts, &mut target, stop),
         (_, Some(cause)) => Verdict::Fail(cause),
         (Step::Preflight, _) => host_steps::preflight(facts, &mut target),
         (Step::WriteImage | Step::EraseDisk, _) => host_steps::await_installer(facts, &mut target),
         _ => cluster_steps::decide(facts, &mut target, step),
     };
     match verdict {
-        Verdict::Go(then) => return (target, then),
+        Verdict::Go(then) => return (target, Some(then)),
         Verdict::Done => {}
+        Verdict::Redo(steps) => {
+            target.steps[position].failed = true;
+            target.steps.splice(position + 1..position + 1, steps);
+        }
         Verdict::Fail(failure) => fail(facts, &mut target, position, failure),
     }
     target.steps[position].ended_at = Some(microseconds(facts.now));
     (target.attempts, target.last_attempt_at, target.provider_operation) = (0, None, None);
-    (target, Then::Continue)
+    (target.unsure, target.stopping_since) = (false, None);
+    (target, None)
 }
 
 /// The first failure puts clean-up in place of the remaining steps. One during clean-up is added to its message.
@@ -135,16 +147,19 @@ impl Facts<'_> {
             && self.allocation.as_ref().is_some_and(|allocation| allocation.spec.lifecycle == Lifecycle::Released)
     }
 
-    /// Clean-up is never stopped, and neither is work of which only clean-up is left.
+    /// Clean-up is never stopped, and neither is work of which only clean-up is left. What exists must be recorded.
     fn stop_request(&self, step: Step) -> Option<Failure> {
-        let only_clean_up_left = step == Step::RevokeToken || self.target.has_completed(Step::EraseDisk);
-        if self.target.failure.is_some() || only_clean_up_left {
+        let only_clean_up_left = step == Step::RevokeToken
+            || [Step::EraseDisk, Step::DeleteInstance].iter().any(|last| self.target.has_completed(*last));
+        if self.target.failure.is_some() || only_clean_up_left || step == Step::RecordInstance {
             return None;
         }
         let (reason, cause) = if self.operation.spec.cancel || is_deleting(self.operation) {
             ("Cancelled", "it was cancelled")
         } else if self.is_overtaken_by_release() {
             ("Cancelled", "a release cancelled it")
+        } else if self.is_fenced && self.operation.spec.operation_kind == OperationKind::HostAllocate {
+            (FENCED, "its allocation was fenced")
         } else if time_left(self.operation, &self.target, self.now) == Some(Duration::ZERO) {
             ("Timeout", "spec.timeout ran out")
         } else {

@@ -1,10 +1,11 @@
 use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
-use machineops_crds::{Host, HostSpec, MachineOperationSpec, NodeInput, ProviderOperation};
+use machineops_crds::{MachineOperationSpec, NodeInput, ProviderOperation};
 use machineops_provider_sdk::{Action, Checkpoint, ConnectionKind, Description, Progress, ProviderError};
 
 use super::*;
+use crate::operation::call::StepCall;
 
 const START: Timestamp = Timestamp::constant(1_000_000, 0);
 const ACTIONS: [Action; 4] = [Action::PowerOn, Action::PowerOff, Action::AttachInstaller, Action::DetachInstaller];
@@ -19,8 +20,7 @@ fn replace(cancel: bool) -> MachineOperation {
 /// A replace whose steps before `step` are done, and which has been at `step` for `age` seconds.
 fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
     let provider = Description::new("P", ConnectionKind::Redfish, ACTIONS);
-    let mut steps =
-        plan::steps(OperationKind::HostReplace, &[&provider], &Host::new("h", HostSpec::default())).unwrap();
+    let mut steps = plan::steps(&operation.spec, &[&provider]).unwrap();
     let position = steps.iter().position(|planned| planned.name == step).unwrap();
     for (index, planned) in steps.iter_mut().enumerate().take(position + 1) {
         planned.started_at = Some(MicroTime(START));
@@ -35,9 +35,12 @@ fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
         target,
         last: Call::Idle,
         allocation: None,
+        is_fenced: false,
+        may_repeat: true,
         node: None,
         machine: None,
         pods: Vec::new(),
+        twin: None,
         objection: None,
         timing: Timing::from_arg_matches(&defaults).unwrap(),
         operator_started_at: START,
@@ -58,11 +61,11 @@ fn remaining(target: &TargetStatus) -> Vec<Step> {
 fn begin_is_counted_before_it_is_sent_and_never_follows_a_checkpoint() {
     let ended = |error| Call::Ended(Outcome::Error(error));
     let lost = || ended(ProviderError::verify("Unreachable", "no reply"));
-    let (poll, cancel) = (HostCall::Poll(Checkpoint("c".into())), HostCall::Cancel(Checkpoint("c".into())));
+    let (poll, cancel) = (StepCall::Poll(Checkpoint("c".into())), StepCall::Cancel(Checkpoint("c".into())));
     // The name; cancelled; a checkpoint is stored; seconds in the step; the last call. Then the next call and attempts.
     let cases = [
-        ("fresh", false, false, 0, Call::Idle, Some(HostCall::Begin), 2),
-        ("lost reply", false, false, 0, lost(), Some(HostCall::Begin), 2),
+        ("fresh", false, false, 0, Call::Idle, Some(StepCall::Begin), 2),
+        ("lost reply", false, false, 0, lost(), Some(StepCall::Begin), 2),
         ("accepted", false, false, 0, Call::Ended(Outcome::Progress(Progress::running("c"))), Some(poll.clone()), 1),
         ("restarted", false, true, 0, Call::Idle, Some(poll.clone()), 1),
         ("restarted late", false, true, 9999, Call::Idle, Some(poll.clone()), 1),
@@ -78,7 +81,7 @@ fn begin_is_counted_before_it_is_sent_and_never_follows_a_checkpoint() {
         facts.target.attempts = 1;
         facts.target.provider_operation = has_checkpoint.then(checkpoint);
         let (target, then) = decide(&facts);
-        let call = if let Then::Call { call, .. } = then { Some(call) } else { None };
+        let call = if let Some(Then::Call { call: HostCall::Step(call), .. }) = then { Some(call) } else { None };
         assert_eq!((target.failure.is_some(), call, target.attempts), (want.is_none(), want, attempts), "{name}");
     }
 }
@@ -93,7 +96,7 @@ fn retries_back_off_with_jitter_and_leave_a_bounded_history() {
         let now = START + Duration::from_millis(attempt);
         target.attempts = attempt as i32;
         let (next, then) = decide(&Facts { target, last, now, ..at(&operation, Step::PowerOff, 0) });
-        let Then::Call { after, .. } = then else { panic!("{then:?}") };
+        let Some(Then::Call { after, .. }) = then else { panic!("{then:?}") };
         let ceiling = Duration::from_secs(15.min(1 << (attempt - 1)));
         assert!(after <= ceiling && after >= ceiling * 3 / 4, "{attempt}: {after:?}");
         waits.push(after);
@@ -110,9 +113,9 @@ fn a_new_leader_leaves_a_begun_step_alone_until_the_quiet_time_is_over() {
     for cancelled in [false, true] {
         let operation = replace(cancelled);
         let mut facts = Facts { quiet_time, ..at(&operation, Step::PowerOff, 0) };
-        assert_ne!(decide(&facts).1, Then::Wait(quiet_time), "nothing was begun");
+        assert_ne!(decide(&facts).1, Some(Then::Wait(quiet_time)), "nothing was begun");
         facts.target.attempts = 1;
-        assert_eq!(decide(&facts).1, Then::Wait(quiet_time));
+        assert_eq!(decide(&facts).1, Some(Then::Wait(quiet_time)));
     }
 }
 
@@ -121,7 +124,7 @@ fn nothing_moves_while_a_call_is_under_way() {
     for (cancelled, want) in [(false, Then::Wait(Duration::from_secs(15))), (true, Then::Interrupt)] {
         let operation = replace(cancelled);
         let facts = Facts { last: Call::Running, ..at(&operation, Step::AttachInstaller, 9999) };
-        assert_eq!(decide(&facts), (facts.target.clone(), want));
+        assert_eq!(decide(&facts), (facts.target.clone(), Some(want)));
     }
 }
 
@@ -131,8 +134,13 @@ fn a_timeout_neither_interrupts_the_cancel_that_it_caused_nor_spins() {
     operation.spec.timeout = Some("10s".into());
     let mut facts = Facts { last: Call::Running, ..at(&operation, Step::PowerOff, 11) };
     facts.target.provider_operation = Some(checkpoint());
-    assert_eq!(decide(&facts).1, Then::Wait(Duration::from_secs(15)));
-    assert_eq!(decide(&Facts { now: START + Duration::from_secs(7), ..facts }).1, Then::Wait(Duration::from_secs(3)));
+    assert_eq!(decide(&facts).1, Some(Then::Interrupt), "a poll may be asleep");
+    facts.target.stopping_since = Some(conditions::seconds(facts.now));
+    assert_eq!(decide(&facts).1, Some(Then::Wait(Duration::from_secs(15))));
+    assert_eq!(
+        decide(&Facts { now: START + Duration::from_secs(7), ..facts }).1,
+        Some(Then::Wait(Duration::from_secs(3)))
+    );
 }
 
 #[test]
@@ -185,16 +193,61 @@ fn an_installer_gets_time_to_call_an_operator_that_was_down() {
     let operation = replace(false);
     let late = at(&operation, Step::WriteImage, 3600);
     assert_eq!(decide(&late).0.failure.unwrap().reason, "InstallerTimeout");
-    assert_eq!(decide(&Facts { operator_started_at: late.now, ..late }).0.failure, None);
+    let just_started = Facts { operator_started_at: late.now, ..late };
+    assert_eq!(decide(&just_started).0.steps, just_started.target.steps);
+}
+
+#[test]
+fn a_boot_that_may_have_found_no_operator_is_made_again_and_is_cleaned_up_like_the_first() {
+    use Step::*;
+    let (operation, cancelled) = (replace(false), replace(true));
+    let restarted = START + Duration::from_secs(1);
+    let (mut target, _) = decide(&Facts { operator_started_at: restarted, ..at(&operation, WriteImage, 3600) });
+    let again = [ResetHost, DeleteNode, DetachInstaller, AttachInstaller, BootInstaller, WriteImage, StopInstaller];
+    assert_eq!((&remaining(&target)[..7], &target.failure), (&again[..], &None));
+
+    let position = target.position().unwrap();
+    for step in &mut target.steps[position..position + 5] {
+        (step.started_at, step.ended_at) = (Some(MicroTime(restarted)), Some(MicroTime(restarted)));
+    }
+    let (target, _) = decide(&Facts { target, ..at(&cancelled, WriteImage, 3600) });
+    assert_eq!(remaining(&target), [StopInstaller, DetachInstaller, RevokeToken]);
 }
 
 #[test]
 fn a_plan_takes_each_step_from_a_provider_that_declares_it() {
-    let host = Host::new("h", HostSpec::default());
+    let release = MachineOperationSpec::new(OperationKind::HostRelease);
     let power = Description::new("Power", ConnectionKind::Redfish, &ACTIONS[..2]);
     let media = Description::new("Media", ConnectionKind::Redfish, &ACTIONS[2..]);
-    assert_eq!(plan::steps(OperationKind::HostRelease, &[&power], &host).unwrap_err().reason, "UnsupportedOperation");
-    let steps = plan::steps(OperationKind::HostRelease, &[&media, &power], &host).unwrap();
+    assert_eq!(plan::steps(&release, &[&power]), None);
+    let steps = plan::steps(&release, &[&media, &power]).unwrap();
     let providers: Vec<_> = steps.iter().filter_map(|step| step.provider.as_deref()).collect();
     assert_eq!(providers, ["Power", "Media", "Power", "Power", "Media"]);
+}
+
+#[test]
+fn a_node_that_was_marked_out_of_service_is_deleted_even_after_a_cancel() {
+    let operation = replace(true);
+    let mut facts = at(&operation, Step::DeleteNode, 0);
+    let position = facts.target.position().unwrap();
+    plan::free_volumes_later(&mut facts.target);
+    facts.target.steps[position].started_at = facts.target.steps[position + 1].started_at.take();
+    assert_eq!(remaining(&decide(&facts).0), [Step::DeleteNode, Step::RevokeToken]);
+}
+
+#[test]
+fn a_drain_is_forced_or_skipped_only_where_the_old_system_can_be_stopped() {
+    let node = serde_json::json!({"spec": {"providerID": "id", "unschedulable": true}});
+    for drain in [serde_json::json!({"force": true}), serde_json::json!({"skip": true})] {
+        for can_power_off in [true, false] {
+            let mut operation = replace(false);
+            operation.spec.drain = serde_json::from_value(drain.clone()).unwrap();
+            let mut facts = at(&operation, Step::Drain, 9999);
+            facts.target.steps.retain(|step| can_power_off || step.name != Step::PowerOff);
+            facts.target.input.node.as_mut().unwrap().provider_id = Some("id".into());
+            (facts.node, facts.pods) = (serde_json::from_value(node.clone()).unwrap(), vec![Pod::default()]);
+            facts.last = Call::Ended(Outcome::Evicted { blocked: vec!["a budget".into()] });
+            assert_eq!(decide(&facts).0.failure.is_none(), can_power_off, "{drain}");
+        }
+    }
 }

@@ -33,25 +33,24 @@ pub(crate) struct ControlPlane {
     pub(crate) client: Client,
     pub(crate) kubeconfig: PathBuf,
     pub(crate) api_port: u16,
-    _processes: [Process; 3],
-    _ports: [Port; 3],
+    dir: PathBuf,
+    _controllers: Process,
+    /// The API server, then etcd.
+    store: [Process; 2],
+    ports: [Port; 3],
 }
 
 impl ControlPlane {
     /// `advertised` is the address at which the servers reach this machine's loopback.
     pub(crate) async fn start(dir: &Path, advertised: Ipv4Addr, kube_dns: bool) -> anyhow::Result<Self> {
-        let [api, etcd_clients, etcd_peers] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
+        let ports = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
+        let api = &ports[0];
         let pki = Pki::create(&dir.join("pki"), advertised)?;
         let kubeconfig = dir.join("kubeconfig");
         pki.write_admin_kubeconfig(&kubeconfig, &format!("https://{}", api.address()))?;
         let client = net::kube_client(Kubeconfig::read_from(&kubeconfig)?).await?;
 
-        let etcd = start_etcd(dir, &etcd_clients, &etcd_peers)?;
-        let etcd_address = etcd_clients.address();
-        etcd.wait_until(|| async { TcpStream::connect(etcd_address).await.is_ok() }).await?;
-
-        let api_server = start_api_server(dir, &api, &etcd_clients)?;
-        api_server.wait_until(|| is_ready(&client)).await?;
+        let store = start_store(dir, &ports, &client).await?;
         let endpoint = format!("https://{advertised}:{}", api.number);
         objects::create_kubeadm_objects(&client, &endpoint, &pki.ca_base64(), kube_dns).await?;
         objects::install_machineops(&client).await?;
@@ -64,10 +63,31 @@ impl ControlPlane {
             client,
             kubeconfig,
             api_port: api.number,
-            _processes: [controllers, api_server, etcd],
-            _ports: [api, etcd_clients, etcd_peers],
+            dir: dir.to_owned(),
+            _controllers: controllers,
+            store,
+            ports,
         })
     }
+
+    /// Kills the API server and etcd, and starts both again on the same data.
+    pub(crate) async fn restart(&mut self) -> anyhow::Result<()> {
+        self.store.iter().for_each(Process::kill);
+        self.store = start_store(&self.dir, &self.ports, &self.client).await?;
+        Ok(())
+    }
+}
+
+async fn start_store(
+    dir: &Path,
+    [api, etcd_clients, etcd_peers]: &[Port; 3],
+    client: &Client,
+) -> anyhow::Result<[Process; 2]> {
+    let etcd = start_etcd(dir, etcd_clients, etcd_peers)?;
+    etcd.wait_until(|| async { TcpStream::connect(etcd_clients.address()).await.is_ok() }).await?;
+    let api_server = start_api_server(dir, api, etcd_clients)?;
+    api_server.wait_until(|| is_ready(client)).await?;
+    Ok([api_server, etcd])
 }
 
 async fn is_ready(client: &Client) -> bool {

@@ -11,7 +11,7 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -20,6 +20,7 @@ use super::{Faults, Mishap, Place};
 use crate::lock;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
+const EVENTS_IN_FLIGHT: usize = 1024;
 
 /// Stops on drop.
 pub(crate) struct ApiProxy {
@@ -74,13 +75,11 @@ async fn forward(client: &kube::Client, request: Request) -> anyhow::Result<Resp
 
 fn disturb(events: Body, faults: Arc<Faults>) -> Body {
     let dropped = lock(&faults.state).watches.clone().cancelled_owned();
-    let late = events.into_data_stream().then(move |event| {
-        let lag = lock(&faults.state).watch_lag;
-        async move {
-            tokio::time::sleep(lag).await;
-            event
-        }
-    });
+    let delay = move |event| {
+        let lag = tokio::time::sleep(lock(&faults.state).watch_lag);
+        lag.map(|()| event)
+    };
+    let late = events.into_data_stream().map(delay).buffered(EVENTS_IN_FLIGHT);
     Body::from_stream(late.take_until(dropped))
 }
 

@@ -72,8 +72,10 @@ pub struct Faults {
 #[derive(Default)]
 struct State {
     armed: Option<Point>,
+    aimed: Option<(String, Fault)>,
     trace: Trace,
     watch_lag: Duration,
+    conflict_period: usize,
     watches: CancellationToken,
 }
 
@@ -82,6 +84,12 @@ impl Faults {
     pub fn begin(&self, armed: Option<Point>) {
         let mut state = lock(&self.state);
         (state.armed, state.trace) = (armed, Trace::default());
+    }
+
+    /// Starts counting afresh, with a fault for the first request that has `words` in its method and path.
+    pub fn aim(&self, words: &str, fault: Fault) {
+        self.begin(None);
+        lock(&self.state).aimed = Some((words.to_owned(), fault));
     }
 
     pub fn trace(&self) -> Trace {
@@ -100,6 +108,11 @@ impl Faults {
     /// Holds back each watch event, so that the operator's caches are stale.
     pub fn lag_watches(&self, lag: Duration) {
         lock(&self.state).watch_lag = lag;
+    }
+
+    /// Refuses every `period`th write to the API server with 409. With 0, none.
+    pub fn conflict_every(&self, period: usize) {
+        lock(&self.state).conflict_period = period;
     }
 
     /// Ends the watches that are open now.
@@ -131,14 +144,19 @@ impl Faults {
     }
 
     fn count(&self, place: Place, request: String) -> Option<Fault> {
-        let State { armed, trace, .. } = &mut *lock(&self.state);
+        let State { armed, aimed, trace, conflict_period, .. } = &mut *lock(&self.state);
         let seen = match place {
             Place::ApiServer => &mut trace.api_writes,
             Place::Bmc => &mut trace.bmc_requests,
         };
         seen.push(request.clone());
-        let point = armed.take_if(|point| (point.place, point.index + 1) == (place, seen.len()))?;
+        if place == Place::ApiServer && seen.len().is_multiple_of(*conflict_period) {
+            return Some(Fault::Conflict);
+        }
+        let counted = armed.take_if(|point| (point.place, point.index + 1) == (place, seen.len()));
+        let named = aimed.take_if(|(words, _)| request.contains(words.as_str()));
+        let fault = counted.map(|point| point.fault).or(named.map(|(_, fault)| fault))?;
         trace.struck = Some(request);
-        Some(point.fault)
+        Some(fault)
     }
 }

@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering;
 
 use machineops_install_protocol::Job;
 use machineops_installer::platform::Platform;
+use secrecy::SecretString;
 use tokio::sync::watch;
 
 use super::kubelet;
-use super::machine::Machine;
+use super::machine::{Drive, Machine};
 use super::platform::SimPlatform;
 use super::power::Power;
 use crate::hardware::Boot;
@@ -62,10 +63,7 @@ async fn from_disk(machine: &Machine) -> bool {
         match disk::bootable_user_data(&drive.path) {
             Ok(user_data) => {
                 machine.log(format!("firmware: booting disk {}", drive.serial));
-                released(&machine.kubelet_held).await;
-                if let Err(error) = kubelet::run(machine, &drive, &user_data).await {
-                    machine.log(format!("kubelet: stopped: {error:#}"));
-                }
+                run_system(machine, &drive, &user_data).await;
                 return true;
             }
             Err(error) => {
@@ -74,6 +72,13 @@ async fn from_disk(machine: &Machine) -> bool {
         }
     }
     false
+}
+
+pub(super) async fn run_system(machine: &Machine, drive: &Drive, user_data: &SecretString) {
+    released(&machine.kubelet_held).await;
+    if let Err(error) = kubelet::run(machine, drive, user_data).await {
+        machine.log(format!("kubelet: stopped: {error:#}"));
+    }
 }
 
 async fn released(held: &watch::Sender<bool>) {

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
 use async_trait::async_trait;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::task::JoinSet;
 
 use crate::hardware::{Boot, Hardware, Nameplate};
@@ -90,8 +90,17 @@ impl SimHost {
         lock(&self.machine.console).clone()
     }
 
+    /// Starts a new system with this user data and no installer, as a cloud would.
+    pub fn boot_with(&self, user_data: SecretString) {
+        self.unplug();
+        lock(&self.machine.first_drive.kubelet_certificate).take();
+        let (machine, mut task) = (self.machine.clone(), JoinSet::new());
+        task.spawn(async move { firmware::run_system(&machine, &machine.first_drive, &user_data).await });
+        *lock(&self.running) = Some(Running { power: Arc::default(), task });
+    }
+
     /// Power-off for code that cannot wait.
-    pub(crate) fn unplug(&self) {
+    pub fn unplug(&self) {
         lock(&self.running).take();
     }
 }

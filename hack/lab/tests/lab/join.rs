@@ -166,7 +166,7 @@ async fn held_installer_writes_nothing_and_a_blank_disk_falls_through_to_the_cd(
     host.power_off().await;
 
     host.hold_installer(true);
-    let cd = installer_cd(lab.image(), "#cloud-config\nbootcmd: []\n").await.unwrap();
+    let cd = installer_cd(lab.image(), "#cloud-config\npackages: []\n").await.unwrap();
     host.power_on(Boot { cd_first: false, ..cd }).await.unwrap();
     logged(host, "booting the CD").await;
     assert_eq!((host.installer_boots(), host.disk_writes()), (1, 0));
@@ -175,5 +175,5 @@ async fn held_installer_writes_nothing_and_a_blank_disk_falls_through_to_the_cd(
     host.hold_installer(false);
     logged(host, "installer: finished").await;
     reboot(host).await.unwrap();
-    logged(host, "unknown field `bootcmd`").await;
+    logged(host, "unknown field `packages`").await;
 }

@@ -1,18 +1,27 @@
 //! Plays the life of the Pods that are bound to the Node. No container runs.
 
-use futures::TryStreamExt;
+use std::time::Duration;
+
+use futures::{FutureExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
+use tokio::task::JoinSet;
 
 /// Runs until an error. The next call lists all Pods again, so none is missed.
 pub(super) async fn serve(client: &Client, node_name: &str) -> anyhow::Result<()> {
     let bound = watcher::Config::default().fields(&format!("spec.nodeName={node_name}"));
     let mut pods = std::pin::pin!(watcher(Api::<Pod>::all(client.clone()), bound).applied_objects());
+    // Dropped with the kubelet, so a pod that is stopping when the power goes stays.
+    let mut stopping = JoinSet::new();
     while let Some(pod) = pods.try_next().await? {
         let api = Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+        if let Some(delay) = time_to_stop(&pod) {
+            stopping.spawn(tokio::time::sleep(delay).then(async move |()| advance(&api, &pod).await));
+            continue;
+        }
         match advance(&api, &pod).await {
             // The Pod has changed, and the watch will bring the news.
             Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
@@ -20,6 +29,14 @@ pub(super) async fn serve(client: &Client, node_name: &str) -> anyhow::Result<()
         }
     }
     Ok(())
+}
+
+/// The longest `preStop.sleep` of a Pod that is being deleted, within its grace period.
+fn time_to_stop(pod: &Pod) -> Option<Duration> {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let hook =
+        containers.filter_map(|it| Some(it.lifecycle.as_ref()?.pre_stop.as_ref()?.sleep.as_ref()?.seconds)).max()?;
+    Some(Duration::from_secs(hook.min(pod.metadata.deletion_grace_period_seconds?).try_into().ok()?))
 }
 
 async fn advance(api: &Api<Pod>, pod: &Pod) -> kube::Result<()> {

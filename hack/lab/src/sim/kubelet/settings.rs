@@ -29,6 +29,8 @@ struct CloudConfig {
     hostname: String,
     write_files: Vec<WrittenFile>,
     runcmd: Vec<ShellCommand>,
+    #[serde(default, rename = "bootcmd")]
+    _bootcmd: Vec<ShellCommand>,
 }
 
 #[derive(Deserialize)]
@@ -77,13 +79,19 @@ impl Settings {
         required("--kubeconfig")?;
         let hostname = flags.remove("--hostname-override").unwrap_or(cloud.hostname.clone());
         let labels = labels::parse(&flags.remove("--node-labels").unwrap_or_default())?;
+        let mut taints = config.register_with_taints.unwrap_or_default();
+        if let Some(cloud) = flags.remove("--cloud-provider") {
+            ensure!(cloud == "external", "--cloud-provider can only be external");
+            let (key, effect) = ("node.cloudprovider.kubernetes.io/uninitialized".into(), "NoSchedule".into());
+            taints.push(Taint { key, value: Some("true".into()), effect, time_added: None });
+        }
         ensure!(flags.is_empty(), "unknown kubelet flags {:?}", flags.keys());
 
         Ok(Self {
             node_name: hostname.trim().to_lowercase(),
             labels,
-            taints: config.register_with_taints.unwrap_or_default(),
-            provider_id: config.provider_id,
+            taints,
+            provider_id: config.provider_id.filter(|id| !id.is_empty()),
             bootstrap_kubeconfig: from_yaml(cloud.file(&bootstrap)?).context(bootstrap)?,
         })
     }

@@ -1,0 +1,113 @@
+//! Reads the facts that an allocation's decisions rest on.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
+use machineops_crds::{
+    Host, Ledger, MachineAllocation, MachineClass, Record, RecordError, ReleaseRequest, Snapshot, UidRef, keys,
+};
+
+use super::facts::{Facts, Records, abandoned_by};
+use super::{objects, status};
+use crate::bootstrap::recipe;
+use crate::class;
+use crate::engine::consumers::Consumer;
+use crate::engine::{Context, api};
+
+pub fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
+    fn read<R: Record>(allocation: &MachineAllocation) -> Result<Option<R>, RecordError> {
+        // Letting go needs no record, so it also ends the hold that an unreadable one causes.
+        R::read(allocation).or_else(|error| if abandoned_by(allocation).is_some() { Ok(None) } else { Err(error) })
+    }
+    Ok(Records {
+        snapshot: read::<Snapshot>(allocation)?,
+        ledger: read::<Ledger>(allocation)?.or_else(|| status::ledger_in(allocation)).unwrap_or_default(),
+        release: read::<ReleaseRequest>(allocation)?.unwrap_or_default(),
+    })
+}
+
+/// `None` if the allocation is another operator's.
+pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Records) -> Result<Option<Facts>> {
+    let class_name = &allocation.spec.class_ref.name;
+    let class = match records.ledger.allocate {
+        Some(_) => ctx.cache.classes.get(class_name),
+        None => ctx.api::<MachineClass>().get_opt(class_name).await?.map(Arc::new),
+    };
+    let is_served = match (&records.snapshot, &class) {
+        (Some(snapshot), _) => ctx.serves(snapshot.site_name.as_deref(), &snapshot.provider),
+        (None, class) => class.as_ref().is_none_or(|class| ctx.serves(class.site(), &class.spec.provider)),
+    };
+    if !is_served {
+        return Ok(None);
+    }
+    let mut facts = Facts {
+        allocation,
+        records,
+        class,
+        resolved: None,
+        plan: None,
+        consumer: Consumer::Unknown,
+        claimed: Vec::new(),
+        operations: Vec::new(),
+        machine: None,
+        node: None,
+        spare: None,
+        now: Timestamp::now(),
+    };
+    if facts.allocation.id().is_some() {
+        add_own_objects(ctx, &mut facts).await?;
+    }
+    if facts.retirement().is_none() {
+        if let Some(consumer) = &facts.allocation.spec.consumer_ref {
+            facts.consumer = ctx.consumers.find(&ctx.home, consumer).await?;
+        }
+        if let Some(class) = facts.class.as_ref().filter(|_| may_choose(&facts)) {
+            let resolve = async {
+                let mut resolved = class::resolve(ctx, class, &class.spec.configuration_ref).await?;
+                recipe::add_layer(ctx, &mut resolved.recipe, facts.allocation.spec.user_data.as_ref()).await?;
+                Ok(resolved)
+            };
+            facts.resolved = Some(api::split(resolve.await)?);
+        }
+    }
+    if facts.records.release.spare && facts.is_released() {
+        facts.spare = ctx.api().get_opt(&objects::spare_name(&facts.allocation)).await?;
+    }
+    Ok(Some(facts))
+}
+
+/// For the first time, or again because the first operation has just failed.
+fn may_choose(Facts { records, operations, .. }: &Facts) -> bool {
+    match &records.ledger.allocate {
+        None => records.snapshot.is_none() && records.ledger.refusal.is_none(),
+        Some(entry) => {
+            entry.ending.is_none()
+                && operations.iter().any(|it| UidRef::to(it) == entry.operation && it.failure().is_some())
+        }
+    }
+}
+
+async fn add_own_objects(ctx: &Context, facts: &mut Facts) -> Result<()> {
+    let id = &facts.id().to_owned();
+    let (hosts, operations) = (ctx.api::<Host>(), ctx.api());
+    (facts.claimed, facts.operations) = tokio::try_join!(
+        api::labelled(&hosts, keys::ALLOCATION_ID, id),
+        api::labelled(&operations, keys::ALLOCATION_ID, id)
+    )?;
+    facts.claimed.retain(|host| host.claim_id() == Some(id));
+    let Some(snapshot) = &facts.records.snapshot else {
+        let is_cached = !ctx.cache.machines.filter(|machine| machine.allocation_id() == Some(id)).is_empty();
+        if is_cached || !facts.records.ledger.tried.is_empty() || facts.retirement().is_some() {
+            facts.machine = api::labelled(&ctx.api(), keys::ALLOCATION_ID, id).await?.pop();
+        }
+        return Ok(());
+    };
+    // The claim is in the spec. The label only helps to find it, and `kubectl replace` may have dropped that.
+    if let Some(name) = snapshot.host_name.as_ref().filter(|_| facts.host().is_none()) {
+        facts.claimed.extend(hosts.get_opt(name).await?.filter(|host| host.claim_id() == Some(id)));
+    }
+    let name = facts.machine_name(snapshot);
+    (facts.machine, facts.node) = (ctx.api().get_opt(&name).await?, ctx.cache.nodes.get(&name));
+    Ok(())
+}

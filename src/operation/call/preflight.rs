@@ -1,0 +1,110 @@
+//! All that can be known before the Node is disturbed.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::{Api, ResourceExt};
+use machineops_crds::{ChosenDisk, Management, OperationKind, Record, keys};
+use machineops_provider_sdk::{Action, Depth, PowerState, ProviderError, reason};
+
+use super::{Caller, instance, unprepared};
+use crate::bootstrap::{self, settings};
+use crate::engine::providers::{self, cluster_error, give_up, with_deadline};
+use crate::host::identity;
+use crate::machine::node;
+use crate::operation::{plan, safety};
+use crate::{config_map, media};
+
+impl Caller<'_> {
+    pub(super) async fn preflight(&self) -> Result<(), ProviderError> {
+        if safety::needs_no_contact(self.operation) {
+            return self.check_not_seen_on().await;
+        }
+        if self.target.overwrites_disk() {
+            self.ctx.installer().map_err(unprepared("InstallerMissing"))?;
+        }
+        let mut actions = BTreeMap::<_, Vec<Action>>::new();
+        for step in &self.target.steps {
+            if let (Some(provider), Some(action)) = (&step.provider, plan::action(step.name)) {
+                actions.entry(provider).or_default().push(action);
+            }
+        }
+        for (provider, actions) in actions {
+            let turn = self.checked_turn(provider).await?;
+            if self.target.input.instance.as_ref().is_some_and(|instance| instance.authority_replaced) {
+                instance::prove_authority(&turn).await?;
+            }
+            with_deadline(turn.provider.preflight(&turn.target, &actions)).await?;
+        }
+        if self.kind().installs() {
+            self.check_join().await?;
+        }
+        if self.target.overwrites_disk() {
+            self.check_disk().await?;
+        }
+        Ok(())
+    }
+
+    /// A person's word counts only where the BMC cannot say otherwise.
+    async fn check_not_seen_on(&self) -> Result<(), ProviderError> {
+        let host = self.live_host().await?;
+        let providers = self.ctx.providers.reaching(&host);
+        let Some(provider) = providers.first().filter(|_| host.spec.management != Management::Unmanaged) else {
+            return Ok(());
+        };
+        let look = async {
+            let turn = providers::turn(self.ctx, &provider.name, &host).await?;
+            with_deadline(turn.provider.inventory(&turn.target, Depth::State)).await
+        };
+        let expected = identity::load(&self.target.input.identity);
+        match look.await {
+            Ok(seen) if seen.power == PowerState::On && expected.is_same_machine(&seen.identity) => {
+                let message = format!("the BMC of Host {} says that it is on: leave out --assume-off", host.name_any());
+                Err(ProviderError::give_up("HostStillOn", message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn check_join(&self) -> Result<(), ProviderError> {
+        for map in self.target.input.config_maps() {
+            config_map::protect(self.ctx, map, self.operation).await.map_err(cluster_error)?;
+        }
+        bootstrap::seed_for(self.ctx, self.operation).await.map_err(unprepared("BootstrapDataFailed"))?;
+        let Some(own) = &self.target.input.node else { return Ok(()) };
+        let found = Api::<Node>::all(self.ctx.target.clone()).get_opt(&own.name).await.map_err(cluster_error)?;
+        let is_ours = |found: Node| {
+            self.kind() != OperationKind::HostAllocate && node::has_provider_id(&found, own.provider_id.as_deref())
+        };
+        if found.is_none_or(is_ours) {
+            return Ok(());
+        }
+        let message = format!("Node {} exists, and is not this Machine's: compare their provider IDs", own.name);
+        Err(ProviderError::give_up("NodeConflict", message))
+    }
+
+    async fn check_disk(&self) -> Result<(), ProviderError> {
+        let input = &self.target.input;
+        let recorded = ChosenDisk::read(&self.live_host().await?).map_err(|error| give_up(error.into()))?;
+        let (Some(url), Some(checksum)) = (&input.host_image, &input.host_image_checksum) else { return Ok(()) };
+        let hints = settings::disk_hints(input.root_disk.as_ref())
+            .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
+        let recorded = recorded.map(media::load_disk);
+        if recorded.as_ref().is_some_and(|disk| !hints.could_still_name(disk)) {
+            let message = format!(
+                "rootDisk does not match the disk in the Host's annotation {}. Correct it, or, to move to another disk \
+                 and leave this one as it is, remove the annotation",
+                keys::ROOT_DISK
+            );
+            return Err(ProviderError::give_up("RootDiskNotFound", message));
+        }
+        let needed = self.ctx.images.verify(url, checksum).await?;
+        match recorded.filter(|disk| disk.size_bytes < needed) {
+            Some(disk) => Err(ProviderError::give_up(
+                "RootDiskTooSmall",
+                format!("the image needs {needed} bytes, but the root disk has {}", disk.size_bytes),
+            )),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! An operation's input, as it is frozen at the start.
+
+use kube::ResourceExt;
+use machineops_crds::{
+    Authority, BootstrapInput, Failure, Host, Identity, Input, InstanceInput, InstanceReport, Isolation, Machine,
+    NodeInput, Record, Snapshot, Taint, keys,
+};
+
+use super::admit::Facts;
+use super::ledger;
+use super::sources::Install;
+use crate::bootstrap::settings;
+use crate::machine::node;
+
+fn invalid(why: String) -> Failure {
+    Failure::new("InvalidSpec", why)
+}
+
+pub fn input(facts: &Facts) -> Result<Input, Failure> {
+    let (subject, spec) = (&facts.subject, &facts.operation.spec);
+    let snapshot = subject.allocation.as_ref().map(Snapshot::read).transpose()?.flatten();
+    let mut input = Input {
+        host_uid: subject.uid().unwrap_or_default(),
+        allocation_id: subject.claim().map(str::to_owned),
+        provider_ref: facts.sources.provider_object.clone()?,
+        ..Input::default()
+    };
+    if let Some(host) = &subject.host {
+        input.identity = Identity::read(host)?.unwrap_or_default();
+        if spec.operation_kind.changes_node() && spec.quarantine.is_none() {
+            freeze_disk(host, snapshot.as_ref().ok_or_else(ledger::not_allocated)?, &mut input)?;
+        }
+    }
+    if spec.operation_kind.changes_node() {
+        let machine = subject.machine.as_ref().ok_or_else(ledger::not_allocated)?;
+        let mut node = NodeInput {
+            name: machine.name_any(),
+            provider_id: node::provider_id_of(machine),
+            external_cloud_provider: snapshot.as_ref().is_some_and(|snapshot| snapshot.provider_sets_node_id),
+            ..NodeInput::default()
+        };
+        if let Some(install) = facts.sources.install.clone()? {
+            freeze_install(facts, machine, install, &mut node, &mut input)?;
+        }
+        input.node = Some(node);
+    }
+    if let Some((instance, machine)) = subject.instance().zip(subject.machine.as_ref()) {
+        let authority = facts.sources.authority.clone()?.filter(|_| snapshot.is_some());
+        let first = snapshot.clone().map(|it| Authority { site_uid: it.site_uid, credential: it.credential });
+        let launch = snapshot.filter(|_| spec.allocation_ref.is_some() && spec.operation_kind.installs());
+        if launch.as_ref().is_some_and(|snapshot| snapshot.host_provider_id != instance.provider_id) {
+            return Err(Failure::new(
+                "RequestBuildFailed",
+                "the Machine no longer has the provider ID that was planned",
+            ));
+        }
+        input.instance = Some(InstanceInput {
+            provider: instance.provider,
+            site_name: machine.site().map(str::to_owned),
+            provider_id: instance.provider_id,
+            authority_replaced: authority != first,
+            authority,
+            provider_config: launch.as_ref().and_then(|snapshot| snapshot.provider_config.clone()),
+            offering: launch.map(|snapshot| snapshot.offering),
+            // Only a hint: the provider finds them by the allocation's ID.
+            owned_resources: InstanceReport::read(machine).ok().flatten().unwrap_or_default().owned_resources,
+        });
+    }
+    Ok(input)
+}
+
+fn freeze_disk(host: &Host, snapshot: &Snapshot, input: &mut Input) -> Result<(), Failure> {
+    if host.spec.network.is_some() {
+        return Err(invalid(format!(
+            "Host {} sets spec.network, but only DHCP is supported: remove it",
+            host.name_any()
+        )));
+    }
+    input.root_disk = host.spec.root_disk.clone().or(snapshot.root_disk.clone());
+    settings::disk_hints(input.root_disk.as_ref()).map(drop).map_err(invalid)
+}
+
+fn freeze_install(
+    facts: &Facts,
+    machine: &Machine,
+    install: Install,
+    node: &mut NodeInput,
+    input: &mut Input,
+) -> Result<(), Failure> {
+    let (spec, own, mut template) = (&machine.spec, &machine.spec.kubernetes, install.template);
+    if spec.isolation == Some(Isolation::Container) && !facts.container_isolation {
+        let message =
+            "the Machine has `isolation: container`: start the operator with --experimental-container-isolation";
+        return Err(Failure::new("ContainerIsolationDisabled", message));
+    }
+    if spec.host.image.is_some() {
+        (template.host.image, template.host.image_checksum) =
+            (spec.host.image.clone(), spec.host.image_checksum.clone());
+    }
+    template.kubernetes.node_labels.extend(own.node_labels.clone());
+    template.kubernetes.node_labels.insert(keys::MACHINE.to_owned(), machine.name_any());
+    template.kubernetes.register_with_taints.extend(own.register_with_taints.clone());
+    settings::check_format(&template)?;
+    settings::check_template(&template, facts.subject.host.is_some()).map_err(invalid)?;
+    settings::check_taints(&own.startup_taints).map_err(invalid)?;
+
+    // A Node may have only one taint of each key and effect. The last one given wins.
+    let is_like = |a: &Taint, b: &Taint| (&a.key, a.effect) == (&b.key, b.effect);
+    for taint in settings::parse_taints(&template.kubernetes.register_with_taints).map_err(invalid)? {
+        node.taints.retain(|other| !is_like(other, &taint));
+        node.taints.push(taint);
+    }
+    for taint in &own.startup_taints {
+        if !node.taints.iter().chain(&node.startup_taints).any(|other| is_like(other, taint)) {
+            node.startup_taints.push(taint.clone());
+        }
+    }
+    node.labels = template.kubernetes.node_labels;
+
+    let mut agent = spec.agent.clone().unwrap_or_default();
+    agent.image = agent.image.or(template.agent.and_then(|agent| agent.image));
+    input.bootstrap = Some(BootstrapInput {
+        recipe: install.recipe,
+        kubernetes_version: own.version.clone().or(template.kubernetes.version),
+        agent,
+        isolation: spec.isolation.unwrap_or_default(),
+        container_isolation: facts.container_isolation,
+    });
+    input.host_image = template.host.image.filter(|image| !image.is_empty());
+    (input.host_image_checksum, input.provisioning_format) =
+        (template.host.image_checksum, template.host.provisioning_format);
+    (input.configuration, input.class_revision) = (install.configuration, install.class_revision);
+    Ok(())
+}
