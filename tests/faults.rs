@@ -23,6 +23,9 @@ const LIFE: [&str; 4] = [
     "machine release web --force",
 ];
 
+/// A kill can fall while the BMC reads the boot image. That boot is lost, and is made again once this has run out.
+const FLAGS: [&str; 1] = ["--boot-timeout=10s"];
+
 /// What a command did, over all servers. A host that was wiped twice looks healthy afterwards, so the counts matter.
 #[derive(Debug, PartialEq)]
 struct Effects {
@@ -39,13 +42,14 @@ struct Effects {
 struct Sweep {
     world: World,
     faults: Arc<Faults>,
+    lost_boots: usize,
 }
 
 impl Sweep {
     /// There are two servers, so that a second claim has somewhere to land.
     async fn start() -> Self {
-        let (world, faults) = World::with_faults(2, &[]).await;
-        Self { world, faults }
+        let (world, faults) = World::with_faults(2, &FLAGS).await;
+        Self { world, faults, lost_boots: 0 }
     }
 
     /// For each server: its changes so far, and the boots that wrote a disk or ran the installer.
@@ -54,13 +58,19 @@ impl Sweep {
         servers.map(|(server, sim)| (server.bmc.changes(), sim.disk_writes(), sim.installer_boots())).collect()
     }
 
+    /// The boots so far at which the firmware could not read the boot image.
+    fn count_lost_boots(&self) -> usize {
+        let lines = self.world.lab.servers().iter().flat_map(|server| server.simulated().unwrap().log());
+        lines.filter(|line| line.contains("cannot boot the CD")).count()
+    }
+
     async fn run(&mut self, command: &str, point: Option<Point>) -> (Effects, Trace) {
         let before = self.counters();
         self.faults.begin(point);
         let running = self.world.spawn(command);
         let client = self.world.lab.client();
         let mut ended = std::pin::pin!(async {
-            let finished = running.await.unwrap();
+            let finished = running.await.unwrap_or_else(|_| panic!("{command} hangs, with {point:?}"));
             if finished.success {
                 settled(client).await;
             }
@@ -71,7 +81,7 @@ impl Sweep {
                 biased;
                 () = self.faults.request_hangs() => {
                     self.world.kill_operator().await;
-                    self.world.start_operator(&[]).await;
+                    self.world.start_operator(&FLAGS).await;
                 }
                 finished = &mut ended => break finished,
             }
@@ -84,10 +94,19 @@ impl Sweep {
         let no_spare_session = || world.lab.servers().iter().all(|server| server.bmc.open_sessions() <= 1);
         until(&format!("no spare session is left by {command}, with {point:?}"), no_spare_session).await;
         let changes = before.iter().zip(&after).flat_map(|(before, after)| after.0[before.0.len()..].to_vec());
+        let mut power: Vec<_> =
+            changes.filter(|change| matches!(change, Change::PowerOn | Change::PowerOff | Change::Restart)).collect();
+        // A boot that a kill has cost is the one excuse for a power cycle more, and it needs exactly one.
+        let lost_boots = self.count_lost_boots();
+        if lost_boots > self.lost_boots {
+            let was_killed = point.is_some_and(|it| matches!(it.fault, Fault::CrashBefore | Fault::CrashAfter));
+            assert!(was_killed && lost_boots == self.lost_boots + 1, "{command} lost a boot, with {point:?}");
+            let boot = power.iter().position(|change| *change == Change::PowerOn).unwrap();
+            assert_eq!(power.drain(boot..boot + 2).as_slice(), [Change::PowerOn, Change::PowerOff]);
+            self.lost_boots = lost_boots;
+        }
         let effects = Effects {
-            power: changes
-                .filter(|change| matches!(change, Change::PowerOn | Change::PowerOff | Change::Restart))
-                .collect(),
+            power,
             disk_writes: before.iter().zip(&after).map(|(before, after)| after.1 - before.1).sum(),
             installer_boots: before.iter().zip(&after).map(|(before, after)| after.2 - before.2).sum(),
             claims: world.list::<Host>().await.iter().filter(|host| host.state() != HostState::Available).count(),
@@ -97,8 +116,9 @@ impl Sweep {
             tokens: world.join_tokens().await.len(),
         };
         if command == LIFE[3] {
-            world.kubectl("delete machineallocation/web").await.succeeded();
-            world.kubectl("delete machineoperations --all").await.succeeded();
+            world.api::<MachineOperation>().delete_collection(&Default::default(), &Default::default()).await.unwrap();
+            world.api::<MachineAllocation>().delete("web", &Default::default()).await.unwrap();
+            world.goes::<MachineAllocation>("web").await;
         }
         (effects, trace)
     }
@@ -183,6 +203,7 @@ async fn sweep(labs: usize, most_lives: usize) {
     println!(
         "{covered:#?}\n{struck} fault points covered with no violation, of {total} in the clean run. {missed} were never reached."
     );
+    println!("{} kills cost a boot, which was made again.", sweeps.iter().map(|it| it.lost_boots).sum::<usize>());
     assert!(struck > missed * 2, "too many faults were never reached");
 }
 
@@ -192,9 +213,9 @@ async fn a_seeded_sample_of_faults_changes_no_outcome() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "takes half an hour: run `hack/test --faults`"]
+#[ignore = "takes most of an hour: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome() {
-    sweep(3, usize::MAX).await;
+    sweep(4, usize::MAX).await;
 }
 
 #[tokio::test]
