@@ -1,14 +1,13 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::NameRef;
 use crate::common::{NAME_PATTERN, SHA256_PATTERN, is_false};
+use crate::{Erase, NameRef, Network, RootDisk, Survey};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -32,8 +31,10 @@ pub struct HostSpec {
     pub allow_erase: bool,
     /// All hints must hold, for exactly one disk. If absent, the host must have exactly one fixed, writable disk.
     pub root_disk: Option<RootDisk>,
-    /// If absent, DHCP. An install is refused while it is set.
+    /// If absent, DHCP. What it leaves out comes from the class.
     pub network: Option<Network>,
+    /// What a release does to the disks. What it leaves out comes from the class.
+    pub erase: Option<Erase>,
     /// Who holds this Host. The operator writes it.
     pub claim_ref: Option<ClaimRef>,
     #[serde(default)]
@@ -107,39 +108,6 @@ pub struct ExternalHost {
     pub id: String,
 }
 
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RootDisk {
-    pub serial: Option<String>,
-    pub wwn: Option<String>,
-    pub model: Option<String>,
-    pub by_path: Option<String>,
-    pub min_size: Option<Quantity>,
-    pub max_size: Option<Quantity>,
-    pub rotational: Option<bool>,
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Network {
-    pub mac: Option<String>,
-    pub addresses: Option<Vec<String>>,
-    pub gateway: Option<String>,
-    pub dns: Option<Vec<String>>,
-    pub vlan: Option<i32>,
-    pub bond: Option<Bond>,
-    pub address_pool_ref: Option<NameRef>,
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Bond {
-    pub mode: Option<String>,
-    pub macs: Vec<String>,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimRef {
     /// The MachineAllocation's name.
@@ -172,6 +140,8 @@ pub struct HostStatus {
     /// The last state that was not `Unknown`.
     pub last_power_state: Option<PowerState>,
     pub inventory: Option<Inventory>,
+    /// The disks and network cards that the installer found when it last ran.
+    pub survey: Option<Survey>,
     pub redfish: Option<RedfishStatus>,
     pub conditions: Vec<Condition>,
 }

@@ -49,6 +49,8 @@ pub enum DiskState {
     Written,
     Erasing,
     Erased,
+    /// Released under the erase policy `None`.
+    Kept,
 }
 
 impl Record for DiskRecord {

@@ -6,8 +6,8 @@ use serde_with::skip_serializing_none;
 
 use crate::common::is_false;
 use crate::{
-    Agent, ContentRef, Identity, Isolation, Offering, OwnedResource, ProvisioningFormat, Recipe, RootDisk, Taint,
-    UidRef, VersionRef,
+    Agent, ContentRef, Identity, Isolation, Offering, OwnedResource, ProvisioningFormat, Recipe, RootDisk, SiteAccess,
+    Taint, UidRef, VersionRef,
 };
 
 /// Frozen at the start. Later edits to the Machine, its Host or its configuration do not reach it.
@@ -107,6 +107,7 @@ pub struct NodeInput {
 #[serde(rename_all = "camelCase", default)]
 pub struct BootstrapInput {
     pub recipe: Recipe,
+    pub site: SiteAccess,
     pub kubernetes_version: Option<String>,
     pub agent: Agent,
     pub isolation: Isolation,

@@ -13,4 +13,26 @@ use crate::UserData;
 pub struct SiteSpec {
     /// The first layer of user data, for every class of this Site.
     pub user_data: Option<UserData>,
+    #[serde(flatten)]
+    pub access: SiteAccess,
+}
+
+/// How a Site's hosts reach what lies outside it.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SiteAccess {
+    /// For HTTP and HTTPS, as `http://HOST:PORT`. It is shown in status, so it takes no password.
+    #[schemars(length(max = 300), pattern(r"^https?://[-A-Za-z0-9_.:\[\]]+/?$"))]
+    pub proxy: Option<String>,
+    /// Names, domains, addresses and networks to reach without the proxy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128), inner(length(max = 253), pattern(r"^[-A-Za-z0-9_.:/*]+$")))]
+    pub no_proxy: Vec<String>,
+    /// PEM certificates to trust beside the public ones.
+    #[schemars(length(max = 32768))]
+    pub ca_bundle: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), inner(length(max = 253), pattern(r"^[A-Za-z0-9:][-A-Za-z0-9.:]*$")))]
+    pub ntp_servers: Vec<String>,
 }

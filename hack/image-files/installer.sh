@@ -19,6 +19,12 @@ INSTALLER_DRIVERS=(
     virtio/virtio_pci.ko char/hw_random/virtio-rng.ko
 )
 
+# Only unpacked: the initramfs takes single files from it.
+installer_root() {
+    debian_root installer --variant=extract \
+        --include=linux-image-amd64,busybox,udev,kmod,ca-certificates,systemd-boot-efi
+}
+
 installer_image() {
     local root target
     need_packages cpio:cpio depmod:kmod objcopy:binutils xorriso:xorriso

@@ -17,12 +17,6 @@ debian_root() {
     echo "$tarball"
 }
 
-# Only unpacked: the initramfs takes single files from it.
-installer_root() {
-    debian_root installer --variant=extract \
-        --include=linux-image-amd64,busybox,udev,kmod,ca-certificates,systemd-boot-efi
-}
-
 node_root() {
     local unused=() path
     for path in /usr/share/{doc,info,locale,man} '/lib/modules/*/kernel/'{sound,drivers/{gpu,iio,media,staging,net/wireless}}; do

@@ -33,7 +33,7 @@ pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -
     }
     let offer = format!("`kubectl machine host offer {}`", host.name_any());
     let obstacle = fault.or_else(|| obstacle(host, status, twins, &offer)).or_else(|| match disk {
-        Ok(None | Some(DiskRecord { state: DiskState::Erased, .. })) => None,
+        Ok(None | Some(DiskRecord { state: DiskState::Erased | DiskState::Kept, .. })) => None,
         Ok(Some(_)) => Some(format!("its claim was removed before its disk was erased. To overwrite it, run {offer}")),
         Err(error) => Some(error.to_string()),
     });

@@ -121,6 +121,7 @@ fn freeze_install(
     agent.image = agent.image.or(template.agent.and_then(|agent| agent.image));
     input.bootstrap = Some(BootstrapInput {
         recipe: install.recipe,
+        site: install.site,
         kubernetes_version: own.version.clone().or(template.kubernetes.version),
         agent,
         isolation: spec.isolation.unwrap_or_default(),

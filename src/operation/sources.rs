@@ -7,7 +7,7 @@ use kube::api::DynamicObject;
 use kube::{Api, ResourceExt, discovery};
 use machineops_crds::{
     Authority, Failure, Machine, MachineClass, MachineConfigurationVersion, MachineOperation, OperationKind,
-    ProviderObject, ProviderObjectRef, Recipe, Record, Site, Snapshot, Template, VersionRef,
+    ProviderObject, ProviderObjectRef, Recipe, Record, Site, SiteAccess, Snapshot, Template, VersionRef,
 };
 
 use super::subject::Subject;
@@ -29,6 +29,7 @@ pub struct Install {
     pub template: Template,
     pub configuration: Option<VersionRef>,
     pub recipe: Recipe,
+    pub site: SiteAccess,
     pub class_revision: Option<String>,
     /// If it was read for this operation, it must be fixed before the start.
     pub version: Option<MachineConfigurationVersion>,
@@ -68,8 +69,10 @@ async fn install(ctx: &Context, operation: &MachineOperation, subject: &Subject,
         configuration: Some(snapshot.configuration),
         recipe: snapshot.recipe,
         class_revision: Some(snapshot.class_revision),
-        version: None,
+        ..Install::default()
     });
+    let site = class::site(ctx, machine.site()).await?.map(|site| site.spec).unwrap_or_default();
+    install.site = site.access;
     if let Some(snapshot) = snapshot.as_ref().filter(|_| operation.spec.operation_kind == OperationKind::HostAllocate) {
         install.template.host.image = snapshot.host_image.clone();
         return Ok(install);
@@ -90,8 +93,7 @@ async fn install(ctx: &Context, operation: &MachineOperation, subject: &Subject,
         install.take(configuration::find(ctx, &reference).await?);
     }
     if snapshot.is_none() {
-        let site_layer = class::site(ctx, machine.site()).await?.and_then(|site| site.spec.user_data);
-        for layer in [site_layer, install.template.user_data.clone()] {
+        for layer in [site.user_data, install.template.user_data.clone()] {
             recipe::add_layer(ctx, &mut install.recipe, layer.as_ref()).await?;
         }
     }

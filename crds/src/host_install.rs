@@ -1,0 +1,109 @@
+//! What decides how a Host is installed and erased, and what the installer finds there.
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::common::is_false;
+use crate::{ChosenDisk, NameRef};
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RootDisk {
+    pub serial: Option<String>,
+    pub wwn: Option<String>,
+    pub model: Option<String>,
+    pub by_path: Option<String>,
+    pub min_size: Option<Quantity>,
+    pub max_size: Option<Quantity>,
+    pub rotational: Option<bool>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Network {
+    /// The network card to use. Give this or `bond`.
+    pub mac: Option<String>,
+    /// IPv4 and IPv6 addresses, each with its prefix length. If absent, DHCP.
+    pub addresses: Option<Vec<String>>,
+    pub gateway: Option<String>,
+    /// For a host with addresses of both families: the IPv6 gateway.
+    pub gateway6: Option<String>,
+    pub dns: Option<Vec<String>>,
+    pub vlan: Option<i32>,
+    pub mtu: Option<i32>,
+    pub bond: Option<Bond>,
+    /// An install is refused while it is set.
+    pub address_pool_ref: Option<NameRef>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bond {
+    /// As Linux names it, such as `802.3ad`. The default is `active-backup`.
+    pub mode: Option<String>,
+    #[serde(default)]
+    pub macs: Vec<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Erase {
+    /// The default is `Metadata`.
+    pub policy: Option<ErasePolicy>,
+    /// The default is `Root`.
+    pub disks: Option<EraseScope>,
+}
+
+/// `Metadata`: partition tables and signatures. `Full`: zeroes throughout. `Secure`: the drive's own erase.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ErasePolicy {
+    #[default]
+    Metadata,
+    Full,
+    Secure,
+    None,
+}
+
+/// `All` is every fixed, writable disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum EraseScope {
+    #[default]
+    Root,
+    All,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Survey {
+    pub at: Time,
+    pub disks: Vec<SurveyedDisk>,
+    pub nics: Vec<SurveyedNic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SurveyedDisk {
+    /// The kernel's name, which may differ at the next boot.
+    pub name: String,
+    #[serde(flatten)]
+    pub identity: ChosenDisk,
+    pub sector_bytes: i64,
+    pub rotational: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub removable: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub read_only: bool,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SurveyedNic {
+    pub mac: String,
+    pub driver: Option<String>,
+    pub has_link: bool,
+}

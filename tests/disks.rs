@@ -1,0 +1,1 @@
+//! The installer writes and erases the right disks, and no others.

@@ -1,0 +1,1 @@
+//! Images that have no kubelet, and Sites behind a proxy.

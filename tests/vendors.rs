@@ -1,0 +1,1 @@
+//! The whole life of a Host, behind the BMCs of each vendor.
