@@ -5,6 +5,7 @@
 //! so that a provider can live in another process.
 
 mod capacity;
+mod check;
 mod error;
 mod identity;
 mod inventory;
@@ -13,6 +14,7 @@ mod target;
 
 pub use async_trait::async_trait;
 pub use capacity::{Capacity, ClassRequest, Offering, Plan, PlanRequest, Price, Report, Resources};
+pub use check::{Finding, Verdict};
 pub use error::{Advice, ProviderError, reason};
 pub use identity::HardwareIdentity;
 pub use inventory::{Depth, Disk, Health, Inventory, Observation, PowerState};
@@ -67,6 +69,13 @@ pub trait Provider: Send + Sync + 'static {
 
     /// Checks that these actions can work on this host, before its Node is disturbed. Changes nothing.
     async fn preflight(&self, target: &Target, actions: &[Action]) -> Result<(), ProviderError>;
+
+    /// Says what can be done for this host, and what will not work. Changes nothing.
+    ///
+    /// An error means that the host could not be examined at all.
+    async fn check(&self, _target: &Target) -> Result<Vec<Finding>, ProviderError> {
+        Ok(Vec::new())
+    }
 
     /// Starts an action, and returns without waiting for the host.
     ///

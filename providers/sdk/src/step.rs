@@ -18,6 +18,11 @@ pub enum Action {
     AttachInstaller,
     /// With the host off, undoes `AttachInstaller`, however far that got. Other media stays attached.
     DetachInstaller,
+    /// Inserts [`StepRequest::installer_url`] with the host in any power state. It touches neither the power nor the
+    /// boot override, and ejects no other media.
+    MountMedia,
+    /// Undoes `MountMedia`, however far that got. Other media stays attached.
+    UnmountMedia,
     /// A power cycle in one request. Without it, a reboot is `PowerOff` and `PowerOn`, with a record between them.
     Reboot,
     /// Makes an instance, marked with its allocation's ID, and ends in [`Progress::Made`]. Its `begin` gives up only
@@ -57,7 +62,7 @@ pub struct StepRequest {
     pub config: BTreeMap<String, String>,
     /// For `Release`: what was reported.
     pub owned: Vec<OwnedResource>,
-    /// The boot image, for the two installer actions. Whoever has this URL can read the job's ticket.
+    /// The boot image, for the installer and media actions. Whoever has this URL can read the job's ticket.
     pub installer_url: Option<SecretString>,
     /// Present only in the call that follows [`Progress::NeedsUserData`].
     pub user_data: Option<SecretString>,
