@@ -70,7 +70,7 @@ async fn a_bmc_that_cannot_be_used_is_found_before_the_drain() {
 async fn bad_settings_are_found_before_the_drain() {
     let (world, node) = World::allocated(&[]).await;
     let cases = [
-        (json!({"network": {"addresses": ["192.0.2.9/24"]}}), "InvalidSpec", "spec.network"),
+        (json!({"network": {"addresses": ["192.0.2.9"]}}), "InvalidSpec", "spec.network"),
         (json!({"network": null, "rootDisk": {"minSize": "480GB"}}), "InvalidSpec", "480GB"),
         (json!({"rootDisk": {"minSize": null, "serial": "OTHER"}}), "RootDiskNotFound", "machineops.dev/root-disk"),
         (json!({"rootDisk": null, "allowErase": false}), "EraseNotAllowed", "kubectl machine host offer r1-01"),

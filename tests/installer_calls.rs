@@ -37,11 +37,15 @@ impl Boot {
     }
 
     async fn redeem(&self) -> (u16, String) {
-        self.post(REDEEM_PATH, &Redeem { caller: self.caller.clone(), machine: self.machine.clone() }).await
+        self.post(
+            REDEEM_PATH,
+            &Redeem { caller: self.caller.clone(), machine: self.machine.clone(), survey: Default::default() },
+        )
+        .await
     }
 
     async fn report(&self, event: Event) -> u16 {
-        self.post(REPORT_PATH, &Report { caller: self.caller.clone(), event }).await.0
+        self.post(REPORT_PATH, &Report { caller: self.caller.clone(), event, log: Default::default() }).await.0
     }
 }
 
@@ -65,7 +69,7 @@ async fn only_the_first_boot_of_the_right_machine_gets_the_job() {
     assert_refused(wrong.redeem().await, "ANOTHER");
     wrong.caller.ticket = "0".repeat(32).into();
     assert_refused(wrong.redeem().await, "no operation has this name and ticket");
-    assert_eq!(wrong.post(REDEEM_PATH, &"x".repeat(100_000)).await.0, 413);
+    assert_eq!(wrong.post(REDEEM_PATH, &"x".repeat(300_000)).await.0, 413);
 
     let first = Boot::new(&world, "one").await;
     let order = first.redeem().await;
@@ -74,7 +78,8 @@ async fn only_the_first_boot_of_the_right_machine_gets_the_job() {
     // Another process answers from here on, so all of this must have been stored.
     world.kill_operator().await;
     world.start_operator(&[]).await;
-    assert_eq!(first.redeem().await, order);
+    let task = |(_, order): (u16, String)| serde_json::from_str::<serde_json::Value>(&order).unwrap()["task"].take();
+    assert_eq!(task(first.redeem().await), task(order));
     let second = Boot::new(&world, "two").await;
     assert_refused(second.redeem().await, "another boot");
     assert_eq!(second.report(Event::DiskChosen(DiskIdentity::default())).await, 403);
@@ -122,6 +127,10 @@ async fn b8_a_host_whose_erase_fails_stays_off_and_withheld_until_one_succeeds()
 async fn an_installer_that_never_calls_ends_in_a_timeout_with_the_host_off() {
     let world = World::start(1, &["--boot-timeout=1s"]).await;
     world.sim().hold_installer(true);
-    world.kubectl("machine allocate --class workers").await.failed_with(&["InstallerTimeout", "--report-url"]);
+    world.kubectl("machine allocate --class workers").await.failed_with(&[
+        "InstallerTimeout",
+        "The BMC fetched",
+        "--report-url",
+    ]);
     assert_eq!((world.is_on(), world.bmc().media()), (false, None));
 }

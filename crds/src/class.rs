@@ -9,7 +9,8 @@ use serde_with::skip_serializing_none;
 
 use crate::common::unchanged;
 use crate::{
-    ClassBootstrap, ConfigMapRef, ConfigurationRef, ContentRef, NameRef, RootDisk, UidRef, UserData, VersionRef,
+    ClassBootstrap, ConfigMapRef, ConfigurationRef, ContentRef, Erase, NameRef, Network, RootDisk, UidRef, UserData,
+    VersionRef,
 };
 
 #[skip_serializing_none]
@@ -35,6 +36,13 @@ pub struct MachineClassSpec {
     pub configuration_ref: ConfigurationRef,
     /// For Hosts that have no `rootDisk` of their own.
     pub root_disk: Option<RootDisk>,
+    /// Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu` and `bond.mode`.
+    #[x_kube(validation = Rule::new(
+        "!has(self.mac) && !has(self.addresses) && (!has(self.bond) || self.bond.macs.size() == 0)"
+    ).message("Hosts cannot share mac, addresses or bond.macs: set them in each Host's spec.network"))]
+    pub network: Option<Network>,
+    /// Defaults for a Host's `erase`.
+    pub erase: Option<Erase>,
     pub bootstrap: Option<ClassBootstrap>,
     pub user_data: Option<UserData>,
 }

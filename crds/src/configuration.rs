@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::common::{NAME_PATTERN, SHA256_PATTERN};
-use crate::{UserData, keys};
+use crate::{NameRef, UserData, keys};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -147,12 +147,15 @@ pub struct AgentTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HostTemplate {
-    /// For a Host, the URL of a raw disk image, plain or compressed with zstd. In a cloud, the provider's name for one.
+    /// For a Host, a raw or qcow2 disk at an `http(s)://` URL or at `oci://REGISTRY/REPOSITORY@sha256:DIGEST`. In a
+    /// cloud, the provider's name for one.
     #[schemars(length(max = 4096))]
     pub image: Option<String>,
-    /// Of the file as served.
+    /// Of the file as served. An `oci://` image needs none.
     #[schemars(pattern(SHA256_PATTERN))]
     pub image_checksum: Option<String>,
+    /// For an `oci://` image: a `docker-registry` Secret in the operator's namespace.
+    pub image_pull_secret_ref: Option<NameRef>,
     pub provisioning_format: Option<ProvisioningFormat>,
 }
 

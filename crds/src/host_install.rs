@@ -1,7 +1,6 @@
 //! What decides how a Host is installed and erased, and what the installer finds there.
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -34,11 +33,36 @@ pub struct Network {
     /// For a host with addresses of both families: the IPv6 gateway.
     pub gateway6: Option<String>,
     pub dns: Option<Vec<String>>,
+    /// 0 is untagged, whatever the class says.
     pub vlan: Option<i32>,
     pub mtu: Option<i32>,
     pub bond: Option<Bond>,
     /// An install is refused while it is set.
     pub address_pool_ref: Option<NameRef>,
+}
+
+impl Network {
+    /// A class gives only what Hosts can share. Its gateways are for those with addresses of their own.
+    pub fn or(self, class: Self) -> Self {
+        let has_family = |is_v6: bool| self.addresses.iter().flatten().any(|address| address.contains(':') == is_v6);
+        let own_gateways = [&self.gateway, &self.gateway6];
+        let is_needed = |gateway: &String| {
+            let is_v6 = gateway.contains(':');
+            has_family(is_v6) && !own_gateways.into_iter().flatten().any(|own| own.contains(':') == is_v6)
+        };
+        let mut inherited = [class.gateway, class.gateway6].into_iter().flatten().filter(is_needed);
+        let [gateway, gateway6] = own_gateways.map(|own| own.clone().or_else(|| inherited.next()));
+        Self {
+            gateway,
+            gateway6,
+            dns: self.dns.or(class.dns),
+            vlan: self.vlan.or(class.vlan),
+            mtu: self.mtu.or(class.mtu),
+            bond: self.bond.map(|own| Bond { mode: own.mode.or(class.bond.and_then(|bond| bond.mode)), ..own }),
+            address_pool_ref: self.address_pool_ref.or(class.address_pool_ref),
+            ..self
+        }
+    }
 }
 
 #[skip_serializing_none]
@@ -57,6 +81,12 @@ pub struct Erase {
     pub policy: Option<ErasePolicy>,
     /// The default is `Root`.
     pub disks: Option<EraseScope>,
+}
+
+impl Erase {
+    pub fn or(self, class: Self) -> Self {
+        Self { policy: self.policy.or(class.policy), disks: self.disks.or(class.disks) }
+    }
 }
 
 /// `Metadata`: partition tables and signatures. `Full`: zeroes throughout. `Secure`: the drive's own erase.
@@ -79,7 +109,6 @@ pub enum EraseScope {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Survey {
-    pub at: Time,
     pub disks: Vec<SurveyedDisk>,
     pub nics: Vec<SurveyedNic>,
 }

@@ -58,7 +58,7 @@ pub struct MachineOperationSpec {
     pub machine_selector: Option<LabelSelector>,
     #[x_kube(validation = Rule::new("self == oldSelf").message("allocationRef cannot be changed"))]
     pub allocation_ref: Option<UidRef>,
-    /// The provider gets them with each request.
+    /// The provider gets them with each request. For HostCheck, `mount: "true"` also has the BMC fetch our media.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, String>,
     /// For a release: power the Host off and set it aside, with nothing erased.
@@ -83,6 +83,8 @@ pub struct MachineOperationSpec {
 }
 
 impl MachineOperationSpec {
+    pub const MOUNT: &str = "mount";
+
     pub fn new(operation_kind: OperationKind) -> Self {
         Self {
             operation_kind,
@@ -110,6 +112,7 @@ pub enum OperationKind {
     HostPowerOn,
     HostPowerOff,
     HostHardReboot,
+    HostCheck,
     HostSoftReboot,
     NodeReboot,
     AgentUpgrade,

@@ -6,8 +6,8 @@ use serde_with::skip_serializing_none;
 
 use crate::common::is_false;
 use crate::{
-    Agent, ContentRef, Identity, Isolation, Offering, OwnedResource, ProvisioningFormat, Recipe, RootDisk, SiteAccess,
-    Taint, UidRef, VersionRef,
+    Agent, ContentRef, Erase, Identity, Isolation, NameRef, Network, Offering, OwnedResource, ProvisioningFormat,
+    Recipe, RootDisk, SiteAccess, Taint, UidRef, VersionRef,
 };
 
 /// Frozen at the start. Later edits to the Machine, its Host or its configuration do not reach it.
@@ -27,8 +27,11 @@ pub struct Input {
     pub provider_ref: Option<ProviderObject>,
     pub host_image: Option<String>,
     pub host_image_checksum: Option<String>,
+    pub image_pull_secret_ref: Option<NameRef>,
     pub provisioning_format: Option<ProvisioningFormat>,
     pub root_disk: Option<RootDisk>,
+    pub network: Option<Network>,
+    pub erase: Option<Erase>,
     pub node: Option<NodeInput>,
     pub bootstrap: Option<BootstrapInput>,
     pub configuration: Option<VersionRef>,

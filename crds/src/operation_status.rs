@@ -67,7 +67,12 @@ pub struct TargetStatus {
     /// The boot ID of the Node that was deleted.
     #[serde(rename = "bootID")]
     pub boot_id: Option<String>,
+    /// How much of the boot image the BMC has fetched. It is not followed once the installer has called.
+    pub media_fetched: Option<MediaFetched>,
     pub install: Option<InstallStatus>,
+    /// For a HostCheck.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
     pub instance: Option<InstanceReport>,
     /// Why the last boot of the installer that was turned away was turned away.
     pub refused_boot: Option<String>,
@@ -142,6 +147,10 @@ pub struct StepStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Step {
     Preflight,
+    CheckHost,
+    MountMedia,
+    AwaitFetch,
+    UnmountMedia,
     Drain,
     PowerOff,
     AssumeOff,
@@ -184,6 +193,35 @@ pub struct FailedAttempt {
     pub message: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum MediaFetched {
+    Little,
+    Most,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub topic: String,
+    pub verdict: Verdict,
+    pub message: String,
+}
+
+/// `Warning`: it works with a limit, or it cannot be told. `Broken`: an operation that needs it will fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Verdict {
+    Works,
+    Warning,
+    Broken,
+}
+
+/// The last 16 KiB.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct InstallLog {
+    /// How many lines came before these.
+    pub dropped: i64,
+    pub lines: Vec<String>,
+}
+
 /// What the one accepted boot of the installer has said.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -198,6 +236,8 @@ pub struct InstallStatus {
     #[serde(default, skip_serializing_if = "is_false")]
     pub done: bool,
     pub failure: Option<Failure>,
+    #[serde(default)]
+    pub log: InstallLog,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
@@ -227,7 +267,7 @@ impl TargetStatus {
         self.steps.iter().any(|step| step.name == name)
     }
 
-    /// Whether the operation writes a Host's root disk.
+    /// Whether the operation writes a Host's disks.
     pub fn overwrites_disk(&self) -> bool {
         self.plans(Step::WriteImage) || self.plans(Step::EraseDisk)
     }

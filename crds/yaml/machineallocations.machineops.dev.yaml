@@ -1032,17 +1032,28 @@ spec:
                         default: {}
                         properties:
                           image:
-                            description: >-
-                              For a Host, the URL of a raw disk image, plain or compressed with zstd. In a
+                            description: |-
+                              For a Host, a raw or qcow2 disk at an `http(s)://` URL or at `oci://REGISTRY/REPOSITORY@sha256:DIGEST`. In a
                               cloud, the provider's name for one.
                             maxLength: 4096
                             nullable: true
                             type: string
                           imageChecksum:
-                            description: Of the file as served.
+                            description: Of the file as served. An `oci://` image needs none.
                             nullable: true
                             pattern: ^sha256:[0-9a-fA-F]{64}$
                             type: string
+                          imagePullSecretRef:
+                            description: "For an `oci://` image: a `docker-registry` Secret in the operator's namespace."
+                            nullable: true
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
                           provisioningFormat:
                             description: "`Ignition` is refused."
                             enum:

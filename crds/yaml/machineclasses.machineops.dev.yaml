@@ -93,6 +93,29 @@ spec:
                 required:
                 - name
                 type: object
+              erase:
+                description: Defaults for a Host's `erase`.
+                nullable: true
+                properties:
+                  disks:
+                    description: The default is `Root`.
+                    enum:
+                    - Root
+                    - All
+                    - null
+                    nullable: true
+                    type: string
+                  policy:
+                    description: The default is `Metadata`.
+                    enum:
+                    - Metadata
+                    - Full
+                    - Secure
+                    - None
+                    - null
+                    nullable: true
+                    type: string
+                type: object
               hostSelector:
                 description: "For a provider of Hosts: those that this class may claim. An empty selector takes all."
                 nullable: true
@@ -137,6 +160,69 @@ spec:
                       requirements are ANDed.
                     type: object
                 type: object
+              network:
+                description: "Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu` and `bond.mode`."
+                nullable: true
+                properties:
+                  addressPoolRef:
+                    description: An install is refused while it is set.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  addresses:
+                    description: IPv4 and IPv6 addresses, each with its prefix length. If absent, DHCP.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  bond:
+                    nullable: true
+                    properties:
+                      macs:
+                        default: []
+                        items:
+                          type: string
+                        type: array
+                      mode:
+                        description: As Linux names it, such as `802.3ad`. The default is `active-backup`.
+                        nullable: true
+                        type: string
+                    type: object
+                  dns:
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  gateway:
+                    nullable: true
+                    type: string
+                  gateway6:
+                    description: "For a host with addresses of both families: the IPv6 gateway."
+                    nullable: true
+                    type: string
+                  mac:
+                    description: The network card to use. Give this or `bond`.
+                    nullable: true
+                    type: string
+                  mtu:
+                    format: int32
+                    nullable: true
+                    type: integer
+                  vlan:
+                    description: 0 is untagged, whatever the class says.
+                    format: int32
+                    nullable: true
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: "Hosts cannot share mac, addresses or bond.macs: set them in each Host's spec.network"
+                  rule: "!has(self.mac) && !has(self.addresses) && (!has(self.bond) || self.bond.macs.size() == 0)"
               provider:
                 maxLength: 63
                 minLength: 1

@@ -155,6 +155,7 @@ spec:
                 - HostPowerOn
                 - HostPowerOff
                 - HostHardReboot
+                - HostCheck
                 - HostSoftReboot
                 - NodeReboot
                 - AgentUpgrade
@@ -166,7 +167,7 @@ spec:
               parameters:
                 additionalProperties:
                   type: string
-                description: The provider gets them with each request.
+                description: "The provider gets them with each request. For HostCheck, `mount: \"true\"` also has the BMC fetch our media."
                 type: object
               quarantine:
                 description: "For a release: power the Host off and set it aside, with nothing erased."
@@ -430,6 +431,27 @@ spec:
                       - message
                       - reason
                       type: object
+                    findings:
+                      description: For a HostCheck.
+                      items:
+                        properties:
+                          message:
+                            type: string
+                          topic:
+                            type: string
+                          verdict:
+                            description: "`Warning`: it works with a limit, or it cannot be told. `Broken`: an operation that needs it will fail."
+                            enum:
+                            - Works
+                            - Warning
+                            - Broken
+                            type: string
+                        required:
+                        - message
+                        - topic
+                        - verdict
+                        type: object
+                      type: array
                     history:
                       description: >-
                         The last ten errors after which a step was tried again. One that repeats is
@@ -450,6 +472,10 @@ spec:
                           step:
                             enum:
                             - Preflight
+                            - CheckHost
+                            - MountMedia
+                            - AwaitFetch
+                            - UnmountMedia
                             - Drain
                             - PowerOff
                             - AssumeOff
@@ -674,6 +700,39 @@ spec:
                                     type: string
                                   type: object
                               type: object
+                            site:
+                              default: {}
+                              description: How a Site's hosts reach what lies outside it.
+                              properties:
+                                caBundle:
+                                  description: PEM certificates to trust beside the public ones.
+                                  maxLength: 32768
+                                  nullable: true
+                                  type: string
+                                noProxy:
+                                  description: Names, domains, addresses and networks to reach without the proxy.
+                                  items:
+                                    maxLength: 253
+                                    pattern: ^[-A-Za-z0-9_.:/*]+$
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                ntpServers:
+                                  items:
+                                    maxLength: 253
+                                    pattern: ^[A-Za-z0-9:][-A-Za-z0-9.:]*$
+                                    type: string
+                                  maxItems: 16
+                                  type: array
+                                proxy:
+                                  description: >-
+                                    For HTTP and HTTPS, as `http://HOST:PORT`. It is shown in status, so it takes
+                                    no password.
+                                  maxLength: 300
+                                  nullable: true
+                                  pattern: ^https?://[-A-Za-z0-9_.:\[\]]+/?$
+                                  type: string
+                              type: object
                           type: object
                         classRevision:
                           nullable: true
@@ -700,6 +759,28 @@ spec:
                           - version
                           - versionName
                           type: object
+                        erase:
+                          nullable: true
+                          properties:
+                            disks:
+                              description: The default is `Root`.
+                              enum:
+                              - Root
+                              - All
+                              - null
+                              nullable: true
+                              type: string
+                            policy:
+                              description: The default is `Metadata`.
+                              enum:
+                              - Metadata
+                              - Full
+                              - Secure
+                              - None
+                              - null
+                              nullable: true
+                              type: string
+                          type: object
                         hostImage:
                           nullable: true
                           type: string
@@ -723,6 +804,16 @@ spec:
                             uuid:
                               nullable: true
                               type: string
+                          type: object
+                        imagePullSecretRef:
+                          nullable: true
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
                           type: object
                         instance:
                           nullable: true
@@ -1050,6 +1141,65 @@ spec:
                               nullable: true
                               type: string
                           type: object
+                        network:
+                          nullable: true
+                          properties:
+                            addressPoolRef:
+                              description: An install is refused while it is set.
+                              nullable: true
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            addresses:
+                              description: IPv4 and IPv6 addresses, each with its prefix length. If absent, DHCP.
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            bond:
+                              nullable: true
+                              properties:
+                                macs:
+                                  default: []
+                                  items:
+                                    type: string
+                                  type: array
+                                mode:
+                                  description: As Linux names it, such as `802.3ad`. The default is `active-backup`.
+                                  nullable: true
+                                  type: string
+                              type: object
+                            dns:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            gateway:
+                              nullable: true
+                              type: string
+                            gateway6:
+                              description: "For a host with addresses of both families: the IPv6 gateway."
+                              nullable: true
+                              type: string
+                            mac:
+                              description: The network card to use. Give this or `bond`.
+                              nullable: true
+                              type: string
+                            mtu:
+                              format: int32
+                              nullable: true
+                              type: integer
+                            vlan:
+                              description: 0 is untagged, whatever the class says.
+                              format: int32
+                              nullable: true
+                              type: integer
+                          type: object
                         node:
                           nullable: true
                           properties:
@@ -1290,6 +1440,24 @@ spec:
                             package offers.
                           format: date-time
                           type: string
+                        log:
+                          default:
+                            dropped: 0
+                            lines: []
+                          description: The last 16 KiB.
+                          properties:
+                            dropped:
+                              description: How many lines came before these.
+                              format: int64
+                              type: integer
+                            lines:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - dropped
+                          - lines
+                          type: object
                         totalBytes:
                           format: int64
                           nullable: true
@@ -1344,6 +1512,16 @@ spec:
                       nullable: true
                       type: string
                     machineRef:
+                      nullable: true
+                      type: string
+                    mediaFetched:
+                      description: >-
+                        How much of the boot image the BMC has fetched. It is not followed once the
+                        installer has called.
+                      enum:
+                      - Little
+                      - Most
+                      - null
                       nullable: true
                       type: string
                     message:
@@ -1423,6 +1601,10 @@ spec:
                           name:
                             enum:
                             - Preflight
+                            - CheckHost
+                            - MountMedia
+                            - AwaitFetch
+                            - UnmountMedia
                             - Drain
                             - PowerOff
                             - AssumeOff

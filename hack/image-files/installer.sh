@@ -13,16 +13,18 @@ INSTALLER_COMMAND_LINE='machineops.installer console=tty0 console=ttyS0,115200 q
 # Under drivers/. There is no USB storage, Fibre Channel or iSCSI, so virtual media and SAN volumes are never seen.
 INSTALLER_DRIVERS=(
     ata/{ahci,ata_piix}.ko block/virtio_blk.ko nvme/host/nvme.ko pci/controller/vmd.ko message/fusion/mptsas.ko
-    scsi/{sd_mod.ko,virtio_scsi.ko,vmw_pvscsi.ko,hpsa.ko,aacraid,isci,megaraid,mpi3mr,mpt3sas,smartpqi}
-    net/ethernet/{amd,aquantia,broadcom,cisco,emulex,intel,mellanox,qlogic/qede,realtek,sfc}
-    net/{virtio_net.ko,vmxnet3,phy/{broadcom,marvell,realtek}.ko}
+    scsi/{sd_mod.ko,virtio_scsi.ko,vmw_pvscsi.ko,hpsa.ko,3w-sas.ko}
+    scsi/{aacraid,arcmsr,isci,megaraid,mpi3mr,mpt3sas,mvsas,pm8001,smartpqi}
+    net/ethernet/{amd,aquantia,broadcom,chelsio,cisco,emulex,huawei,intel,mellanox,netronome,qlogic,realtek,sfc}
+    net/{bonding,virtio_net.ko,vmxnet3,phy/{broadcom,marvell,realtek}.ko}
     virtio/virtio_pci.ko char/hw_random/virtio-rng.ko
 )
 
 # Only unpacked: the initramfs takes single files from it.
 installer_root() {
     debian_root installer --variant=extract \
-        --include=linux-image-amd64,busybox,udev,kmod,ca-certificates,systemd-boot-efi
+        --components=main,non-free-firmware --include=firmware-bnx2,firmware-bnx2x,firmware-qlogic \
+        --include=linux-image-amd64,busybox,udev,kmod,ca-certificates,systemd-boot-efi,nvme-cli,hdparm,sg3-utils
 }
 
 installer_image() {
@@ -58,7 +60,7 @@ make_initramfs() {
     cp -R "$files/initramfs/." initramfs
     cp "$program" initramfs/bin
     cat root/usr/share/ca-certificates/mozilla/*.crt >initramfs/etc/ssl/certs/ca-certificates.crt
-    for path in bin/{busybox,udevadm} lib/udev/{ata_id,scsi_id}; do
+    for path in bin/{busybox,udevadm} lib/udev/{ata_id,scsi_id} sbin/hdparm usr/sbin/nvme usr/bin/sg_{opcodes,sanitize}; do
         take_program "$path"
     done
     take lib/udev/rules.d/{60-persistent-storage,80-drivers}.rules lib64/ld-linux-x86-64.so.2
@@ -90,16 +92,20 @@ take_program() {
 }
 
 take_modules() {
-    local version modules paths
+    local version modules paths path
     version=$(ls root/lib/modules)
     depmod --basedir root "$version"
     modules=$(cd "root/lib/modules/$version/kernel/drivers" && find "${INSTALLER_DRIVERS[@]}" -name '*.ko' -printf '%f\n')
     # shellcheck disable=SC2086 # One word for each module.
-    paths=$(modprobe --dirname "$PWD/root" --config /dev/null --set-version "$version" --show-depends --all efivarfs ${modules//.ko/} |
+    paths=$(modprobe --dirname "$PWD/root" --config /dev/null --set-version "$version" --show-depends --all efivarfs 8021q ${modules//.ko/} |
         grep -oP '^insmod .*/root/\Klib/modules/\S+' | sort -u)
     # shellcheck disable=SC2086
     take $paths "lib/modules/$version"/modules.{order,builtin,builtin.modinfo}
     depmod --basedir initramfs "$version"
+    # Of what these drivers may ask for, the packages hold only what a card cannot work without.
+    for path in $(find initramfs/lib/modules -name '*.ko' -exec modinfo --field firmware {} + | sort -u); do
+        [[ ! -f root/lib/firmware/$path ]] || take "lib/firmware/$path"
+    done
 }
 
 # Appends the sections that systemd-stub looks for, each on a page boundary behind the last.

@@ -3,23 +3,25 @@
 use machineops_install_protocol::{DiskHints, DiskIdentity};
 
 use crate::Error;
-use crate::disk::SECTOR;
 use crate::platform::Disk;
 
 pub fn root_disk<'a>(disks: &'a [Disk], hints: &DiskHints, recorded: Option<&DiskIdentity>) -> Result<&'a Disk, Error> {
     let matching: Vec<_> = disks
         .iter()
-        .filter(|disk| !disk.removable && !disk.read_only && disk.identity.size_bytes > 0)
+        .filter(|disk| is_fixed_and_writable(disk))
         .filter(|disk| hints.admit(&disk.identity) && hints.rotational.is_none_or(|wanted| disk.rotational == wanted))
         .filter(|disk| recorded.is_none_or(|recorded| disk.identity.is_recorded_as(recorded)))
         .collect();
     match (matching.as_slice(), recorded) {
-        ([disk], _) if disk.sector_bytes == SECTOR => Ok(disk),
-        ([disk], _) => Err(Error::SectorSize { disk: describe(disk), sector_bytes: disk.sector_bytes }),
+        ([disk], _) => Ok(disk),
         ([], None) => Err(Error::NoDisk { seen: list(disks) }),
         ([], Some(recorded)) => Err(Error::RecordedDiskMissing { recorded: facts(recorded), seen: list(disks) }),
         _ => Err(Error::SeveralDisks { matching: list(matching) }),
     }
+}
+
+pub fn is_fixed_and_writable(disk: &Disk) -> bool {
+    !disk.removable && !disk.read_only && disk.identity.size_bytes > 0
 }
 
 fn list<'a>(disks: impl IntoIterator<Item = &'a Disk>) -> String {

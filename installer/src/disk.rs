@@ -7,25 +7,44 @@ use machineops_install_protocol::Event;
 
 use crate::Error;
 use crate::operator::Operator;
-use crate::platform::{BlockDevice, Disk, Platform};
+use crate::platform::{BlockDevice, Disk, OwnErase};
 
 pub const SECTOR: u64 = 512;
 pub const MIB: u64 = 1024 * 1024;
 
-/// A disk that the operator has acknowledged. Every write fails once the operator has refused a report.
-pub struct RootDisk<'a> {
+/// The operator's leave to write, which it gives once it has stored the root disk.
+#[derive(Clone, Copy)]
+pub struct Leave<'a> {
+    operator: &'a Operator<'a>,
+}
+
+impl<'a> Leave<'a> {
+    pub fn ask(root: &Disk, operator: &'a Operator<'a>) -> Result<Self, Error> {
+        operator.report(Event::DiskChosen(root.identity.clone()))?;
+        Ok(Self { operator })
+    }
+
+    pub fn open(self, disk: &Disk) -> io::Result<OpenDisk<'a>> {
+        let device = self.operator.console.platform.open(disk)?;
+        let (size_bytes, sector_bytes) = (disk.identity.size_bytes, disk.sector_bytes);
+        Ok(OpenDisk { device, operator: self.operator, size_bytes, sector_bytes })
+    }
+
+    pub fn run(self, erase: &dyn OwnErase) -> io::Result<()> {
+        self.operator.consent().map_err(io::Error::other)?;
+        erase.run()
+    }
+}
+
+/// Every write fails once the operator has refused a report.
+pub struct OpenDisk<'a> {
     device: Box<dyn BlockDevice>,
     operator: &'a Operator<'a>,
     pub size_bytes: u64,
+    pub sector_bytes: u64,
 }
 
-impl<'a> RootDisk<'a> {
-    pub fn acquire(disk: &Disk, operator: &'a Operator<'a>, platform: &dyn Platform) -> Result<Self, Error> {
-        let device = platform.open(disk).map_err(Error::Write)?;
-        operator.report(Event::DiskChosen(disk.identity.clone()))?;
-        Ok(Self { device, operator, size_bytes: disk.identity.size_bytes })
-    }
-
+impl OpenDisk<'_> {
     pub fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.seek(SeekFrom::Start(offset))?;
         self.write_all(bytes)
@@ -44,7 +63,7 @@ impl<'a> RootDisk<'a> {
     }
 }
 
-impl Write for RootDisk<'_> {
+impl Write for OpenDisk<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.operator.consent().map_err(io::Error::other)?;
         self.device.write(bytes)
@@ -55,27 +74,28 @@ impl Write for RootDisk<'_> {
     }
 }
 
-impl Read for RootDisk<'_> {
+impl Read for OpenDisk<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.device.read(buffer)
     }
 }
 
-impl Seek for RootDisk<'_> {
+impl Seek for OpenDisk<'_> {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.device.seek(position)
     }
 }
 
-impl std::fmt::Debug for RootDisk<'_> {
+impl std::fmt::Debug for OpenDisk<'_> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.device.fmt(formatter)
     }
 }
 
-pub fn read_sector(device: &mut (impl Read + Seek), sector: u64) -> io::Result<[u8; SECTOR as usize]> {
+/// As much as the smallest sector holds.
+pub fn read_at(device: &mut (impl Read + Seek), offset: u64) -> io::Result<[u8; SECTOR as usize]> {
     let mut bytes = [0; SECTOR as usize];
-    device.seek(SeekFrom::Start(sector.saturating_mul(SECTOR)))?;
+    device.seek(SeekFrom::Start(offset))?;
     device.read_exact(&mut bytes)?;
     Ok(bytes)
 }

@@ -1,90 +1,129 @@
-//! The image as served: hashed as it is read, and resumed where a connection broke.
+//! The image as served: resumed where a connection broke, and checked against its checksum as it ends.
 
 use std::io::{self, Read};
 use std::time::Duration;
 
-use reqwest::StatusCode;
+use machineops_install_protocol::{ImageSource, Task};
 use reqwest::blocking::{Client, Response};
+use reqwest::header::{AUTHORIZATION, RANGE};
+use reqwest::{Certificate, NoProxy, Proxy, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, with_causes};
-use crate::platform::Platform;
+use crate::operator::Operator;
 use crate::retry::{Failure, retry};
 
 /// For each read, not for the whole body.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
-const PATIENCE: Duration = Duration::from_secs(30);
-const MAX_RESUMES: u32 = 5;
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// In a row, with not one new byte between them.
+const MAX_FRUITLESS_RESUMES: u32 = 5;
 
+/// Its read errors hold an [`Error`].
 pub struct Download<'a> {
-    client: Client,
-    url: &'a str,
-    platform: &'a dyn Platform,
+    server: Server<'a>,
     body: Response,
     hash: Sha256,
     received_bytes: u64,
-    resumes: u32,
+    fruitless_resumes: u32,
+}
+
+struct Server<'a> {
+    client: Client,
+    source: &'a ImageSource,
+    authorization: Option<SecretString>,
+    operator: &'a Operator<'a>,
 }
 
 impl<'a> Download<'a> {
-    pub fn start(url: &'a str, platform: &'a dyn Platform) -> Result<Self, Error> {
-        let client = Client::builder().no_proxy().timeout(STALL_TIMEOUT).build();
-        let client = client.map_err(|error| Error::Download(with_causes(&error)))?;
-        let body = retry(platform, PATIENCE, || get(&client, url, 0))?;
-        Ok(Self { client, url, platform, body, hash: Sha256::new(), received_bytes: 0, resumes: 0 })
+    pub fn start(source: &'a ImageSource, operator: &'a Operator<'a>) -> Result<Self, Error> {
+        let client = client(source).map_err(|error| Error::Download(with_causes(&error)))?;
+        let mut server = Server { client, source, authorization: source.authorization.clone(), operator };
+        let body = server.get(0)?;
+        Ok(Self { server, body, hash: Sha256::new(), received_bytes: 0, fruitless_resumes: 0 })
     }
 
-    /// Call it once all was read.
-    pub fn verify(self, expected: &str) -> Result<(), Error> {
-        let found = format!("sha256:{}", hex::encode(self.hash.finalize()));
-        if found.eq_ignore_ascii_case(expected) {
-            return Ok(());
+    fn verify(&self) -> Result<(), Error> {
+        let (found, expected) = (hex::encode(self.hash.clone().finalize()), &self.server.source.checksum);
+        match format!("sha256:{found}") {
+            found if found.eq_ignore_ascii_case(expected) => Ok(()),
+            found => Err(Error::Checksum { found, expected: expected.clone() }),
         }
-        Err(Error::Checksum { found, expected: expected.into() })
     }
 
-    fn resume(&mut self) -> io::Result<()> {
-        self.resumes += 1;
+    fn resume(&mut self, mut cause: io::Error) -> Result<(), Error> {
         let offset = self.received_bytes;
-        self.body = retry(self.platform, PATIENCE, || get(&self.client, self.url, offset)).map_err(io::Error::other)?;
-        if self.body.status() != StatusCode::PARTIAL_CONTENT {
-            io::copy(&mut self.body.by_ref().take(offset), &mut io::sink())?;
+        while self.fruitless_resumes < MAX_FRUITLESS_RESUMES {
+            self.fruitless_resumes += 1;
+            self.server.operator.console.log(format!("the download broke off, and goes on from byte {offset}"));
+            self.body = self.server.get(offset)?;
+            let known = if self.body.status() == StatusCode::PARTIAL_CONTENT { 0 } else { offset };
+            match io::copy(&mut self.body.by_ref().take(known), &mut io::sink()) {
+                Ok(_) => return Ok(()),
+                Err(error) => cause = error,
+            }
         }
-        Ok(())
+        Err(Error::Download(format!("it keeps breaking off at byte {offset}: {}", cause.kind())))
     }
 }
 
 impl Read for Download<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
+            self.server.operator.consent().map_err(io::Error::other)?;
             match self.body.read(buffer) {
+                Ok(0) if !buffer.is_empty() => return self.verify().map(|()| 0).map_err(io::Error::other),
                 Ok(count) => {
                     self.hash.update(&buffer[..count]);
-                    self.received_bytes += count as u64;
+                    (self.received_bytes, self.fruitless_resumes) = (self.received_bytes + count as u64, 0);
                     return Ok(count);
                 }
-                Err(error) if self.resumes == MAX_RESUMES => return Err(error),
-                Err(_) => self.resume()?,
+                Err(cause) => self.resume(cause).map_err(io::Error::other)?,
             }
         }
     }
 }
 
-/// Errors leave the URL out, as it may be signed.
-fn get(client: &Client, url: &str, offset: u64) -> Result<Response, Failure> {
-    let mut request = client.get(url);
-    if offset > 0 {
-        request = request.header(reqwest::header::RANGE, format!("bytes={offset}-"));
+fn client(source: &ImageSource) -> reqwest::Result<Client> {
+    let roots = Certificate::from_pem_bundle(source.ca_bundle.as_bytes())?;
+    let builder = Client::builder().no_proxy().timeout(STALL_TIMEOUT).tls_certs_merge(roots);
+    match &source.proxy {
+        Some(proxy) => builder.proxy(Proxy::all(proxy)?.no_proxy(NoProxy::from_string(&source.no_proxy))).build(),
+        None => builder.build(),
     }
-    let (transient, cause) = match request.send() {
-        Ok(reply) if reply.status().is_success() => return Ok(reply),
-        Ok(reply) => {
-            let status = reply.status();
-            let busy = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-            (busy, format!("its server answered {status}"))
-        }
-        Err(error) => (!error.is_builder(), with_causes(&error.without_url())),
-    };
-    let error = Error::Download(cause);
-    Err(if transient { Failure::Transient(error) } else { Failure::Final(error) })
+}
+
+impl Server<'_> {
+    /// Errors leave the URL out, as it may be signed.
+    fn get(&mut self, offset: u64) -> Result<Response, Error> {
+        let mut may_renew = self.authorization.is_some();
+        retry(self.operator.console, PATIENCE, || {
+            let mut request = self.client.get(&self.source.url);
+            if offset > 0 {
+                request = request.header(RANGE, format!("bytes={offset}-"));
+            }
+            // reqwest drops it at a redirect to another host.
+            if let Some(authorization) = &self.authorization {
+                request = request.header(AUTHORIZATION, authorization.expose_secret());
+            }
+            let (transient, cause) = match request.send() {
+                Ok(reply) if reply.status().is_success() => return Ok(reply),
+                Ok(reply) if reply.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_renew) => {
+                    if let Task::Install(install) = self.operator.order().map_err(Failure::Final)?.task {
+                        self.authorization = install.image.authorization;
+                    }
+                    (true, "its token has run out".to_owned())
+                }
+                Ok(reply) => {
+                    let status = reply.status();
+                    let busy = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+                    (busy, format!("its server answered {status}"))
+                }
+                Err(error) => (!error.is_builder(), with_causes(&error.without_url())),
+            };
+            let error = Error::Download(cause);
+            Err(if transient { Failure::Transient(error) } else { Failure::Final(error) })
+        })
+    }
 }

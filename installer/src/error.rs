@@ -2,6 +2,7 @@
 
 use std::io;
 
+use machineops_install_protocol::Mac;
 use machineops_install_protocol::image::ImageError;
 
 const FORGET_DISK: &str = "remove the Host's annotation machineops.dev/root-disk";
@@ -12,6 +13,10 @@ pub enum Error {
     Client(#[source] reqwest::Error),
     #[error("the kernel gave no random number: {0}")]
     Random(getrandom::Error),
+    #[error("no network card has the MAC address {mac}: correct the Host's spec.network. Cards seen: {seen}")]
+    NoCard { mac: Mac, seen: String },
+    #[error("the network cannot be set up")]
+    Network(#[source] io::Error),
     #[error("the operator at {url} does not answer ({cause}): check its --report-url")]
     Unreachable { url: String, cause: String },
     #[error("the operator refused this boot: {0}")]
@@ -20,7 +25,7 @@ pub enum Error {
     Interrupted(#[source] io::Error),
     #[error("the order cannot be read: build the installer from the same release as the operator")]
     Order(#[source] serde_json::Error),
-    #[error("the machine's identity or disks cannot be read")]
+    #[error("the machine's identity, disks or network cards cannot be read")]
     Inspect(#[source] io::Error),
 
     #[error("no fixed, writable disk matches: correct the Host's spec.rootDisk. Disks seen: {seen}")]
@@ -47,8 +52,15 @@ pub enum Error {
          user data: erase or remove that volume"
     )]
     RivalSeed { disk: String },
-    #[error("the disk cannot be written")]
-    Write(#[source] io::Error),
+    #[error("{disk} cannot be written")]
+    Write { disk: String, source: io::Error },
+    #[error(
+        "{disk} cannot erase itself, as {why}. No disk was touched. If overwriting will do, set the Host's \
+         spec.erase.policy to Full"
+    )]
+    NoOwnErase { disk: String, why: String },
+    #[error("the drive's own erase of {disk} failed")]
+    OwnEraseFailed { disk: String, source: io::Error },
 
     #[error("the image cannot be downloaded ({0}): check that the host can reach its URL")]
     Download(String),
@@ -58,10 +70,7 @@ pub enum Error {
     ImageTable(#[source] io::Error),
     #[error("the image ends after {found_bytes} of its {expected_bytes} bytes: upload it again")]
     ImageTruncated { found_bytes: u64, expected_bytes: u64 },
-    #[error(
-        "the image's checksum is {found}, not {expected}: correct imageChecksum or the image. \
-         The disk was left without a partition table"
-    )]
+    #[error("the image's checksum is {found}, not {expected}: correct imageChecksum or the image")]
     Checksum { found: String, expected: String },
     #[error("the user data does not fit the seed volume: shorten it")]
     Seed(#[source] io::Error),
@@ -74,6 +83,7 @@ impl Error {
             Self::Client(_) | Self::Random(_) | Self::Unreachable { .. } | Self::Refused(_) | Self::Interrupted(_) => {
                 return None;
             }
+            Self::NoCard { .. } | Self::Network(_) => return None,
             Self::Order(_) => "InstallerOutdated",
             Self::Inspect(_) => "HardwareUnreadable",
             Self::NoDisk { .. } | Self::RecordedDiskMissing { .. } => "RootDiskNotFound",
@@ -81,8 +91,11 @@ impl Error {
             Self::SectorSize { .. } => "RootDiskUnsupported",
             Self::DiskTooSmall { .. } => "RootDiskTooSmall",
             Self::RivalSeed { .. } => "SeedConflict",
-            Self::Write(_) => "DiskWriteFailed",
+            Self::Write { .. } => "DiskWriteFailed",
+            Self::NoOwnErase { .. } => "SecureEraseUnsupported",
+            Self::OwnEraseFailed { .. } => "SecureEraseFailed",
             Self::Download(_) | Self::Image(ImageError::Read(_)) => "ImageUnavailable",
+            Self::Image(ImageError::TooLarge(_)) => "ImageTooLarge",
             Self::Image(_) | Self::ImageTable(_) | Self::ImageTruncated { .. } => "ImageInvalid",
             Self::Checksum { .. } => "ImageChecksumMismatch",
             Self::Seed(_) => "UserDataTooLarge",

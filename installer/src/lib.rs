@@ -1,6 +1,8 @@
-//! Runs on a host and writes or erases its disk.
+//! Runs on a host and writes or erases its disks.
 
 mod choose;
+mod connect;
+mod console;
 mod disk;
 mod download;
 mod erase;
@@ -13,13 +15,15 @@ mod retry;
 mod seed;
 mod table;
 
-use machineops_install_protocol::{Event, Job, Task};
+use machineops_install_protocol::{Event, Job, Survey, Task};
 
+use console::Console;
 pub use error::Error;
 use operator::Operator;
 use platform::Platform;
 
-/// One whole boot's work: redeems the job, chooses the disk, writes or erases it, and reports the outcome.
+/// One whole boot's work: joins the network, redeems the job, chooses the disk, writes or erases it, and reports the
+/// outcome.
 ///
 /// Nothing is written before the operator has acknowledged the disk, or after it has refused a report.
 /// Blocks, so it must not be called on an async runtime's own threads.
@@ -27,15 +31,21 @@ pub fn run(job: &Job, platform: &dyn Platform) -> Result<(), Error> {
     // Fails only if a provider is already installed.
     #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let operator = Operator::new(job, platform)?;
-    match work(&operator, platform) {
-        Ok(()) => operator.report(Event::Done),
+    let console = &Console::new(platform);
+    console.log(format!("operation {}, reporting to {}", job.operation, job.report_url));
+    connect::connect(job.network.as_ref(), console)?;
+    let operator = Operator::new(job, console)?;
+    match work(&operator) {
+        Ok(()) => {
+            console.log("all is on the disk");
+            operator.report(Event::Done)
+        }
         Err(error) => {
             if let Some(reason) = error.reason() {
                 let failed = Event::Failed { reason: reason.into(), message: error.with_causes() };
-                platform.log(&format!("failed: {}", error.with_causes()));
+                console.log(format!("failed: {}", error.with_causes()));
                 if let Err(unreported) = operator.report(failed) {
-                    platform.log(&unreported.with_causes());
+                    console.log(unreported.with_causes());
                 }
             }
             Err(error)
@@ -43,17 +53,24 @@ pub fn run(job: &Job, platform: &dyn Platform) -> Result<(), Error> {
     }
 }
 
-fn work(operator: &Operator, platform: &dyn Platform) -> Result<(), Error> {
-    let order = operator.redeem(platform.identity().map_err(Error::Inspect)?)?;
+fn work(operator: &Operator) -> Result<(), Error> {
+    let (console, platform) = (operator.console, operator.console.platform);
     let disks = platform.disks().map_err(Error::Inspect)?;
-    let disk = choose::root_disk(&disks, &order.hints, order.recorded_disk.as_ref())?;
-    platform.log(&format!("the root disk is {}", choose::describe(disk)));
-    match &order.task {
-        Task::Install(install) => {
-            seed::refuse_rivals(platform, disks.iter().filter(|other| other.name != disk.name))?;
-            install::install(install, disk, operator, platform)
-        }
-        Task::Erase => erase::erase(&mut disk::RootDisk::acquire(disk, operator, platform)?)
-            .map_err(|source| operator.explain_write_error(source)),
+    let nics = platform.nics().map_err(Error::Inspect)?;
+    disks.iter().for_each(|disk| console.log(format!("found the disk {}", choose::describe(disk))));
+    console.log(format!("found these network cards: {}", connect::list(&nics)));
+
+    let order = operator.redeem(Survey { disks: disks.clone(), nics })?;
+    if let Err(error) = platform.set_clock(order.now) {
+        console.log(format!("the clock stays as it is: {error}"));
     }
+    let root = choose::root_disk(&disks, &order.hints, order.recorded_disk.as_ref())?;
+    console.log(format!("the root disk is {}", root.name));
+    progress::reporting(operator, |progress| match &order.task {
+        Task::Install(install) => {
+            seed::refuse_rivals(platform, disks.iter().filter(|other| other.name != root.name))?;
+            install::install(install, root, operator, progress)
+        }
+        Task::Erase(task) => erase::erase(*task, root, &disks, operator, progress),
+    })
 }

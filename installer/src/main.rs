@@ -41,7 +41,6 @@ fn work() -> anyhow::Result<()> {
     let slot = fs::read(&path)
         .with_context(|| format!("{path} cannot be read: boot the operator's image as a CD, in UEFI mode"))?;
     let job = Job::from_slot(&slot)?;
-    Linux.log(&format!("operation {}, reporting to {}", job.operation, job.report_url));
     linux::wait_for_disks().context("the disks cannot be listed")?;
     Ok(machineops_installer::run(&job, &Linux)?)
 }

@@ -5,13 +5,15 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use machineops_install_protocol::{
-    Caller, Event, Job, MachineIdentity, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report,
+    Caller, Event, Job, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report, Survey,
 };
 use reqwest::blocking::Client;
 use serde::Serialize;
 
+use crate::choose;
+use crate::console::Console;
 use crate::error::{Error, with_causes};
-use crate::platform::Platform;
+use crate::platform::Disk;
 use crate::retry::{Failure, retry};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -24,12 +26,13 @@ pub struct Operator<'a> {
     client: Client,
     url: &'a str,
     caller: Caller,
-    platform: &'a dyn Platform,
+    pub console: &'a Console<'a>,
+    survey: OnceLock<Survey>,
     refusal: OnceLock<String>,
 }
 
 impl<'a> Operator<'a> {
-    pub fn new(job: &'a Job, platform: &'a dyn Platform) -> Result<Self, Error> {
+    pub fn new(job: &'a Job, console: &'a Console<'a>) -> Result<Self, Error> {
         let roots = reqwest::Certificate::from_pem_bundle(job.report_ca.as_bytes());
         let client = Client::builder()
             .tls_certs_only(roots.map_err(Error::Client)?)
@@ -43,24 +46,36 @@ impl<'a> Operator<'a> {
         getrandom::fill(&mut boot).map_err(Error::Random)?;
         let caller =
             Caller { operation: job.operation.clone(), ticket: job.ticket.clone(), boot: hex::encode(boot).into() };
-        Ok(Self { client, url: &job.report_url, caller, platform, refusal: OnceLock::new() })
+        Ok(Self { client, url: &job.report_url, caller, console, survey: OnceLock::new(), refusal: OnceLock::new() })
     }
 
-    pub fn redeem(&self, machine: MachineIdentity) -> Result<Order, Error> {
-        let redeem = Redeem { caller: self.caller.clone(), machine };
-        let reply = retry(self.platform, REDEEM_PATIENCE, || self.post(REDEEM_PATH, &redeem))?;
+    pub fn redeem(&self, survey: Survey) -> Result<Order, Error> {
+        self.survey.get_or_init(|| survey);
+        self.order()
+    }
+
+    /// The same order again, with a new authorization for its image.
+    pub fn order(&self) -> Result<Order, Error> {
+        let machine = self.console.platform.identity().map_err(Error::Inspect)?;
+        let survey = self.survey.get().cloned().unwrap_or_default();
+        let redeem = Redeem { caller: self.caller.clone(), machine, survey };
+        let reply = retry(self.console, REDEEM_PATIENCE, || self.post(REDEEM_PATH, &redeem))?;
         serde_json::from_slice(&reply).map_err(Error::Order)
     }
 
     /// Returns `Ok` once the operator has stored the event.
     pub fn report(&self, event: Event) -> Result<(), Error> {
-        let report = Report { caller: self.caller.clone(), event };
-        retry(self.platform, REPORT_PATIENCE, || self.post(REPORT_PATH, &report)).map(drop)
+        let report = self.with_log(event);
+        retry(self.console, REPORT_PATIENCE, || self.post(REPORT_PATH, &report)).map(drop)
     }
 
     /// For an event that the next one replaces. A refusal shows in [`Self::consent`].
     pub fn report_once(&self, event: Event) {
-        let _ = self.post(REPORT_PATH, &Report { caller: self.caller.clone(), event });
+        let _ = self.post(REPORT_PATH, &self.with_log(event));
+    }
+
+    fn with_log(&self, event: Event) -> Report {
+        Report { caller: self.caller.clone(), event, log: self.console.so_far() }
     }
 
     /// Fails from the first refusal on.
@@ -69,8 +84,8 @@ impl<'a> Operator<'a> {
     }
 
     /// Writes also fail after a refusal, and the disk is then not to blame.
-    pub fn explain_write_error(&self, source: io::Error) -> Error {
-        self.consent().err().unwrap_or(Error::Write(source))
+    pub fn explain_write_error(&self, disk: &Disk, source: io::Error) -> Error {
+        self.consent().err().unwrap_or_else(|| Error::Write { disk: choose::describe(disk), source })
     }
 
     fn post(&self, path: &str, body: &impl Serialize) -> Result<Vec<u8>, Failure> {

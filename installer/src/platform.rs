@@ -3,7 +3,8 @@
 use std::io::{self, Read, Seek, Write};
 use std::time::Duration;
 
-use machineops_install_protocol::{DiskIdentity, MachineIdentity};
+pub use machineops_install_protocol::Disk;
+use machineops_install_protocol::{MachineIdentity, Network, Nic};
 
 pub trait Platform: Sync {
     fn identity(&self) -> io::Result<MachineIdentity>;
@@ -11,7 +12,25 @@ pub trait Platform: Sync {
     /// Every whole disk, including those that must not be written.
     fn disks(&self) -> io::Result<Vec<Disk>>;
 
+    fn nics(&self) -> io::Result<Vec<Nic>>;
+
+    /// `cards` are those of the network's that were found.
+    fn connect(&self, network: &Network, cards: &[Nic]) -> io::Result<()>;
+
+    /// Returns without waiting for a lease.
+    fn start_dhcp_on_every_card(&self) -> io::Result<()>;
+
+    /// In seconds since 1970.
+    fn set_clock(&self, now: i64) -> io::Result<()>;
+
+    /// How much the installer may take for a qcow2 file.
+    fn spare_memory_bytes(&self) -> io::Result<u64>;
+
+    /// Reads come from the disk itself, not from what an earlier `open` left in a cache.
     fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>>;
+
+    /// Changes nothing. The error says why the drive cannot erase itself.
+    fn own_erase(&self, disk: &Disk) -> io::Result<Box<dyn OwnErase>>;
 
     /// Makes the firmware try this partition first.
     fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()>;
@@ -23,15 +42,10 @@ pub trait Platform: Sync {
     fn log(&self, line: &str);
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Disk {
-    /// The kernel's name, good for this boot only.
-    pub name: String,
-    pub identity: DiskIdentity,
-    pub sector_bytes: u64,
-    pub rotational: bool,
-    pub removable: bool,
-    pub read_only: bool,
+/// The best erase that a drive's firmware offers, which reaches its spare blocks too.
+pub trait OwnErase: std::fmt::Display + Send + Sync {
+    /// Returns once it is over. The disk is not open meanwhile.
+    fn run(&self) -> io::Result<()>;
 }
 
 pub trait BlockDevice: Read + Write + Seek + Send + std::fmt::Debug {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Error;
-use crate::platform::Platform;
+use crate::console::Console;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -15,7 +15,7 @@ pub enum Failure {
 
 /// Tries until the pauses add up to `patience`.
 pub fn retry<T>(
-    platform: &dyn Platform,
+    console: &Console,
     patience: Duration,
     mut attempt: impl FnMut() -> Result<T, Failure>,
 ) -> Result<T, Error> {
@@ -23,12 +23,12 @@ pub fn retry<T>(
     let mut pause = Duration::ZERO;
     let mut paused = Duration::ZERO;
     loop {
-        platform.pause(pause).map_err(Error::Interrupted)?;
+        console.platform.pause(pause).map_err(Error::Interrupted)?;
         paused += pause;
         match attempt() {
             Ok(value) => return Ok(value),
             Err(Failure::Transient(error)) if paused < patience => {
-                platform.log(&format!("will try again: {}", error.with_causes()));
+                console.log(format!("will try again: {}", error.with_causes()));
             }
             Err(Failure::Transient(error) | Failure::Final(error)) => return Err(error),
         }

@@ -7,7 +7,7 @@ use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 use machineops_install_protocol::Install;
 use secrecy::ExposeSecret;
 
-use crate::disk::{MIB, SECTOR, read_sector};
+use crate::disk::{MIB, read_at};
 use crate::platform::{Disk, Platform};
 use crate::{Error, choose, table};
 
@@ -15,8 +15,8 @@ pub const NAME: &str = "CIDATA";
 pub const BYTES: u64 = 2 * MIB;
 const LABEL: [u8; 11] = *b"CIDATA     ";
 
-/// The sector and offset of a volume's label in FAT12 and FAT16, FAT32, and ISO 9660.
-const LABEL_PLACES: [(u64, usize); 3] = [(0, 43), (0, 71), (64, 40)];
+/// The offset of a volume's label in FAT12 and FAT16, FAT32, and ISO 9660.
+const LABEL_PLACES: [u64; 3] = [43, 71, 32808];
 
 /// At the very end, so that the image's last partition can grow. The MiB after it holds the backup table.
 pub fn place(disk_bytes: u64) -> Range<u64> {
@@ -34,7 +34,8 @@ pub fn build(install: &Install) -> io::Result<Vec<u8>> {
     fatfs::format_volume(&mut volume, FormatVolumeOptions::new().volume_label(LABEL))?;
     volume.rewind()?;
     let files = FileSystem::new(&mut volume, FsOptions::new())?;
-    for (name, text) in [("user-data", install.user_data.expose_secret()), ("meta-data", &install.meta_data)] {
+    let always = [("user-data", install.user_data.expose_secret()), ("meta-data", &install.meta_data)];
+    for (name, text) in always.into_iter().chain(install.network_config.as_deref().map(|it| ("network-config", it))) {
         let mut file = files.root_dir().create_file(name)?;
         file.write_all(text.as_bytes())?;
         file.flush()?;
@@ -48,8 +49,8 @@ pub fn refuse_rivals<'a>(platform: &dyn Platform, others: impl Iterator<Item = &
     for disk in others {
         // What cannot be read here cannot be read by cloud-init either.
         let Ok(mut device) = platform.open(disk) else { continue };
-        let partitions = table::old_partitions(&mut device, disk.identity.size_bytes);
-        let mut starts = partitions.iter().map(|bytes| bytes.start / SECTOR).chain([0]);
+        let partitions = table::old_partitions(&mut device, disk.identity.size_bytes, disk.sector_bytes);
+        let mut starts = partitions.iter().map(|bytes| bytes.start).chain([0]);
         if starts.any(|start| is_seed(&mut device, start)) {
             return Err(Error::RivalSeed { disk: choose::describe(disk) });
         }
@@ -58,8 +59,6 @@ pub fn refuse_rivals<'a>(platform: &dyn Platform, others: impl Iterator<Item = &
 }
 
 fn is_seed(device: &mut (impl Read + Seek), start: u64) -> bool {
-    LABEL_PLACES.iter().any(|&(sector, offset)| {
-        read_sector(device, start + sector)
-            .is_ok_and(|bytes| bytes[offset..][..LABEL.len()].eq_ignore_ascii_case(&LABEL))
-    })
+    let is_label = |bytes: &[u8]| bytes[..LABEL.len()].eq_ignore_ascii_case(&LABEL);
+    LABEL_PLACES.iter().any(|offset| read_at(device, start + offset).is_ok_and(|bytes| is_label(&bytes)))
 }

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Cursor, Read, Seek};
 use std::ops::Range;
 
-use gpt::disk::LogicalBlockSize::Lb512;
+use gpt::disk::LogicalBlockSize::{Lb512, Lb4096};
 use gpt::header::{Header, HeaderBuilder};
 use gpt::mbr::{PartRecord, ProtectiveMBR};
 use gpt::partition::Partition;
 use gpt::partition_types;
 
-use crate::disk::{RootDisk, SECTOR, read_sector};
+use crate::disk::{OpenDisk, SECTOR, read_at};
 use crate::platform::BootEntry;
 
 const ENTRIES: u32 = 128;
@@ -36,8 +36,8 @@ impl Table {
     /// `head` is the start of the image.
     pub fn of_image(head: &[u8]) -> io::Result<Self> {
         let mut head = Cursor::new(head);
-        let (header, partitions) = read_gpt(&mut head, 1)?;
-        let table = Self { mbr: read_sector(&mut head, 0)?, header, partitions };
+        let (header, partitions) = read_gpt(&mut head, 1, SECTOR)?;
+        let table = Self { mbr: read_at(&mut head, 0)?, header, partitions };
         if table.header.last_usable >= table.header.backup_lba {
             return Err(io::Error::other("its usable area runs past the end of the image"));
         }
@@ -56,7 +56,7 @@ impl Table {
 
     /// The bytes of the image that lie between its two tables.
     pub fn data(&self) -> Range<u64> {
-        byte_range(self.header.first_usable.max(FIRST_USABLE), self.header.last_usable)
+        byte_range(self.header.first_usable.max(FIRST_USABLE), self.header.last_usable, SECTOR)
     }
 
     pub fn add_partition(&mut self, name: &str, bytes: Range<u64>) {
@@ -87,7 +87,7 @@ impl Table {
     }
 
     /// Writes both copies, sized to the disk. The MBR goes last: firmware ignores a GPT without it.
-    pub fn write(&self, disk: &mut RootDisk) -> io::Result<()> {
+    pub fn write(&self, disk: &mut OpenDisk) -> io::Result<()> {
         let last_sector = disk.size_bytes / SECTOR - 1;
         let mut builder = HeaderBuilder::new();
         builder.disk_guid(self.header.disk_guid).backup_lba(last_sector).num_parts(ENTRIES);
@@ -105,7 +105,7 @@ impl Table {
         disk.sync()
     }
 
-    fn write_entries(&self, disk: &mut RootDisk, sector: u64) -> io::Result<()> {
+    fn write_entries(&self, disk: &mut OpenDisk, sector: u64) -> io::Result<()> {
         let mut entries = Cursor::new(vec![0; (ENTRIES * ENTRY_BYTES) as usize]);
         for (number, partition) in &self.partitions {
             partition.write_to_device(&mut entries, u64::from(number - 1), 0, Lb512, ENTRY_BYTES)?;
@@ -115,20 +115,20 @@ impl Table {
 }
 
 /// The byte ranges of the partitions in either GPT or the MBR. A table that cannot be read names none.
-pub fn old_partitions(device: &mut (impl Read + Seek), size_bytes: u64) -> Vec<Range<u64>> {
+pub fn old_partitions(device: &mut (impl Read + Seek), size_bytes: u64, sector_bytes: u64) -> Vec<Range<u64>> {
     let mut found = Vec::new();
-    for sector in [1, (size_bytes / SECTOR).saturating_sub(1)] {
-        if let Ok((_, partitions)) = read_gpt(device, sector) {
-            found.extend(partitions.values().map(|part| byte_range(part.first_lba, part.last_lba)));
+    for sector in [1, (size_bytes / sector_bytes.max(1)).saturating_sub(1)] {
+        if let Ok((_, partitions)) = read_gpt(device, sector, sector_bytes) {
+            found.extend(partitions.values().map(|part| byte_range(part.first_lba, part.last_lba, sector_bytes)));
         }
     }
-    if let Ok(mbr) = read_sector(device, 0)
+    if let Ok(mbr) = read_at(device, 0)
         && mbr.ends_with(&MBR_SIGNATURE)
     {
         let records = mbr[MBR_RECORDS].chunks(16).flat_map(PartRecord::from_bytes);
         for record in records.filter(|record| ![0, MBR_PROTECTIVE_TYPE].contains(&record.os_type)) {
-            let start = u64::from(record.lb_start) * SECTOR;
-            found.push(start..start + u64::from(record.lb_size) * SECTOR);
+            let start = u64::from(record.lb_start) * sector_bytes;
+            found.push(start..start + u64::from(record.lb_size) * sector_bytes);
         }
     }
     found.retain(|bytes| bytes.start < bytes.end.min(size_bytes));
@@ -137,18 +137,23 @@ pub fn old_partitions(device: &mut (impl Read + Seek), size_bytes: u64) -> Vec<R
     found
 }
 
-fn read_gpt(device: &mut (impl Read + Seek), sector: u64) -> io::Result<(Header, BTreeMap<u32, Partition>)> {
+fn read_gpt(
+    device: &mut (impl Read + Seek),
+    sector: u64,
+    sector_bytes: u64,
+) -> io::Result<(Header, BTreeMap<u32, Partition>)> {
     // The crate looks for a header only in the second sector.
-    let mut start = Cursor::new([[0; SECTOR as usize], read_sector(device, sector)?].concat());
+    let mut start = Cursor::new([[0; SECTOR as usize], read_at(device, sector * sector_bytes)?].concat());
     let header = gpt::header::read_header_from_arbitrary_device(&mut start, Lb512).map_err(io::Error::other)?;
     if header.part_size != ENTRY_BYTES || header.num_parts > MAX_ENTRIES_READ {
         return Err(io::Error::other("its entries are of an unusual size or number"));
     }
-    let mut partitions = gpt::partition::file_read_partitions(device, &header, Lb512)?;
+    let block_size = if sector_bytes == 4096 { Lb4096 } else { Lb512 };
+    let mut partitions = gpt::partition::file_read_partitions(device, &header, block_size)?;
     partitions.retain(|_, partition| partition.is_used());
     Ok((header, partitions))
 }
 
-fn byte_range(first_sector: u64, last_sector: u64) -> Range<u64> {
-    first_sector.saturating_mul(SECTOR)..last_sector.saturating_add(1).saturating_mul(SECTOR)
+fn byte_range(first_sector: u64, last_sector: u64, sector_bytes: u64) -> Range<u64> {
+    first_sector.saturating_mul(sector_bytes)..last_sector.saturating_add(1).saturating_mul(sector_bytes)
 }

@@ -116,7 +116,10 @@ fn may_hold_a_system(facts: &Facts, snapshot: &Snapshot) -> bool {
         Some(Ending::Complete) | None => true,
     });
     let record_says_so = facts.host().is_some_and(|host| {
-        !matches!(DiskRecord::read(host), Ok(None | Some(DiskRecord { state: DiskState::Erased, .. })))
+        !matches!(
+            DiskRecord::read(host),
+            Ok(None | Some(DiskRecord { state: DiskState::Erased | DiskState::Kept, .. }))
+        )
     });
     outcome_says_so || record_says_so || facts.own_node().is_some()
 }

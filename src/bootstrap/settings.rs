@@ -7,6 +7,7 @@ use machineops_crds::{Failure, ProvisioningFormat, RootDisk, Taint, TaintEffect,
 use machineops_install_protocol::DiskHints;
 use url::Url;
 
+use crate::media::registry;
 use crate::quantity;
 
 pub const FORMAT_UNSUPPORTED: &str = "ProvisioningFormatUnsupported";
@@ -30,8 +31,11 @@ pub fn check_template(template: &Template, for_host: bool) -> Result<(), String>
 }
 
 fn check_image(image: Option<&str>, checksum: Option<&str>) -> Result<(), String> {
+    if let Some(reference) = image.and_then(registry::reference) {
+        return reference.map(drop);
+    }
     let url = image.and_then(|image| Url::parse(image).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("host.image must be an http:// or https:// URL")?;
+    let url = url.ok_or("host.image must be an http://, https:// or oci:// URL")?;
     if !url.username().is_empty() || url.password().is_some() {
         return Err("host.image must hold no user name or password, since it is shown in status".to_owned());
     }

@@ -6,15 +6,17 @@ use kube::{Api, Client, ResourceExt};
 use machineops_crds::{Host, keys};
 use machineops_provider_sdk::reason;
 
-use super::Subject;
 use super::lookup::look_up;
 use super::terminal::{confirm, say};
+use super::{Subject, check};
 use crate::engine::providers::relies_on_pin;
 use crate::engine::{api, conditions};
 use crate::host::BMC_REACHABLE;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Report what this Host's BMC can do for us, and what will not work. It changes nothing
+    Check(check::Arguments),
     /// Let an allocation overwrite this Host's root disk
     Offer(Subject),
     /// Accept the certificate or the hardware that now answers at this Host's address
@@ -22,16 +24,26 @@ pub enum Command {
 }
 
 pub async fn run(client: &Client, command: Command) -> Result<()> {
-    let (Command::Offer(subject) | Command::Trust(subject)) = &command;
+    let (subject, offers) = match command {
+        Command::Check(arguments) => return check::run(client, arguments).await,
+        Command::Offer(subject) => (subject, true),
+        Command::Trust(subject) => (subject, false),
+    };
     let found = look_up(client, &subject.name).await?;
     let host = found.host.as_ref().with_context(|| format!("{} holds no Host", subject.name))?;
     let mut wanted = host.clone();
-    let (consequence, done) = match command {
-        Command::Offer(_) => {
+    let (consequence, done) = match offers {
+        true => {
             offer(&mut wanted);
-            (format!("This lets the root disk of {} be overwritten", found.describe()), "offered")
+            (
+                format!(
+                    "This lets the root disk of {} be overwritten, and others erased if its erase policy says so",
+                    found.describe()
+                ),
+                "offered",
+            )
         }
-        Command::Trust(_) => (trust(&mut wanted)?, "trusted"),
+        false => (trust(&mut wanted)?, "trusted"),
     };
     confirm(subject.force, &subject.name, &consequence)?;
 

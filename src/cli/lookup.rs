@@ -36,7 +36,7 @@ impl Found {
     }
 }
 
-async fn named<K: Kind>(client: &Client, name: &str) -> Result<Option<K>> {
+pub async fn named<K: Kind>(client: &Client, name: &str) -> Result<Option<K>> {
     let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
     Ok(if valid { Api::all(client.clone()).get_opt(name).await? } else { None })
 }

@@ -1,8 +1,10 @@
 //! `kubectl machine`. It only writes objects and watches them: all that touches a host is the operator's work.
 
 mod allocate;
+mod check;
 mod follow;
 mod host;
+mod logs;
 mod lookup;
 mod operate;
 mod progress;
@@ -58,7 +60,7 @@ enum Command {
         #[command(flatten)]
         drain: DrainArguments,
     },
-    /// Drain a Node, erase its root disk, power it off and give the Host back
+    /// Drain a Node, erase it, power it off and give the Host back
     Release {
         #[command(flatten)]
         subject: Subject,
@@ -85,7 +87,9 @@ enum Command {
         /// Only this Machine, Host or allocation
         name: Option<String>,
     },
-    /// Offer or trust a Host
+    /// Show the log of a host's last install or erase
+    Logs(logs::Arguments),
+    /// Check, offer or trust a Host
     #[command(subcommand)]
     Host(host::Command),
 }
@@ -146,6 +150,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Command::PowerOff(operation) => operate::run(&client, OperationKind::HostPowerOff, operation, None).await,
         Command::Reboot(operation) => operate::run(&client, OperationKind::HostHardReboot, operation, None).await,
         Command::Status { name } => status::run(&client, name.as_deref()).await,
+        Command::Logs(logs) => logs::run(&client, logs).await,
         Command::Host(command) => host::run(&client, command).await,
     }
 }

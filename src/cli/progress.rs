@@ -45,7 +45,7 @@ impl Progress {
             self.show_ended(step);
         }
         if let Some(step) = target.current() {
-            let install = target.install.as_ref().filter(|_| step.name == Step::WriteImage);
+            let install = target.install.as_ref().filter(|_| matches!(step.name, Step::WriteImage | Step::EraseDisk));
             let bytes = install.and_then(|install| {
                 Some((install.done_bytes?.try_into().ok()?, install.total_bytes?.try_into().ok()?))
             });

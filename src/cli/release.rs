@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Drain, Failure, Host, Ledger, Lifecycle, MachineAllocation, Quarantine, Record, ReleaseRequest, Snapshot, UidRef,
+    Drain, Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, MachineAllocation, Quarantine, Record,
+    ReleaseRequest, Snapshot, UidRef,
 };
 
 use super::follow::{self, Watch};
@@ -13,6 +14,7 @@ use super::lookup::{Found, look_up};
 use super::terminal::{confirm, say};
 use super::{Subject, person, spare, until_interrupted};
 use crate::engine::{api, conditions};
+use crate::operation::HostSetup;
 
 /// Those that a new try ends.
 pub const RETRIED_HOLDS: [&str; 3] = ["ReleaseFailed", "ReleaseRestored", "ProviderConflict"];
@@ -40,7 +42,7 @@ pub async fn run(
     }
     ensure!(quarantine.is_none() || !found.is_instance(), "only a Host can be quarantined: leave out --quarantine");
     let request = ReleaseRequest { drain, quarantine, ..ReleaseRequest::default() };
-    confirm(subject.force, &subject.name, &format!("This {}", consequence(&found, &request)))?;
+    confirm(subject.force, &subject.name, &format!("This {}", consequence(client, &found, &request).await?))?;
     let earlier = permit(client, allocation, &request).await?;
     until_interrupted(follow_to_the_end(client, &found, allocation, earlier)).await
 }
@@ -65,19 +67,30 @@ pub fn allocation_of<'a>(found: &'a Found, name: &str) -> Result<&'a MachineAllo
 }
 
 /// What a release does, to follow the word "This".
-pub fn consequence(found: &Found, request: &ReleaseRequest) -> String {
+pub async fn consequence(client: &Client, found: &Found, request: &ReleaseRequest) -> Result<String> {
     let what = found.describe();
-    match &request.quarantine {
-        _ if found.is_instance() => format!("drains and deletes {what}. All on it is lost"),
-        _ if found.host.is_none() => "withdraws the allocation".to_owned(),
-        None => format!("drains, erases and powers off {what}. All on its root disk is lost"),
+    let host = match &found.host {
+        Some(host) => host,
+        None if found.is_instance() => return Ok(format!("drains and deletes {what}. All on it is lost")),
+        None => return Ok("withdraws the allocation".to_owned()),
+    };
+    Ok(match &request.quarantine {
+        None => match HostSetup::read(client, host, found.allocation.as_ref()).await?.erase {
+            Erase { policy: Some(ErasePolicy::None), .. } => {
+                format!("drains and powers off {what}, and erases nothing")
+            }
+            Erase { disks: Some(EraseScope::All), .. } => {
+                format!("drains, erases and powers off {what}. All on EVERY ONE of its disks is lost")
+            }
+            _ => format!("drains, erases and powers off {what}. All on its root disk is lost"),
+        },
         Some(Quarantine { assumed_off_by: None }) => {
             format!("powers off and quarantines {what}, and deletes the pods that cannot be drained")
         }
         Some(Quarantine { assumed_off_by: Some(_) }) => format!(
             "quarantines {what} and deletes its pods, on your word that it is off. If it is not, its volumes may be corrupted"
         ),
-    }
+    })
 }
 
 /// Returns the operation of an earlier try that failed, whose failure is not this command's.

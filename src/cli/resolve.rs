@@ -43,7 +43,7 @@ pub async fn run(client: &Client, Arguments { subject, retry, abandon }: Argumen
     ensure!(has_failed, "no release of {} has failed: {cause}", subject.name);
     let mut request = ReleaseRequest::read(allocation)?.unwrap_or_default();
     request.retry = request.retry.saturating_add(1);
-    confirm(subject.force, &subject.name, &format!("This {}", release::consequence(&found, &request)))?;
+    confirm(subject.force, &subject.name, &format!("This {}", release::consequence(client, &found, &request).await?))?;
     let note = format!("{} tried the release again, after {cause}", person(client).await?);
     record(client, allocation, "ReleaseRetried", &note).await?;
     let earlier = release::permit(client, allocation, &request).await?;

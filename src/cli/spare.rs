@@ -35,7 +35,7 @@ pub async fn run(client: &Client, subject: Subject, assume_off: bool, drain: Opt
     confirm(
         subject.force,
         name,
-        &format!("This installs another Host, and {}", release::consequence(&found, &request)),
+        &format!("This installs another Host, and {}", release::consequence(client, &found, &request).await?),
     )?;
 
     let earlier = release::permit(client, allocation, &request).await?;

@@ -2,22 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use anyhow::Result;
-use machineops_install_protocol::image;
+use machineops_install_protocol::{ImageSource, image};
 use machineops_provider_sdk::ProviderError;
-use reqwest::header::{CONTENT_LENGTH, ETAG, HeaderValue, LAST_MODIFIED};
-use reqwest::{Certificate, Client, Response};
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, ETAG, HeaderValue, LAST_MODIFIED};
+use reqwest::{Response, StatusCode};
+use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
+use super::image_source::{self, unreachable};
 use crate::engine::locks::{Locks, lock};
 
-/// More than a zstd block, which must be whole before any of it can be decoded.
-const HEAD_BYTES: usize = 1 << 20;
-
+#[derive(Default)]
 pub struct ImageChecks {
-    http: Client,
     /// By checksum and URL.
     verified: Mutex<HashMap<String, Verified>>,
     under_way: Locks,
@@ -31,25 +29,24 @@ struct Verified {
 
 impl ImageChecks {
     pub fn new() -> Result<Self> {
-        // The installer has only the public roots, so a certificate that just this machine trusts must not pass.
-        let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|root| Certificate::from_der(root));
-        let http = Client::builder()
-            .tls_certs_only(roots.collect::<Result<Vec<_>, _>>()?)
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_secs(60));
-        Ok(Self { http: http.build()?, verified: Mutex::default(), under_way: Locks::default() })
+        Ok(Self::default())
     }
 
     /// Returns the size of the disk in the image. The file is downloaded once, and again only if its server says that
     /// it has changed.
-    pub async fn verify(&self, url: &str, checksum: &str) -> Result<u64, ProviderError> {
+    pub async fn verify(&self, source: &ImageSource) -> Result<u64, ProviderError> {
+        let ImageSource { url, checksum, .. } = source;
         let key = format!("{checksum} {url}");
         let _alone = self.under_way.acquire(&key).await;
-        let response = self.http.get(url).send().await.map_err(|error| unreachable(url, error))?;
+        let mut request = image_source::client(source)?.get(url);
+        if let Some(authorization) = &source.authorization {
+            request = request.header(AUTHORIZATION, authorization.expose_secret());
+        }
+        let response = request.send().await.map_err(|error| unreachable(url, error))?;
         let status = response.status();
         if !status.is_success() {
             let message = format!("the image {url} cannot be fetched: its server answered {status}");
-            return Err(match status.is_server_error() {
+            return Err(match status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
                 true => ProviderError::retry("ImageUnreachable", message),
                 false => ProviderError::give_up("ImageNotFound", format!("{message}. Correct host.image")),
             });
@@ -68,7 +65,7 @@ async fn read(url: &str, checksum: &str, mut response: Response) -> Result<u64, 
     let (mut hash, mut head) = (Sha256::new(), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(url, error))? {
         hash.update(&chunk);
-        if head.len() < HEAD_BYTES {
+        if head.len() < image::INSPECTED_BYTES {
             head.extend_from_slice(&chunk);
         }
     }
@@ -80,10 +77,6 @@ async fn read(url: &str, checksum: &str, mut response: Response) -> Result<u64, 
     }
     let unsupported =
         |error| ProviderError::give_up("ImageUnsupported", format!("{url}: {:#}", anyhow::Error::new(error)));
-    image::open(&head[..]).map(|image| image.disk_bytes).map_err(unsupported)
-}
-
-fn unreachable(url: &str, error: reqwest::Error) -> ProviderError {
-    let cause = anyhow::Error::new(error);
-    ProviderError::retry("ImageUnreachable", format!("the image {url} cannot be fetched: {}", cause.root_cause()))
+    let inspected = tokio::task::spawn_blocking(move || image::inspect(&head)).await;
+    inspected.map_err(|error| ProviderError::retry("ImageUnsupported", error.to_string()))?.map_err(unsupported)
 }

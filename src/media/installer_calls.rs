@@ -2,8 +2,11 @@
 //! machine write a disk.
 
 use k8s_openapi::jiff::Timestamp;
-use machineops_crds::{ChosenDisk, Failure, InstallStatus, MachineOperation, Step, TargetStatus};
-use machineops_install_protocol::{DiskIdentity, Event, MachineIdentity};
+use machineops_crds::{
+    ChosenDisk, Failure, InstallLog, InstallStatus, MachineOperation, Step, Survey, SurveyedDisk, SurveyedNic,
+    TargetStatus,
+};
+use machineops_install_protocol::{self as protocol, DiskIdentity, Event, Log, MachineIdentity, Report};
 use machineops_provider_sdk::HardwareIdentity;
 
 use crate::engine::api::is_deleting;
@@ -45,6 +48,7 @@ pub fn redeem(
             total_bytes: None,
             done: false,
             failure: None,
+            log: InstallLog::default(),
         }),
     }
 }
@@ -52,7 +56,7 @@ pub fn redeem(
 pub fn report(
     operation: &MachineOperation,
     boot_digest: &str,
-    event: &Event,
+    Report { event, log, .. }: &Report,
     now: Timestamp,
 ) -> Result<InstallStatus, String> {
     let install = operation.target().and_then(|target| target.install.as_ref());
@@ -66,6 +70,8 @@ pub fn report(
     }
     open_target(operation)?;
     install.last_report_at = seconds(now);
+    let Log { dropped, lines } = log.within_limits();
+    install.log = InstallLog { dropped: dropped.into(), lines };
     match event {
         Event::DiskChosen(disk) => {
             let disk = store_disk(disk);
@@ -73,6 +79,7 @@ pub fn report(
                 return Err("this job has already chosen another disk".to_owned());
             }
         }
+        Event::Progress { total_bytes: 0, .. } => {}
         Event::Progress { done_bytes, total_bytes } => {
             (install.done_bytes, install.total_bytes) =
                 (i64::try_from(*done_bytes).ok(), i64::try_from(*total_bytes).ok());
@@ -86,6 +93,23 @@ pub fn report(
         }
     }
     Ok(install)
+}
+
+pub fn store_survey(survey: &protocol::Survey) -> Survey {
+    let disk = |disk: &protocol::Disk| SurveyedDisk {
+        name: disk.name.clone(),
+        identity: store_disk(&disk.identity),
+        sector_bytes: i64::try_from(disk.sector_bytes).unwrap_or(i64::MAX),
+        rotational: disk.rotational,
+        removable: disk.removable,
+        read_only: disk.read_only,
+    };
+    let nic = |nic: &protocol::Nic| SurveyedNic {
+        mac: nic.mac.to_string(),
+        driver: nic.driver.clone(),
+        has_link: nic.has_link,
+    };
+    Survey { disks: survey.disks.iter().map(disk).collect(), nics: survey.nics.iter().map(nic).collect() }
 }
 
 fn store_disk(disk: &DiskIdentity) -> ChosenDisk {

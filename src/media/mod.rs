@@ -1,8 +1,13 @@
 //! The operator's side of an install: the boot image, the installer's reports, and the check of the OS image.
 
 mod boot_image;
+mod fetches;
 mod image_check;
+pub mod image_source;
 mod installer_calls;
+pub mod network;
+mod order;
+pub mod registry;
 mod report_server;
 mod server;
 
@@ -19,6 +24,7 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use self::boot_image::BaseImage;
+use self::fetches::Fetches;
 pub use self::image_check::ImageChecks;
 pub use self::installer_calls::load_disk;
 use crate::engine::Context;
@@ -30,6 +36,7 @@ pub struct Installer {
     base: Arc<BaseImage>,
     media_url: Url,
     report_url: Url,
+    fetches: Fetches,
 }
 
 impl Installer {
@@ -45,6 +52,7 @@ impl Installer {
                 .context("--installer needs --media-bind-address, and --media-url: where BMCs reach it")?,
             report_url: report_url
                 .context("--installer needs --report-bind-address, and --report-url: where hosts reach it")?,
+            fetches: Fetches::default(),
         }))
     }
 
@@ -54,13 +62,14 @@ impl Installer {
         format!("{base}/{}{}.iso", server::public_part(operation_uid), proof.expose_secret()).into()
     }
 
-    fn job(&self, key: &SharedKey, operation: &MachineOperation) -> Job {
-        Job {
+    fn job(&self, key: &SharedKey, operation: &MachineOperation) -> Option<Job> {
+        Some(Job {
+            network: operation.target()?.input.network.as_ref().map(network::parse).transpose().ok()?,
             operation: operation.name_any(),
             ticket: key.proof(Purpose::Ticket, &operation.uid().unwrap_or_default()),
             report_url: self.report_url.as_str().trim_end_matches('/').to_owned(),
             report_ca: key.ca_certificate.clone(),
-        }
+        })
     }
 }
 

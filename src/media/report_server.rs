@@ -12,20 +12,18 @@ use axum::routing::post;
 use axum::{Json, Router};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{ChosenDisk, DiskRecord, DiskState, Host, MachineOperation, Record, TargetStatus};
-use machineops_install_protocol::{
-    Caller, Event, Install, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report, Task,
-};
+use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, TargetStatus};
+use machineops_install_protocol::{Caller, Event, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report};
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
-use super::installer_calls;
-use crate::bootstrap::{self, settings};
+use super::{installer_calls, order};
 use crate::engine::key::Purpose;
 use crate::engine::{Context, api, conditions};
 use crate::operation::safety;
 
-const MAX_BODY_BYTES: usize = 64 * 1024;
+/// Room for the survey of a host with several hundred disks.
+const MAX_BODY_BYTES: usize = 256 * 1024;
 const CONFLICT_TRIES: usize = 5;
 
 pub fn routes() -> Router<Arc<Context>> {
@@ -114,37 +112,24 @@ async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
     let accepted = erasable_host(ctx, &operation, target)
         .await?
         .and_then(|host| Ok((host, installer_calls::redeem(target, &boot, &call.machine, Timestamp::now())?)));
-    let (host, install) = match accepted {
+    let (host, mut install) = match accepted {
         Ok(accepted) => accepted,
         Err(why) => {
             store(ctx, &operation, |target| target.refused_boot = conditions::message(&why)).await?;
             return Err(Denial::Refused(why));
         }
     };
-    let task = match (&target.input.host_image, &target.input.host_image_checksum) {
-        _ if !operation.spec.operation_kind.installs() => Task::Erase,
-        (Some(image_url), Some(checksum)) => {
-            let bootstrap::Seed { user_data, meta_data } = bootstrap::seed_for(ctx, &operation).await?;
-            Task::Install(Install {
-                image_url: image_url.clone(),
-                image_checksum: checksum.to_lowercase(),
-                user_data,
-                meta_data,
-            })
-        }
-        _ => return Err(Denial::Refused("this job has no image".to_owned())),
-    };
-    let recorded_disk = ChosenDisk::read(&host)?.map(installer_calls::load_disk);
-    // An erase is for the disk that was written, whatever the hints have been changed to since.
-    let hints = target.input.root_disk.as_ref().filter(|_| matches!(task, Task::Install(_)) || recorded_disk.is_none());
-    let hints = settings::disk_hints(hints).map_err(Denial::Refused)?;
+    let order = api::split(order::compose(ctx, &operation, &target.input, &host).await)?;
+    let survey = Some(installer_calls::store_survey(&call.survey));
+    api::update_status(&ctx.api(), &host, HostStatus { survey, ..host.status.clone().unwrap_or_default() }).await?;
+    install.failure = order.as_ref().err().cloned();
     store(ctx, &operation, |target| target.install = Some(install)).await?;
-    Ok(Json(Order { task, hints, recorded_disk }).into_response())
+    Ok(Json(order.map_err(|failure| Denial::Refused(failure.message))?).into_response())
 }
 
 async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
     let (operation, boot) = authenticate(ctx, &call.caller).await?;
-    let install = installer_calls::report(&operation, &boot, &call.event, Timestamp::now()).map_err(Denial::Refused)?;
+    let install = installer_calls::report(&operation, &boot, &call, Timestamp::now()).map_err(Denial::Refused)?;
     let installs = operation.spec.operation_kind.installs();
     let disk_state = match call.event {
         Event::DiskChosen(_) => Some(if installs { DiskState::Written } else { DiskState::Erasing }),

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use axum::Router;
 use axum::body::Body;
@@ -30,7 +31,7 @@ pub fn routes() -> Router<Arc<Context>> {
 }
 
 async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, headers: HeaderMap) -> Response {
-    let Some((base, job)) = find(&ctx, &file) else { return StatusCode::NOT_FOUND.into_response() };
+    let Some((base, job, served)) = find(&ctx, &file) else { return StatusCode::NOT_FOUND.into_response() };
     let size = base.size;
     let (status, range) = match headers.get(header::RANGE).map(|asked| parse_range(asked.to_str().ok()?, size)) {
         None => (StatusCode::OK, 0..size),
@@ -48,11 +49,11 @@ async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, h
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
         (header::CACHE_CONTROL, "no-store".to_owned()),
     ];
-    (status, headers, content_range, body(base, job.into(), range)).into_response()
+    (status, headers, content_range, body(base, job.into(), range, served)).into_response()
 }
 
 /// An address works while its operation is not finished.
-fn find(ctx: &Context, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>)> {
+fn find(ctx: &Arc<Context>, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>, Arc<AtomicU64>)> {
     let (installer, key) = (ctx.installer().ok()?, ctx.key().ok()?);
     let (public, proof) = file.strip_suffix(".iso")?.split_at_checked(PUBLIC_CHARS)?;
     let is_named = |operation: &MachineOperation| {
@@ -60,7 +61,8 @@ fn find(ctx: &Context, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>)> {
         public_part(uid) == public && !operation.is_finished() && key.accepts(Purpose::Media, uid, proof)
     };
     let operation = ctx.cache.operations.filter(is_named).pop()?;
-    Some((installer.base.clone(), installer.job(key, &operation).to_slot().ok()?))
+    let job = installer.job(key, &operation)?.to_slot().ok()?;
+    Some((installer.base.clone(), job, installer.fetches.counter(ctx, &operation)))
 }
 
 fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
@@ -70,11 +72,13 @@ fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
     }
 }
 
-fn body(base: Arc<BaseImage>, job: Arc<[u8]>, range: Range<u64>) -> Body {
+fn body(base: Arc<BaseImage>, job: Arc<[u8]>, range: Range<u64>, served: Arc<AtomicU64>) -> Body {
     let end = range.end;
     Body::from_stream(stream::iter(range.step_by(CHUNK_BYTES as usize)).then(move |start| {
         let (base, job) = (base.clone(), job.clone());
-        let read = tokio::task::spawn_blocking(move || base.read(start..end.min(start + CHUNK_BYTES), &job));
+        let end = end.min(start + CHUNK_BYTES);
+        served.fetch_add(end - start, Ordering::Relaxed);
+        let read = tokio::task::spawn_blocking(move || base.read(start..end, &job));
         async { read.await.map_err(io::Error::other)? }
     }))
 }

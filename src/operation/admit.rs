@@ -69,7 +69,8 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
     if operation.spec.allocation_ref.is_some() && !ledger::is_in_ledger(operation, subject)? {
         return Ok(Admission::Wait("waiting for its allocation to record it".to_owned()));
     }
-    let steps = plan::steps(&operation.spec, &facts.providers).ok_or_else(|| {
+    let policy = facts.sources.host_setup.as_ref().ok().and_then(|setup| setup.erase.policy).unwrap_or_default();
+    let steps = plan::steps(&operation.spec, policy, &facts.providers).ok_or_else(|| {
         Failure::new("UnsupportedOperation", format!("no provider of {} can do {kind:?}", subject.describe()))
     })?;
     facts.sources.provider_object.as_ref().map_err(Failure::clone)?;
@@ -145,7 +146,7 @@ fn check_subject(operation: &MachineOperation, subject: &Subject) -> Result<(), 
     }
     match spec.operation_kind {
         _ if !subject.is_retired() => Ok(()),
-        OperationKind::HostRelease => Ok(()),
+        OperationKind::HostRelease | OperationKind::HostCheck => Ok(()),
         OperationKind::HostAllocate => Err(Failure::new("AllocationFenced", "its allocation is over")),
         _ => Err(Failure::new(
             "MachineFenced",

@@ -2,12 +2,15 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::jiff::Timestamp;
 use kube::{Api, ResourceExt};
-use machineops_crds::{Host, HostStatus, Machine, MachineOperation, TargetStatus};
+use machineops_crds::{
+    DiskRecord, DiskState, ErasePolicy, Host, HostStatus, Machine, MachineOperation, Record, Step, TargetStatus,
+};
 
 use super::{Outcome, drain, plan};
 use crate::bootstrap::token;
-use crate::engine::{Context, api};
+use crate::engine::{Context, api, conditions};
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
@@ -57,14 +60,35 @@ pub async fn apply(ctx: &Context, operation: &MachineOperation, effect: Effect) 
     Ok(None)
 }
 
-/// Before the operation ends, so that the Host controller never takes our power-on for someone else's.
-pub async fn note_power(ctx: &Context, target: &TargetStatus) -> Result<()> {
-    let Some((power, name)) = plan::power_left(target).zip(target.host_ref.as_ref()) else { return Ok(()) };
+/// Before the operation ends, so that the Host controller never takes our power-on for someone else's, and never
+/// offers a disk that was not erased as its policy says.
+pub async fn note_on_host(
+    ctx: &Context,
+    operation: &MachineOperation,
+    target: &TargetStatus,
+    now: Timestamp,
+) -> Result<()> {
+    let (power, disk) = (plan::power_left(target), disk_left(target));
+    let Some(name) = target.host_ref.as_ref().filter(|_| power.is_some() || disk.is_some()) else { return Ok(()) };
     let host = ctx.api::<Host>().get_opt(name).await?;
-    if let Some(host) = host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid)) {
-        let status =
-            HostStatus { power_state: power, last_power_state: Some(power), ..host.status.clone().unwrap_or_default() };
-        api::update_status(&ctx.api(), &host, status).await?;
+    let Some(mut host) = host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid)) else {
+        return Ok(());
+    };
+    if let Some(state) = disk.filter(|_| host.claim_id() == target.input.allocation_id.as_deref()) {
+        let record = DiskRecord { state, operation: operation.name_any(), at: conditions::seconds(now) };
+        host = api::update(&ctx.api(), &host, &api::edited(&host, |host| record.write(host))).await?;
     }
-    Ok(())
+    let Some(power) = power else { return Ok(()) };
+    let status =
+        HostStatus { power_state: power, last_power_state: Some(power), ..host.status.clone().unwrap_or_default() };
+    api::update_status(&ctx.api(), &host, status).await.map(drop)
+}
+
+/// Where no report of an installer has said so.
+fn disk_left(target: &TargetStatus) -> Option<DiskState> {
+    if target.has_started(Step::EraseDisk) && target.install.as_ref().is_none_or(|install| !install.done) {
+        return Some(DiskState::Erasing);
+    }
+    let keeps = target.input.erase.is_some_and(|erase| erase.policy == Some(ErasePolicy::None));
+    (keeps && target.failure.is_none()).then_some(DiskState::Kept)
 }

@@ -2,8 +2,8 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    Authority, BootstrapInput, Failure, Host, Identity, Input, InstanceInput, InstanceReport, Isolation, Machine,
-    NodeInput, Record, Snapshot, Taint, keys,
+    Authority, BootstrapInput, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport, Isolation,
+    Machine, NodeInput, OperationKind, Record, Snapshot, Taint, keys,
 };
 
 use super::admit::Facts;
@@ -28,7 +28,8 @@ pub fn input(facts: &Facts) -> Result<Input, Failure> {
     if let Some(host) = &subject.host {
         input.identity = Identity::read(host)?.unwrap_or_default();
         if spec.operation_kind.changes_node() && spec.quarantine.is_none() {
-            freeze_disk(host, snapshot.as_ref().ok_or_else(ledger::not_allocated)?, &mut input)?;
+            snapshot.as_ref().ok_or_else(ledger::not_allocated)?;
+            freeze_setup(facts, host, &mut input)?;
         }
     }
     if spec.operation_kind.changes_node() {
@@ -69,15 +70,14 @@ pub fn input(facts: &Facts) -> Result<Input, Failure> {
     Ok(input)
 }
 
-fn freeze_disk(host: &Host, snapshot: &Snapshot, input: &mut Input) -> Result<(), Failure> {
-    if host.spec.network.is_some() {
-        return Err(invalid(format!(
-            "Host {} sets spec.network, but only DHCP is supported: remove it",
-            host.name_any()
-        )));
+fn freeze_setup(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), Failure> {
+    let setup = facts.sources.host_setup.clone()?;
+    input.erase = Some(setup.erase).filter(|_| facts.operation.spec.operation_kind == OperationKind::HostRelease);
+    if input.erase.is_none_or(|erase| erase.policy != Some(ErasePolicy::None)) {
+        setup.check_root_disk().and_then(|()| setup.check_network(host)).map_err(invalid)?;
+        (input.root_disk, input.network) = (setup.root_disk, setup.network);
     }
-    input.root_disk = host.spec.root_disk.clone().or(snapshot.root_disk.clone());
-    settings::disk_hints(input.root_disk.as_ref()).map(drop).map_err(invalid)
+    Ok(())
 }
 
 fn freeze_install(
@@ -130,6 +130,7 @@ fn freeze_install(
     input.host_image = template.host.image.filter(|image| !image.is_empty());
     (input.host_image_checksum, input.provisioning_format) =
         (template.host.image_checksum, template.host.provisioning_format);
+    input.image_pull_secret_ref = template.host.image_pull_secret_ref;
     (input.configuration, input.class_revision) = (install.configuration, install.class_revision);
     Ok(())
 }

@@ -10,6 +10,7 @@ mod drain;
 mod effect;
 mod freeze;
 mod gather;
+mod host_setup;
 mod ledger;
 mod node_state;
 mod plan;
@@ -28,10 +29,11 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use kube::runtime::events::EventType;
-use machineops_crds::{MachineOperation, MachineOperationStatus, OperationPhase, TargetStatus, keys};
+use machineops_crds::{Finding, MachineOperation, MachineOperationStatus, OperationPhase, TargetStatus, keys};
 use machineops_provider_sdk::{Progress, ProviderError};
 
 use self::admit::Admission;
+pub use self::host_setup::HostSetup;
 pub use self::plan::title;
 use self::run::Then;
 use self::subject::Subject;
@@ -54,6 +56,7 @@ pub enum Outcome {
         expires_at: Time,
     },
     TokenRevoked,
+    Findings(Vec<Finding>),
 }
 
 pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Result<Action> {
@@ -125,7 +128,7 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
         target = wanted;
         let Some(then) = then else { continue };
         if then == Then::Finish {
-            effect::note_power(ctx, &target).await?;
+            effect::note_on_host(ctx, &operation, &target, now).await?;
         }
         // Record, then act. If this write conflicts, the pass ends here and nothing is done.
         let status = status::of_target(&operation, target.clone(), &ctx.options.timing, now);

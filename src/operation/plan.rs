@@ -1,7 +1,9 @@
 //! The steps of each kind of operation, and of the clean-up after a failure.
 
 use machineops_crds::Step::*;
-use machineops_crds::{MachineOperationSpec, OperationKind, PowerState, Stage, Step, StepStatus, TargetStatus};
+use machineops_crds::{
+    ErasePolicy, MachineOperationSpec, OperationKind, PowerState, Stage, Step, StepStatus, TargetStatus,
+};
 use machineops_provider_sdk::{Action, ConnectionKind, Description};
 
 /// The installer never reboots by itself. It is stopped and its media removed first, so it cannot be booted twice.
@@ -12,11 +14,15 @@ const JOIN: [Step; 3] = [PowerOn, JoinNode, RevokeToken];
 const REMOVE_NODE: [Step; 3] = [Drain, PowerOff, DeleteNode];
 
 /// Each step goes to the first provider that declares its action. `None` if a step has none.
-pub fn steps(spec: &MachineOperationSpec, providers: &[&Description]) -> Option<Vec<StepStatus>> {
+pub fn steps(spec: &MachineOperationSpec, erase: ErasePolicy, providers: &[&Description]) -> Option<Vec<StepStatus>> {
     let able = |action| providers.iter().find(|provider| provider.actions.contains(&action));
     let if_able = |step: &'static [Step]| if action(step[0]).and_then(able).is_some() { step } else { &[] };
     let in_cloud = providers.iter().any(|provider| provider.connection == ConnectionKind::Instance);
+    let mounts = spec.parameters.get(MachineOperationSpec::MOUNT).is_some_and(|it| it.eq_ignore_ascii_case("true"));
     let parts: &[&[Step]] = match (spec.operation_kind, &spec.quarantine) {
+        (OperationKind::HostCheck, _) if in_cloud || providers.is_empty() => return None,
+        (OperationKind::HostCheck, _) if mounts => &[&[MountMedia, AwaitFetch, UnmountMedia]],
+        (OperationKind::HostCheck, _) => &[],
         (OperationKind::HostPowerOn, _) => &[&[PowerOn]],
         (OperationKind::HostPowerOff, _) => &[&[PowerOff]],
         (OperationKind::HostHardReboot, _) if able(Action::Reboot).is_some() => &[&[Reboot]],
@@ -32,6 +38,7 @@ pub fn steps(spec: &MachineOperationSpec, providers: &[&Description]) -> Option<
         (OperationKind::HostRelease, _) if in_cloud => &[&[Drain, DeleteInstance, DeleteNode]],
         (OperationKind::HostAllocate, _) => &[&[PowerOff], &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
         (OperationKind::HostReplace, _) => &[&REMOVE_NODE, &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
+        (OperationKind::HostRelease, None) if erase == ErasePolicy::None => &[&REMOVE_NODE],
         (OperationKind::HostRelease, None) => &[&REMOVE_NODE, &RUN_INSTALLER, &[EraseDisk], &LEAVE_INSTALLER],
         (OperationKind::HostRelease, Some(quarantine)) => match quarantine.assumed_off_by {
             Some(_) => &[&[AssumeOff, FreeVolumes, DeleteNode]],
@@ -43,7 +50,8 @@ pub fn steps(spec: &MachineOperationSpec, providers: &[&Description]) -> Option<
         Some(action) => Some(planned(name, Some(able(action)?.name.clone()))),
         None => Some(planned(name, None)),
     };
-    [Preflight].into_iter().chain(parts.concat()).map(assign).collect()
+    let first = if spec.operation_kind == OperationKind::HostCheck { CheckHost } else { Preflight };
+    [first].into_iter().chain(parts.concat()).map(assign).collect()
 }
 
 fn planned(name: Step, provider: Option<String>) -> StepStatus {
@@ -86,6 +94,7 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
     let needed = [
         (StopInstaller, since_attached(&[StopInstaller, ResetHost])),
         (DetachInstaller, since_attached(&[DetachInstaller])),
+        (UnmountMedia, target.has_started(MountMedia) && !target.has_started(UnmountMedia)),
         // With the out-of-service taint, the Node must not come back.
         (DeleteNode, target.has_started(FreeVolumes) && !target.has_started(DeleteNode)),
         (RevokeToken, disturbed && target.plans(RevokeToken)),
@@ -100,13 +109,15 @@ pub fn action(step: Step) -> Option<Action> {
         PowerOn | BootInstaller => Some(Action::PowerOn),
         AttachInstaller => Some(Action::AttachInstaller),
         DetachInstaller => Some(Action::DetachInstaller),
+        MountMedia => Some(Action::MountMedia),
+        UnmountMedia => Some(Action::UnmountMedia),
         Reboot => Some(Action::Reboot),
         CreateInstance => Some(Action::Allocate),
         RebuildInstance => Some(Action::Replace),
         CleanUpInstance => Some(Action::CleanUp),
         DeleteInstance => Some(Action::Release),
-        Preflight | Drain | AssumeOff | FreeVolumes | DeleteNode | WriteImage | EraseDisk | RecordInstance
-        | JoinNode | RevokeToken | Uncordon => None,
+        Preflight | CheckHost | AwaitFetch | Drain | AssumeOff | FreeVolumes | DeleteNode | WriteImage | EraseDisk
+        | RecordInstance | JoinNode | RevokeToken | Uncordon => None,
     }
 }
 
@@ -126,7 +137,8 @@ pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
 /// The coarser view of `status.targets[].stage`.
 pub fn stage(target: &TargetStatus) -> Option<Stage> {
     Some(match (target.current()?.name, target.provider_operation.is_some()) {
-        (Preflight, _) => Stage::Preflight,
+        (Preflight | CheckHost, _) => Stage::Preflight,
+        (MountMedia | AwaitFetch | UnmountMedia, _) => Stage::WaitingProviderOperation,
         (Drain, _) => Stage::Draining,
         (PowerOff | StopInstaller | ResetHost, false) => Stage::PoweringOff,
         (PowerOff | StopInstaller | ResetHost, true) | (AssumeOff, _) => Stage::WaitingOff,
@@ -145,6 +157,10 @@ pub fn stage(target: &TargetStatus) -> Option<Stage> {
 pub fn title(step: Step) -> &'static str {
     match step {
         Preflight => "Preflight",
+        CheckHost => "Examine the host",
+        MountMedia => "Mount our media",
+        AwaitFetch => "See the BMC fetch it",
+        UnmountMedia => "Eject our media",
         Drain => "Drain the Node",
         PowerOff => "Power off",
         AssumeOff => "Assume that it is off",

@@ -10,6 +10,7 @@ use machineops_crds::{
     ProviderObject, ProviderObjectRef, Recipe, Record, Site, SiteAccess, Snapshot, Template, VersionRef,
 };
 
+use super::HostSetup;
 use super::subject::Subject;
 use crate::bootstrap::recipe;
 use crate::credential::{self, Credential};
@@ -19,6 +20,7 @@ use crate::{class, configuration};
 /// A fault in one of these counts only once the operation's turn has come.
 pub struct Sources {
     pub install: Result<Option<Install>, Failure>,
+    pub host_setup: Result<HostSetup, Failure>,
     pub provider_object: Result<Option<ProviderObject>, Failure>,
     pub authority: Result<Option<Authority>, Failure>,
 }
@@ -36,7 +38,15 @@ pub struct Install {
 }
 
 pub async fn read(ctx: &Context, operation: &MachineOperation, subject: &Subject) -> Result<Sources> {
-    let mut sources = Sources { install: Ok(None), provider_object: Ok(None), authority: Ok(None) };
+    let mut sources = Sources {
+        install: Ok(None),
+        host_setup: Ok(HostSetup::default()),
+        provider_object: Ok(None),
+        authority: Ok(None),
+    };
+    if let Some(host) = subject.host.as_ref().filter(|_| operation.spec.operation_kind.changes_node()) {
+        sources.host_setup = api::split(HostSetup::read(&ctx.home, host, subject.allocation.as_ref()).await)?;
+    }
     let Some(machine) = &subject.machine else { return Ok(sources) };
     if operation.spec.operation_kind.installs() {
         sources.install = api::split(install(ctx, operation, subject, machine).await)?.map(Some);

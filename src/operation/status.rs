@@ -127,6 +127,7 @@ fn target_conditions(
 fn aftermath(target: &TargetStatus) -> &'static str {
     let disk_touched = target.install.as_ref().is_some_and(|install| install.disk.is_some());
     match plan::power_left(target) {
+        _ if target.plans(Step::CheckHost) => "",
         _ if !target.is_host_touched() && target.plans(Step::CreateInstance) => ". Nothing was created",
         _ if !target.is_host_touched() => ". The host was not touched",
         _ if target.has_started(Step::RebuildInstance) || target.has_started(Step::DeleteInstance) => "",

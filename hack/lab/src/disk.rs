@@ -26,6 +26,10 @@ pub(crate) fn has_partition_table(path: &Path) -> io::Result<bool> {
 
 /// The user data of a disk that would boot. The error says why it would not.
 pub(crate) fn bootable_user_data(path: &Path) -> anyhow::Result<SecretString> {
+    Ok(String::from_utf8(from_seed(path, "user-data")?).context("user-data is not UTF-8")?.into())
+}
+
+pub(crate) fn from_seed(path: &Path, name: &str) -> anyhow::Result<Vec<u8>> {
     let disk = File::open(path)?;
     let mbr = read_sector(&disk, 0)?;
     let is_protective = mbr[MBR_ENTRIES].chunks(16).any(|entry| entry[4] == PROTECTIVE_TYPE);
@@ -45,7 +49,7 @@ pub(crate) fn bootable_user_data(path: &Path) -> anyhow::Result<SecretString> {
     let seed = volumes().find(|(_, volume)| matches!(volume.label().as_deref(), Some("CIDATA" | "cidata")));
     let (_, seed) = seed.context("no CIDATA seed")?;
     seed.require("meta-data")?;
-    Ok(String::from_utf8(seed.read("user-data")?).context("user-data is not UTF-8")?.into())
+    seed.read(name)
 }
 
 fn read_sector(disk: &File, sector: u64) -> io::Result<[u8; SECTOR_BYTES as usize]> {

@@ -3,6 +3,8 @@
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
+use crate::Network;
+
 /// Where the job lies in the boot image's FAT volume. systemd-stub hands the files of this folder to the initramfs,
 /// so the installer needs no driver for the virtual CD.
 pub const JOB_PATH: &str = "loader/credentials/machineops-job.cred";
@@ -35,6 +37,8 @@ pub struct Job {
     pub report_url: String,
     /// The only certificate authority to trust at `report_url`, as PEM.
     pub report_ca: String,
+    /// If absent, DHCP on every card.
+    pub network: Option<Network>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -7,15 +7,23 @@
 mod disk_match;
 pub mod image;
 mod job;
+mod log;
 mod messages;
+mod network;
 
 pub use job::{JOB_PATH, JOB_SLOT_BYTES, Job, JobError, empty_job_slot};
+pub use log::Log;
 pub use messages::{
-    Caller, DiskHints, DiskIdentity, Event, Install, MachineIdentity, Order, REDEEM_PATH, REPORT_INTERVAL, REPORT_PATH,
-    Redeem, Refusal, Report, Task,
+    Caller, Disk, DiskHints, DiskIdentity, Erase, EraseMethod, Event, ImageSource, Install, MachineIdentity, Nic,
+    Order, REDEEM_PATH, REPORT_INTERVAL, REPORT_PATH, Redeem, Refusal, Report, Survey, Task,
 };
+pub use network::{BondMode, Mac, Network};
 
 /// Secrets are written out only here, on their way to the one party that needs them.
 fn expose<S: serde::Serializer>(secret: &secrecy::SecretString, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(secrecy::ExposeSecret::expose_secret(secret))
+}
+
+fn expose_any<S: serde::Serializer>(secret: &Option<secrecy::SecretString>, serializer: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&secret.as_ref().map(secrecy::ExposeSecret::expose_secret), serializer)
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
+use crate::{Log, Mac};
+
 pub const REDEEM_PATH: &str = "/v1/redeem";
 pub const REPORT_PATH: &str = "/v1/report";
 
@@ -28,6 +30,37 @@ pub struct Caller {
 pub struct Redeem {
     pub caller: Caller,
     pub machine: MachineIdentity,
+    pub survey: Survey,
+}
+
+/// All that the installer found, including what it must not write.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Survey {
+    pub disks: Vec<Disk>,
+    pub nics: Vec<Nic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Disk {
+    /// The kernel's name, good for this boot only.
+    pub name: String,
+    pub identity: DiskIdentity,
+    pub sector_bytes: u64,
+    pub rotational: bool,
+    pub removable: bool,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Nic {
+    /// The kernel's name, good for this boot only.
+    pub name: String,
+    pub mac: Mac,
+    pub driver: Option<String>,
+    pub has_link: bool,
 }
 
 /// As the machine's own firmware gives it.
@@ -47,26 +80,61 @@ pub struct Order {
     pub hints: DiskHints,
     /// The disk that an earlier install chose. If given, no other disk will do.
     pub recorded_disk: Option<DiskIdentity>,
+    /// The operator's time, in seconds since 1970. With a wrong clock, the image server's certificate is refused.
+    pub now: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Task {
-    Install(Install),
-    /// Removes the partition tables and file system signatures of the root disk.
-    Erase,
+    Install(Box<Install>),
+    Erase(Erase),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Erase {
+    pub method: EraseMethod,
+    /// Every fixed, writable disk, and not the root disk alone.
+    pub all_disks: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EraseMethod {
+    /// Partition tables and file system signatures.
+    #[default]
+    Metadata,
+    Full,
+    /// The drive's own erase.
+    Secure,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Install {
-    pub image_url: String,
-    /// `sha256:<64 hex digits>`, of the file as served.
-    pub image_checksum: String,
-    /// The two files of the NoCloud seed.
+    pub image: ImageSource,
+    /// The files of the NoCloud seed.
     #[serde(serialize_with = "crate::expose")]
     pub user_data: SecretString,
     pub meta_data: String,
+    pub network_config: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ImageSource {
+    pub url: String,
+    /// `sha256:<64 hex digits>`, of the file as served.
+    pub checksum: String,
+    /// For a registry: the value of that header. Once it has run out, redeeming again gives a new one.
+    #[serde(serialize_with = "crate::expose_any")]
+    pub authorization: Option<SecretString>,
+    pub proxy: Option<String>,
+    /// As the variable `NO_PROXY` has it.
+    pub no_proxy: String,
+    /// PEM certificates to trust beside the public ones.
+    pub ca_bundle: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +165,7 @@ pub struct DiskIdentity {
 pub struct Report {
     pub caller: Caller,
     pub event: Event,
+    pub log: Log,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,7 +173,7 @@ pub struct Report {
 pub enum Event {
     /// Asks for leave to write this disk. Nothing is written until the operator has stored it and answered.
     DiskChosen(DiskIdentity),
-    /// Bytes of the disk image, after decompression.
+    /// Bytes of the disk image after decompression, or of the disks to fill. With no total, it is only a sign of life.
     Progress { done_bytes: u64, total_bytes: u64 },
     /// All is flushed. The installer now waits, and the operator cuts the power.
     Done,

@@ -3,11 +3,12 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use machineops_install_protocol::DiskIdentity;
 use machineops_installer::platform::Disk;
+
+use super::text_of;
 
 /// Controllers announce their disks one by one, and the first must not be taken for the only one.
 const QUIET_TIME: Duration = Duration::from_secs(5);
@@ -18,7 +19,7 @@ pub fn wait_for_disks() -> io::Result<()> {
     let mut known = folders()?;
     loop {
         std::thread::sleep(QUIET_TIME);
-        udevadm(&["settle"])?;
+        text_of(&["udevadm", "settle"])?;
         let now = folders()?;
         if (now == known && !now.is_empty()) || Instant::now() > deadline {
             return Ok(());
@@ -28,7 +29,8 @@ pub fn wait_for_disks() -> io::Result<()> {
 }
 
 pub fn disks() -> io::Result<Vec<Disk>> {
-    let describe = |folder: &PathBuf| disk(folder, &udevadm(&["info", "--query=property", &folder.to_string_lossy()])?);
+    let describe =
+        |folder: &PathBuf| disk(folder, &text_of(&["udevadm", "info", "--query=property", &folder.to_string_lossy()])?);
     folders()?.iter().map(describe).collect()
 }
 
@@ -72,15 +74,6 @@ fn number(folder: &Path, attribute: &str) -> io::Result<u64> {
     fs::read_to_string(&path)
         .and_then(|text| text.trim().parse().map_err(io::Error::other))
         .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
-}
-
-fn udevadm(arguments: &[&str]) -> io::Result<String> {
-    let output = Command::new("udevadm").args(arguments).output()?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        return Err(io::Error::other(format!("udevadm {} failed: {said}", arguments.join(" "))));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
 #[cfg(test)]

@@ -2,18 +2,25 @@
 
 mod block;
 mod efi;
+mod network;
+mod own_erase;
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
-use machineops_install_protocol::MachineIdentity;
-use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Platform};
-use rustix::fs::OFlags;
+use machineops_install_protocol::{MachineIdentity, Network, Nic};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
+use rustix::fs::{Advice, OFlags};
+use rustix::time::{ClockId, Timespec};
 
 pub use block::wait_for_disks;
+
+/// For the decompressor, and for pages on their way to the disk.
+const WORKING_MEMORY_BYTES: u64 = 192 << 20;
 
 pub struct Linux;
 
@@ -31,6 +38,27 @@ impl Platform for Linux {
         block::disks()
     }
 
+    fn nics(&self) -> io::Result<Vec<Nic>> {
+        network::nics(Path::new(network::LINKS))
+    }
+
+    fn connect(&self, network: &Network, cards: &[Nic]) -> io::Result<()> {
+        network::connect(network, cards)
+    }
+
+    fn start_dhcp_on_every_card(&self) -> io::Result<()> {
+        network::start_dhcp(None)
+    }
+
+    fn set_clock(&self, now: i64) -> io::Result<()> {
+        Ok(rustix::time::clock_settime(ClockId::Realtime, Timespec { tv_sec: now, tv_nsec: 0 })?)
+    }
+
+    fn spare_memory_bytes(&self) -> io::Result<u64> {
+        let memory = rustix::system::sysinfo();
+        Ok((memory.freeram * u64::from(memory.mem_unit)).saturating_sub(WORKING_MEMORY_BYTES))
+    }
+
     fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
         // On a block device, O_EXCL fails if anything has it mounted or assembled.
         let file = OpenOptions::new()
@@ -38,7 +66,12 @@ impl Platform for Linux {
             .write(!disk.read_only)
             .custom_flags(OFlags::EXCL.bits().cast_signed())
             .open(Path::new("/dev").join(&disk.name))?;
+        rustix::fs::fadvise(&file, 0, None, Advice::DontNeed)?;
         Ok(Box::new(Device(file)))
+    }
+
+    fn own_erase(&self, disk: &Disk) -> io::Result<Box<dyn OwnErase>> {
+        Ok(Box::new(own_erase::find(&disk.name)?))
     }
 
     fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()> {
@@ -60,6 +93,17 @@ impl Platform for Linux {
             }
         }
     }
+}
+
+/// What a program of the boot image prints.
+fn output_of(words: &[&str]) -> io::Result<Vec<u8>> {
+    let failed = |why: &str| io::Error::other(format!("`{}` failed: {}", words.join(" "), why.trim()));
+    let output = Command::new(words[0]).args(&words[1..]).output().map_err(|error| failed(&error.to_string()))?;
+    if output.status.success() { Ok(output.stdout) } else { Err(failed(&String::from_utf8_lossy(&output.stderr))) }
+}
+
+fn text_of(words: &[&str]) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&output_of(words)?).into())
 }
 
 #[derive(Debug)]

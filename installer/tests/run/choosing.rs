@@ -1,4 +1,4 @@
-use machineops_install_protocol::{DiskHints, DiskIdentity, Order, Task};
+use machineops_install_protocol::{DiskHints, DiskIdentity, Order};
 
 use crate::host::{DISK_BYTES, Host, MIB};
 use crate::*;
@@ -12,7 +12,7 @@ fn assert_changes_only(host: &Host, order: &Order, disk: usize) {
 }
 
 fn erase(hint: impl Fn(&mut DiskHints)) -> Order {
-    let mut order = order(Task::Erase);
+    let mut order = erase_root();
     hint(&mut order.hints);
     order
 }
@@ -60,7 +60,7 @@ fn a_hint_that_does_not_hold_is_never_ignored() {
 #[test]
 fn a_misspelt_hint_is_an_error() {
     let host = Host::with_disks(&["A"]);
-    let order = serde_json::json!({"task": "erase", "hints": {"serail": "B"}});
+    let order = serde_json::json!({"task": erase_root().task, "hints": {"serail": "B"}, "now": 0});
     boot_with(&host, &order, |_| 200).assert_failed("InstallerOutdated", &["serail"]);
     assert_eq!(*host.accesses.lock().unwrap(), []);
 }
@@ -88,7 +88,7 @@ fn no_other_disk_stands_in_for_the_recorded_one() {
     let old = DiskIdentity { serial: Some("OLD".into()), ..host.disks[0].identity.clone() };
     let nameless = DiskIdentity { serial: None, ..old.clone() };
     for recorded in [old, nameless] {
-        let order = Order { recorded_disk: Some(recorded), ..order(Task::Erase) };
+        let order = Order { recorded_disk: Some(recorded), ..erase_root() };
         boot_leaving_disks_alone(&host, &order)
             .assert_failed("RootDiskNotFound", &["serial NEW", "machineops.dev/root-disk"]);
     }

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use machineops_install_protocol::{DiskIdentity, MachineIdentity};
-use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Platform};
+use machineops_install_protocol::{DiskIdentity, MachineIdentity, Network, Nic};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
 
 pub const MIB: usize = 1 << 20;
 pub const DISK_BYTES: usize = 16 * MIB;
+pub const SCRAMBLED: u8 = 0xa5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Access {
@@ -28,6 +29,38 @@ pub struct Host {
     pub firmware_is_full: bool,
     pub power_is_cut: bool,
     pub disk_is_failing: bool,
+    pub memory_bytes: u64,
+    /// By disk. One that has no entry cannot erase itself.
+    pub firmware: Vec<Firmware>,
+    /// What its job says.
+    pub network: Option<Network>,
+    /// The names of the cards that were set up, or `DHCP`.
+    pub connected: Mutex<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Firmware {
+    Scrambles,
+    Fails,
+    OnlySaysSo,
+}
+
+struct DriveErase(Firmware, PathBuf);
+
+impl OwnErase for DriveErase {
+    fn run(&self) -> io::Result<()> {
+        match self.0 {
+            Firmware::Scrambles => fs::write(&self.1, vec![SCRAMBLED; DISK_BYTES]),
+            Firmware::Fails => Err(io::Error::other("command aborted")),
+            Firmware::OnlySaysSo => Ok(()),
+        }
+    }
+}
+
+impl std::fmt::Display for DriveErase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("scramble")
+    }
 }
 
 impl Host {
@@ -54,6 +87,10 @@ impl Host {
             firmware_is_full: false,
             power_is_cut: false,
             disk_is_failing: false,
+            memory_bytes: DISK_BYTES as u64,
+            firmware: Vec::new(),
+            network: None,
+            connected: Mutex::default(),
         };
         for (index, serial) in serials.iter().enumerate() {
             File::create(host.path(index)).unwrap();
@@ -95,9 +132,43 @@ impl Platform for Host {
         Ok(self.disks.clone())
     }
 
+    fn nics(&self) -> io::Result<Vec<Nic>> {
+        let nic = |(name, mac): (&str, &str)| Nic {
+            name: name.into(),
+            mac: mac.parse().unwrap(),
+            driver: None,
+            has_link: true,
+        };
+        Ok([("eth1", "02:00:00:00:00:01"), ("eth0", "02:00:00:00:00:02")].map(nic).into())
+    }
+
+    fn connect(&self, _: &Network, cards: &[Nic]) -> io::Result<()> {
+        self.connected.lock().unwrap().extend(cards.iter().map(|card| card.name.clone()));
+        Ok(())
+    }
+
+    fn start_dhcp_on_every_card(&self) -> io::Result<()> {
+        self.connected.lock().unwrap().push("DHCP".into());
+        Ok(())
+    }
+
+    fn set_clock(&self, _: i64) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn spare_memory_bytes(&self) -> io::Result<u64> {
+        Ok(self.memory_bytes)
+    }
+
+    fn own_erase(&self, disk: &Disk) -> io::Result<Box<dyn OwnErase>> {
+        let index = self.disks.iter().position(|known| known == disk).unwrap();
+        let firmware = self.firmware.get(index).ok_or(io::Error::other("it is too old"))?;
+        Ok(Box::new(DriveErase(*firmware, self.path(index))))
+    }
+
     fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
         let path = self.path(self.disks.iter().position(|known| known == disk).unwrap());
-        let file = File::options().read(true).write(!self.disk_is_failing).open(path)?;
+        let file = File::options().read(true).write(!self.disk_is_failing && !disk.read_only).open(path)?;
         Ok(Box::new(Device { file, accesses: self.accesses.clone() }))
     }
 

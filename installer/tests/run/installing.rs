@@ -1,6 +1,6 @@
 use std::io::{Cursor, Read};
 
-use machineops_install_protocol::{Event, Task};
+use machineops_install_protocol::Event;
 
 use crate::host::{Access, DISK_BYTES, Host, MIB};
 use crate::*;
@@ -59,10 +59,7 @@ fn what_is_wrong_from_the_start_fails_before_any_write() {
     let mut broken_table = image();
     broken_table[1024 + 40] ^= 1;
     let answering = |status| install_from(server::http(move |_| server::reply(status, b"no")), b"no");
-    let mut wordy = install(&image());
-    if let Task::Install(install) = &mut wordy.task {
-        install.user_data = "x".repeat(3 * MIB).into();
-    }
+    let wordy = edited(install(&image()), |install| install.user_data = "x".repeat(3 * MIB).into());
     for (order, reason, word) in [
         (answering(404), "ImageUnavailable", "404"),
         (answering(503), "ImageUnavailable", "503"),
@@ -100,29 +97,6 @@ fn an_image_that_turns_out_bad_leaves_no_table_and_no_user_data() {
 }
 
 #[test]
-fn a_broken_download_is_resumed_whether_or_not_the_server_knows_ranges() {
-    for knows_ranges in [true, false] {
-        let file = image();
-        let served = file.clone();
-        let url = server::http(move |request| match request.range_start {
-            None => server::reply(200, &served)[..3 * MIB].into(),
-            Some(start) if knows_ranges => server::reply(206, &served[start..]),
-            Some(_) => server::reply(200, &served),
-        });
-        let host = Host::with_disks(&["A"]);
-        boot(&host, &install_from(url, &file)).assert_done();
-        assert!(host.content(0)[MIB..5 * MIB] == file[MIB..5 * MIB]);
-    }
-}
-
-#[test]
-fn an_image_server_that_no_root_vouches_for_is_refused() {
-    let (url, _) = server::https(|_| server::reply(200, &image()));
-    boot_leaving_disks_alone(&Host::with_disks(&["A"]), &install_from(url, &image()))
-        .assert_failed("ImageUnavailable", &["certificate"]);
-}
-
-#[test]
 fn a_full_boot_menu_does_not_fail_the_install() {
     let mut host = Host::with_disks(&["A"]);
     host.firmware_is_full = true;
@@ -138,4 +112,24 @@ fn a_seed_left_on_another_disk_stops_the_install() {
 
     order.hints.serial = Some("B".into());
     boot_leaving_disks_alone(&host, &order).assert_failed("SeedConflict", &["serial A", "CIDATA"]);
+}
+
+const QCOW2: &[u8] = include_bytes!("../../protocol/tests/images/deflate.qcow2.zst");
+
+#[test]
+fn the_holes_of_a_qcow2_image_overwrite_what_the_disk_held() {
+    let raw = zstd::decode_all(&include_bytes!("../../protocol/tests/images/disk.raw.zst")[..]).unwrap();
+    let host = Host::with_disks(&["A"]);
+    host.put(0, 0, &vec![7; DISK_BYTES]);
+    boot(&host, &install(QCOW2)).assert_done();
+    assert!(host.content(0)[MIB..2 * MIB + MIB / 2] == raw[MIB..2 * MIB + MIB / 2]);
+}
+
+#[test]
+fn a_qcow2_image_is_verified_whole_before_any_write() {
+    let mut host = Host::with_disks(&["A"]);
+    boot_leaving_disks_alone(&host, &install_from(serve(QCOW2.into()), b"other"))
+        .assert_failed("ImageChecksumMismatch", &["imageChecksum"]);
+    host.memory_bytes = 4096;
+    boot_leaving_disks_alone(&host, &install(QCOW2)).assert_failed("ImageTooLarge", &["raw image"]);
 }

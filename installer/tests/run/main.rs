@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, reason = "fixtures fail as their tests do")]
 
 mod choosing;
+mod connecting;
+mod downloading;
 mod erasing;
 mod host;
 mod installing;
@@ -15,7 +17,9 @@ use gpt::disk::LogicalBlockSize::Lb512;
 use gpt::header::HeaderBuilder;
 use gpt::partition::Partition;
 use gpt::partition_types::{EFI, LINUX_FS};
-use machineops_install_protocol::{DiskHints, Event, Install, Job, Order, REDEEM_PATH, Report, Task};
+use machineops_install_protocol::{
+    DiskHints, Erase, Event, ImageSource, Install, Job, Order, REDEEM_PATH, Report, Task,
+};
 use machineops_installer::Error;
 use sha2::{Digest, Sha256};
 
@@ -52,17 +56,29 @@ fn image() -> Vec<u8> {
 }
 
 fn order(task: Task) -> Order {
-    Order { task, hints: DiskHints::default(), recorded_disk: None }
+    Order { task, hints: DiskHints::default(), recorded_disk: None, now: 0 }
+}
+
+fn erase_root() -> Order {
+    order(Task::Erase(Erase::default()))
 }
 
 /// An order for `file`, from a server that may send something else.
-fn install_from(image_url: String, file: &[u8]) -> Order {
-    order(Task::Install(Install {
-        image_url,
-        image_checksum: format!("sha256:{}", hex::encode(Sha256::digest(file))),
+fn install_from(url: String, file: &[u8]) -> Order {
+    let checksum = format!("sha256:{}", hex::encode(Sha256::digest(file)));
+    order(Task::Install(Box::new(Install {
+        image: ImageSource { url, checksum, ..ImageSource::default() },
+        network_config: None,
         user_data: USER_DATA.into(),
         meta_data: "instance-id: one\n".into(),
-    }))
+    })))
+}
+
+fn edited(mut order: Order, edit: impl FnOnce(&mut Install)) -> Order {
+    if let Task::Install(install) = &mut order.task {
+        edit(install);
+    }
+    order
 }
 
 fn serve(file: Vec<u8>) -> String {
@@ -79,6 +95,8 @@ struct Outcome {
     events: Vec<Event>,
     /// The boot number of each request.
     boots: Vec<String>,
+    /// As the last accepted report had it.
+    log: String,
 }
 
 impl Outcome {
@@ -112,34 +130,37 @@ fn boot_leaving_disks_alone(host: &Host, order: &Order) -> Outcome {
 }
 
 /// `status` gives the operator's answer to an event, or to the redemption if there is none.
+/// The word REQUEST-NUMBER in the order stands for just that.
 fn boot_with(
     host: &Host,
     order: &impl serde::Serialize,
     status: impl FnMut(Option<&Event>) -> u16 + Send + 'static,
 ) -> Outcome {
-    let heard = Arc::new(Mutex::new((Vec::new(), Vec::new())));
+    let heard = Arc::new(Mutex::new((Vec::new(), Vec::new(), String::new())));
     let (log, status) = (heard.clone(), Mutex::new(status));
-    let order = serde_json::to_vec(order).unwrap();
+    let order = serde_json::to_string(order).unwrap();
     let (report_url, report_ca) = server::https(move |request| {
-        let (events, boots) = &mut *log.lock().unwrap();
+        let (events, boots, lines) = &mut *log.lock().unwrap();
         let json: serde_json::Value = serde_json::from_slice(&request.body).unwrap();
         assert_eq!(json["caller"]["ticket"], "SECRET ticket");
         boots.push(json["caller"]["boot"].to_string());
+        let sent = json["log"]["lines"].to_string();
         let event = (request.path != REDEEM_PATH).then(|| serde_json::from_value::<Report>(json).unwrap().event);
         match (status.lock().unwrap()(event.as_ref()), event) {
-            (200, None) => server::reply(200, &order),
+            (200, None) => server::reply(200, order.replace("REQUEST-NUMBER", &boots.len().to_string()).as_bytes()),
             (200, Some(event)) => {
                 events.push(event);
+                *lines = sent;
                 server::reply(204, b"")
             }
             (status, _) => server::reply(status, br#"{"message": "not this boot"}"#),
         }
     });
-    let result = machineops_installer::run(&job(report_url, report_ca), host);
-    let (events, boots) = heard.lock().unwrap().clone();
-    Outcome { result, events, boots }
+    let result = machineops_installer::run(&Job { network: host.network.clone(), ..job(report_url, report_ca) }, host);
+    let (events, boots, log) = heard.lock().unwrap().clone();
+    Outcome { result, events, boots, log }
 }
 
 fn job(report_url: String, report_ca: String) -> Job {
-    Job { operation: "install-1".into(), ticket: "SECRET ticket".into(), report_url, report_ca }
+    Job { operation: "install-1".into(), ticket: "SECRET ticket".into(), report_url, report_ca, network: None }
 }

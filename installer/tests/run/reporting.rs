@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use machineops_install_protocol::{Event, Task};
+use machineops_install_protocol::Event;
 use machineops_installer::Error;
 
 use crate::host::Host;
@@ -8,7 +8,7 @@ use crate::*;
 
 #[test]
 fn a_boot_that_is_refused_its_order_or_its_disk_writes_nothing() {
-    for order in [install(&image()), order(Task::Erase)] {
+    for order in [install(&image()), erase_root()] {
         for may_redeem in [false, true] {
             let host = Host::with_disks(&["A"]);
             let status = move |event: Option<&Event>| if may_redeem && event.is_none() { 200 } else { 409 };
@@ -23,7 +23,7 @@ fn a_boot_that_is_refused_its_order_or_its_disk_writes_nothing() {
 #[test]
 fn a_disk_that_is_never_acknowledged_is_never_written() {
     let host = Host::with_disks(&["A"]);
-    let outcome = boot_with(&host, &order(Task::Erase), |event| event.map_or(200, |_| 503));
+    let outcome = boot_with(&host, &erase_root(), |event| event.map_or(200, |_| 503));
     assert!(matches!(outcome.result, Err(Error::Unreachable { .. })));
     assert_eq!(*host.accesses.lock().unwrap(), []);
 }
@@ -54,7 +54,7 @@ fn the_outcome_outlasts_an_operator_that_is_away_for_minutes() {
         Some(Event::Done) if unanswered.next().is_some() => 503,
         _ => 200,
     };
-    boot_with(&host, &order(Task::Erase), status).assert_done();
+    boot_with(&host, &erase_root(), status).assert_done();
     assert!(*host.paused.lock().unwrap() > Duration::from_secs(5 * 60));
 }
 
@@ -63,7 +63,7 @@ fn a_boot_keeps_its_number_over_retries_and_the_next_has_another() {
     let numbers = || {
         let mut statuses = [503, 200, 500].into_iter();
         let status = move |_: Option<&Event>| statuses.next().unwrap_or(200);
-        let mut outcome = boot_with(&Host::with_disks(&["A"]), &order(Task::Erase), status);
+        let mut outcome = boot_with(&Host::with_disks(&["A"]), &erase_root(), status);
         outcome.assert_done();
         outcome.boots.dedup();
         outcome.boots
@@ -85,7 +85,15 @@ fn the_ticket_goes_only_to_a_server_that_the_jobs_ca_vouches_for() {
 fn a_host_without_power_sends_nothing() {
     let mut host = Host::with_disks(&["A"]);
     host.power_is_cut = true;
-    let outcome = boot(&host, &order(Task::Erase));
+    let outcome = boot(&host, &erase_root());
     assert!(matches!(outcome.result, Err(Error::Interrupted(_))));
     assert!(outcome.boots.is_empty());
+}
+
+#[test]
+fn the_log_reaches_the_operator_from_its_first_line_to_the_failure() {
+    let log = boot(&Host::with_disks(&["A", "B"]), &install(&image())).log;
+    let places =
+        ["operation install-1", "serial B", "02:00:00:00:00:01", "failed: several disks"].map(|it| log.find(it));
+    assert!(places[0].is_some() && places.is_sorted() && !log.contains("SECRET"), "{log}");
 }

@@ -10,6 +10,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 pub struct Request {
     pub path: String,
     pub range_start: Option<usize>,
+    pub authorization: Option<String>,
     pub body: Vec<u8>,
 }
 
@@ -66,7 +67,8 @@ fn answer(stream: impl Read + Write, handle: impl Fn(Request) -> Vec<u8>) -> io:
     let mut body = vec![0; number("content-length: ").unwrap_or(0)];
     stream.read_exact(&mut body)?;
     let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().into();
-    let reply = handle(Request { path, range_start: number("range: bytes="), body });
+    let authorization = head.iter().find_map(|line| line.strip_prefix("authorization: ")).map(Into::into);
+    let reply = handle(Request { path, authorization, range_start: number("range: bytes="), body });
     stream.get_mut().write_all(&reply)?;
     stream.get_mut().flush()
 }

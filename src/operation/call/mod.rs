@@ -1,5 +1,6 @@
 //! Calls to providers. They run outside the reconcile slots, after their intent has been stored.
 
+mod check;
 mod instance;
 mod preflight;
 
@@ -19,6 +20,7 @@ use crate::engine::providers::{self, PROVIDER_NOT_FOUND, Turn, cluster_error, gi
 #[derive(Clone, Debug, PartialEq)]
 pub enum HostCall {
     Preflight,
+    Check,
     Step(StepCall),
 }
 
@@ -45,6 +47,10 @@ pub async fn perform(
     interrupted.run_until_cancelled(tokio::time::sleep(after)).await?;
     let result = match call {
         HostCall::Preflight => interrupted.run_until_cancelled(caller.preflight()).await?.map(|()| Progress::Done),
+        HostCall::Check => {
+            let findings = interrupted.run_until_cancelled(caller.check()).await?;
+            return Some(findings.map_or_else(Outcome::Error, Outcome::Findings));
+        }
         HostCall::Step(call) => match interrupted.run_until_cancelled(caller.prepare(&call)).await? {
             Ok((turn, request)) => ctx.term.within(caller.send(&turn, request, &call)).await?,
             Err(error) if is_lack_of_access(&error) => return Some(Outcome::NoAccess(error)),
@@ -107,7 +113,10 @@ impl Caller<'_> {
         let turn = self.checked_turn(provider).await?;
         let mut request = StepRequest::new(action, turn.target.clone(), step_id(self.operation, self.target));
         let uid = self.operation.uid().unwrap_or_default();
-        if matches!(action, Action::AttachInstaller | Action::DetachInstaller) {
+        if matches!(
+            action,
+            Action::AttachInstaller | Action::DetachInstaller | Action::MountMedia | Action::UnmountMedia
+        ) {
             let url = || Ok(self.ctx.installer()?.media_url(self.ctx.key()?, &uid));
             request.installer_url = Some(url().map_err(unprepared("InstallerMissing"))?);
         }

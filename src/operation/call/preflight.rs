@@ -86,7 +86,9 @@ impl Caller<'_> {
     async fn check_disk(&self) -> Result<(), ProviderError> {
         let input = &self.target.input;
         let recorded = ChosenDisk::read(&self.live_host().await?).map_err(|error| give_up(error.into()))?;
-        let (Some(url), Some(checksum)) = (&input.host_image, &input.host_image_checksum) else { return Ok(()) };
+        if !self.kind().installs() {
+            return Ok(());
+        }
         let hints = settings::disk_hints(input.root_disk.as_ref())
             .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
         let recorded = recorded.map(media::load_disk);
@@ -98,7 +100,7 @@ impl Caller<'_> {
             );
             return Err(ProviderError::give_up("RootDiskNotFound", message));
         }
-        let needed = self.ctx.images.verify(url, checksum).await?;
+        let needed = self.ctx.images.verify(&media::image_source::locate(self.ctx, input).await?).await?;
         match recorded.filter(|disk| disk.size_bytes < needed) {
             Some(disk) => Err(ProviderError::give_up(
                 "RootDiskTooSmall",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use machineops_crds::{Failure, InstallStatus, Step, TargetStatus};
+use machineops_crds::{Failure, InstallStatus, MediaFetched, Step, TargetStatus};
 use machineops_provider_sdk::{Advice, Progress};
 
 use super::provider_step::{begin, failure_of, try_again};
@@ -12,18 +12,39 @@ use crate::operation::{Outcome, plan};
 
 /// A person is waiting and nothing is disturbed yet, so a fault that lasts is reported soon.
 const PREFLIGHT_ATTEMPTS: i32 = 3;
+const CHECK_ROUTE: &str = "check that the BMC can reach --media-url, and is licensed for virtual media";
+/// Some BMCs read an image only some time after they have accepted it.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn preflight(facts: &Facts, target: &mut TargetStatus) -> Verdict {
+/// A call that only reads.
+pub fn look(facts: &Facts, target: &mut TargetStatus, call: HostCall) -> Verdict {
     match facts.outcome() {
+        Some(Outcome::Findings(findings)) => {
+            target.findings = findings.clone();
+            Verdict::Done
+        }
         Some(Outcome::Progress(Progress::Done)) => Verdict::Done,
         Some(Outcome::Error(error)) if error.advice == Advice::GiveUp || target.attempts >= PREFLIGHT_ATTEMPTS => {
             Verdict::Fail(failure_of(error, "PreflightFailed"))
         }
         Some(Outcome::Error(error)) => {
             let after = try_again(facts, target, error);
-            begin(facts, target, HostCall::Preflight, after)
+            begin(facts, target, call, after)
         }
-        _ => begin(facts, target, HostCall::Preflight, Duration::ZERO),
+        _ => begin(facts, target, call, Duration::ZERO),
+    }
+}
+
+pub fn await_fetch(facts: &Facts) -> Verdict {
+    let limit = FETCH_TIMEOUT.min(facts.timing.step_timeout);
+    match facts.target.media_fetched {
+        Some(_) => Verdict::Done,
+        None if facts.step_age() <= limit => Verdict::Go(facts.wait(limit / 4)),
+        None => {
+            let message =
+                format!("the BMC accepted our media, but did not fetch it within {}: {CHECK_ROUTE}", spell(limit));
+            Verdict::Fail(Failure::new("MediaNotFetched", message))
+        }
     }
 }
 
@@ -54,11 +75,8 @@ pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
             return Verdict::Redo(plan::boot_again(target, waiting));
         }
         None if overdue(facts.step_age(), timing.boot_timeout) => {
-            let message = format!(
-                "the installer did not call within {}: see the host's console, and check that it boots by UEFI with Secure \
-                 Boot off, gets an address by DHCP and can reach --report-url{refusal}",
-                spell(timing.boot_timeout)
-            );
+            let (limit, advice) = (spell(timing.boot_timeout), diagnose_silence(&facts.target));
+            let message = format!("the installer did not call within {limit}. {advice}{refusal}");
             return Verdict::Fail(Failure::new("InstallerTimeout", message));
         }
         Some(_) => ("the installer is at work", timing.report_timeout),
@@ -66,6 +84,25 @@ pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
     };
     say(target, format!("{message}{refusal}"));
     Verdict::Go(facts.wait(timing.poll_interval.min(limit / 4)))
+}
+
+fn diagnose_silence(target: &TargetStatus) -> String {
+    let network = match &target.input.network {
+        Some(_) => "that spec.network is right for its switch port",
+        None => "that it gets an address by DHCP",
+    };
+    let booting = "that it boots by UEFI with Secure Boot off";
+    let calling = format!("{network}, and that it can reach --report-url");
+    match target.media_fetched {
+        None => format!("The BMC never fetched the boot image: {CHECK_ROUTE}"),
+        Some(MediaFetched::Little) => format!(
+            "The BMC fetched only a little of the boot image, so the host may not have booted it. On its console, check \
+             that it starts from the virtual CD, {booting}, {calling}"
+        ),
+        Some(MediaFetched::Most) => {
+            format!("The BMC fetched the boot image. On the host's console, check {booting}, {calling}")
+        }
+    }
 }
 
 /// Then the BMC may have had nobody to read the installer from. No boot has taken the job, so another is safe.

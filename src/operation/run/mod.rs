@@ -97,7 +97,9 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
         _ if facts.last == Call::Running => Verdict::Go(facts.wait(facts.timing.poll_interval)),
         (_, stop) if plan::action(step).is_some() => provider_step::decide(facts, &mut target, stop),
         (_, Some(cause)) => Verdict::Fail(cause),
-        (Step::Preflight, _) => host_steps::preflight(facts, &mut target),
+        (Step::Preflight, _) => host_steps::look(facts, &mut target, HostCall::Preflight),
+        (Step::CheckHost, _) => host_steps::look(facts, &mut target, HostCall::Check),
+        (Step::AwaitFetch, _) => host_steps::await_fetch(facts),
         (Step::WriteImage | Step::EraseDisk, _) => host_steps::await_installer(facts, &mut target),
         _ => cluster_steps::decide(facts, &mut target, step),
     };
@@ -149,7 +151,7 @@ impl Facts<'_> {
 
     /// Clean-up is never stopped, and neither is work of which only clean-up is left. What exists must be recorded.
     fn stop_request(&self, step: Step) -> Option<Failure> {
-        let only_clean_up_left = step == Step::RevokeToken
+        let only_clean_up_left = matches!(step, Step::RevokeToken | Step::UnmountMedia)
             || [Step::EraseDisk, Step::DeleteInstance].iter().any(|last| self.target.has_completed(*last));
         if self.target.failure.is_some() || only_clean_up_left || step == Step::RecordInstance {
             return None;

@@ -20,7 +20,7 @@ fn replace(cancel: bool) -> MachineOperation {
 /// A replace whose steps before `step` are done, and which has been at `step` for `age` seconds.
 fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
     let provider = Description::new("P", ConnectionKind::Redfish, ACTIONS);
-    let mut steps = plan::steps(&operation.spec, &[&provider]).unwrap();
+    let mut steps = plan::steps(&operation.spec, Default::default(), &[&provider]).unwrap();
     let position = steps.iter().position(|planned| planned.name == step).unwrap();
     for (index, planned) in steps.iter_mut().enumerate().take(position + 1) {
         planned.started_at = Some(MicroTime(START));
@@ -219,8 +219,8 @@ fn a_plan_takes_each_step_from_a_provider_that_declares_it() {
     let release = MachineOperationSpec::new(OperationKind::HostRelease);
     let power = Description::new("Power", ConnectionKind::Redfish, &ACTIONS[..2]);
     let media = Description::new("Media", ConnectionKind::Redfish, &ACTIONS[2..]);
-    assert_eq!(plan::steps(&release, &[&power]), None);
-    let steps = plan::steps(&release, &[&media, &power]).unwrap();
+    assert_eq!(plan::steps(&release, Default::default(), &[&power]), None);
+    let steps = plan::steps(&release, Default::default(), &[&media, &power]).unwrap();
     let providers: Vec<_> = steps.iter().filter_map(|step| step.provider.as_deref()).collect();
     assert_eq!(providers, ["Power", "Media", "Power", "Power", "Media"]);
 }

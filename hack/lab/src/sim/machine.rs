@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
@@ -29,6 +29,11 @@ impl Drive {
         File::create(&path)?.set_len(DISK_BYTES)?;
         Ok(Arc::new(Self { serial: serial.into(), path, kubelet_certificate: Mutex::default() }))
     }
+
+    /// It follows its file's permissions.
+    pub(super) fn is_read_only(&self) -> bool {
+        self.path.metadata().is_ok_and(|file| file.permissions().readonly())
+    }
 }
 
 #[derive(Debug)]
@@ -37,6 +42,7 @@ pub(super) struct Machine {
     serial: String,
     pub(super) first_drive: Arc<Drive>,
     added_drives: Mutex<Vec<Arc<Drive>>>,
+    pub(super) names_are_reversed: AtomicBool,
     pub(super) installer_boots: AtomicUsize,
     pub(super) boots_that_wrote: AtomicUsize,
     pub(super) installer_held: watch::Sender<bool>,
@@ -53,6 +59,7 @@ impl Machine {
             serial: serial.into(),
             first_drive: Drive::create(dir, 0, &format!("{serial}-DISK"))?,
             added_drives: Mutex::default(),
+            names_are_reversed: AtomicBool::default(),
             installer_boots: AtomicUsize::default(),
             boots_that_wrote: AtomicUsize::default(),
             installer_held: watch::Sender::new(false),

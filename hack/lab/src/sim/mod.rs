@@ -53,9 +53,14 @@ impl SimHost {
         self.machine.first_drive.path.clone()
     }
 
-    /// Adds a blank disk, and returns its file.
+    /// Adds a blank disk, and returns its file. It is read-only if that file is.
     pub fn add_disk(&self, serial: &str) -> io::Result<PathBuf> {
         self.machine.add_drive(serial)
+    }
+
+    /// As when the controllers come up in another order.
+    pub fn reverse_disk_names(&self, reversed: bool) {
+        self.machine.names_are_reversed.store(reversed, Ordering::SeqCst);
     }
 
     /// The number of boots that wrote to any disk.
@@ -73,6 +78,11 @@ impl SimHost {
         let drives = self.machine.drives();
         let user_data = drives.iter().find_map(|drive| disk::bootable_user_data(&drive.path).ok());
         user_data.map(|text| text.expose_secret().to_owned())
+    }
+
+    /// From the first disk's seed.
+    pub fn network_config(&self) -> anyhow::Result<String> {
+        Ok(String::from_utf8(disk::from_seed(&self.disk_path(), "network-config")?)?)
     }
 
     /// While held, a booted installer waits before it starts.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use machineops_install_protocol::{DiskIdentity, MachineIdentity};
-use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Platform};
+use machineops_install_protocol::{DiskIdentity, MachineIdentity, Network, Nic};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
 
 use super::machine::{DISK_BYTES, Drive, Machine};
 use super::power::Power;
@@ -24,6 +24,14 @@ impl SimPlatform {
     pub(super) fn new(machine: Arc<Machine>, power: Arc<Power>) -> Self {
         Self { machine, power, has_written: Arc::default() }
     }
+
+    fn named_drives(&self) -> Vec<(Disk, Arc<Drive>)> {
+        let mut slots: Vec<_> = self.machine.drives().into_iter().enumerate().collect();
+        if self.machine.names_are_reversed.load(Ordering::SeqCst) {
+            slots.reverse();
+        }
+        slots.into_iter().enumerate().map(|(number, (slot, drive))| (describe(number, slot, &drive), drive)).collect()
+    }
 }
 
 impl Platform for SimPlatform {
@@ -34,15 +42,40 @@ impl Platform for SimPlatform {
     }
 
     fn disks(&self) -> io::Result<Vec<Disk>> {
-        let drives = self.machine.drives();
-        Ok(drives.iter().enumerate().map(|(index, drive)| describe(index, drive)).collect())
+        Ok(self.named_drives().into_iter().map(|(disk, _)| disk).collect())
+    }
+
+    fn nics(&self) -> io::Result<Vec<Nic>> {
+        let mac = self.machine.nameplate().mac.parse().map_err(io::Error::other)?;
+        Ok(vec![Nic { name: "eth0".into(), mac, driver: None, has_link: true }])
+    }
+
+    /// A simulated server is on loopback, whatever its addresses.
+    fn connect(&self, _: &Network, _: &[Nic]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn start_dhcp_on_every_card(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn set_clock(&self, _: i64) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn spare_memory_bytes(&self) -> io::Result<u64> {
+        Ok(DISK_BYTES)
+    }
+
+    fn own_erase(&self, _: &Disk) -> io::Result<Box<dyn OwnErase>> {
+        Err(io::Error::other("it is a file"))
     }
 
     fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>> {
-        let mut drives = self.machine.drives().into_iter().enumerate();
-        let found = drives.find(|(index, drive)| describe(*index, drive) == *disk);
+        // By name alone, as the kernel does.
+        let found = self.named_drives().into_iter().find(|(known, _)| known.name == disk.name);
         let (_, drive) = found.ok_or(io::ErrorKind::NotFound)?;
-        let file = File::options().read(true).write(true).open(&drive.path)?;
+        let file = File::options().read(true).write(!drive.is_read_only()).open(&drive.path)?;
         Ok(Box::new(Device { file, drive, boot: self.clone() }))
     }
 
@@ -65,20 +98,20 @@ impl Platform for SimPlatform {
     }
 }
 
-fn describe(index: usize, drive: &Drive) -> Disk {
+fn describe(number: usize, slot: usize, drive: &Drive) -> Disk {
     Disk {
-        name: format!("nvme{index}n1"),
+        name: format!("nvme{number}n1"),
         identity: DiskIdentity {
             serial: Some(drive.serial.clone()),
             wwn: None,
             model: Some("Sparse file".into()),
-            by_path: Some(format!("pci-0000:{:02x}:00.0-nvme-1", index + 1)),
+            by_path: Some(format!("pci-0000:{:02x}:00.0-nvme-1", slot + 1)),
             size_bytes: DISK_BYTES,
         },
         sector_bytes: 512,
         rotational: false,
         removable: false,
-        read_only: false,
+        read_only: drive.is_read_only(),
     }
 }
 

@@ -8,13 +8,13 @@ use axum::routing::post;
 use axum::{Json, Router};
 use axum_server::tls_rustls::RustlsConfig;
 use machineops_install_protocol::{
-    Install, JOB_SLOT_BYTES, Job, Order, REDEEM_PATH, REPORT_PATH, Task, empty_job_slot,
+    ImageSource, Install, JOB_SLOT_BYTES, Job, Order, REDEEM_PATH, REPORT_PATH, Task, empty_job_slot,
 };
 use machineops_lab::hardware::Boot;
 use machineops_lab::{ServedImage, boot_image};
 
 pub fn job(report_url: String, report_ca: String) -> Job {
-    Job { operation: "test".into(), ticket: "ticket".into(), report_url, report_ca }
+    Job { operation: "test".into(), ticket: "ticket".into(), report_url, report_ca, network: None }
 }
 
 pub fn with_job(mut image: Vec<u8>, job: &Job) -> anyhow::Result<Vec<u8>> {
@@ -28,12 +28,13 @@ pub fn with_job(mut image: Vec<u8>, job: &Job) -> anyhow::Result<Vec<u8>> {
 /// A boot from a CD whose job installs `image` with `user_data`.
 pub async fn installer_cd(image: &ServedImage, user_data: &str) -> anyhow::Result<Boot> {
     let install = Install {
-        image_url: image.url.clone(),
-        image_checksum: image.checksum.clone(),
+        image: ImageSource { url: image.url.clone(), checksum: image.checksum.clone(), ..ImageSource::default() },
+        network_config: None,
         user_data: user_data.into(),
         meta_data: "instance-id: test\n".into(),
     };
-    let order = Arc::new(Order { task: Task::Install(install), hints: Default::default(), recorded_disk: None });
+    let order =
+        Arc::new(Order { task: Task::Install(install.into()), hints: Default::default(), recorded_disk: None, now: 0 });
     let routes = Router::new()
         .route(REDEEM_PATH, post(move || async move { Json(Order::clone(&order)) }))
         .route(REPORT_PATH, post(|_report: String| async {}));

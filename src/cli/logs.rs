@@ -1,0 +1,85 @@
+//! `logs`: what the installer said, as its operation keeps it.
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use kube::{Api, Client, ResourceExt};
+use machineops_crds::{InstallLog, MachineOperation, TargetStatus, UidRef, keys};
+
+use super::follow::Watch;
+use super::lookup::{look_up, named};
+use super::terminal::say;
+use super::until_interrupted;
+use crate::engine::api;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A Machine, a Host, an allocation or a MachineOperation
+    name: String,
+    /// Go on until the operation ends
+    #[arg(short, long)]
+    follow: bool,
+}
+
+pub async fn run(client: &Client, Arguments { name, follow }: Arguments) -> Result<()> {
+    let mut operation = find(client, &name).await?;
+    say(format!("machineoperation/{}", operation.name_any()));
+    let (mut watch, mut shown) = (Watch::new(client, UidRef::to(&operation)), 0);
+    loop {
+        if let Some(install) = operation.target().and_then(|target| target.install.as_ref()) {
+            unseen(&install.log, &mut shown).into_iter().for_each(say);
+        }
+        if !follow || operation.is_finished() {
+            break;
+        }
+        operation = until_interrupted(watch.next()).await?.context("the operation was deleted")?;
+    }
+    let status = operation.status.unwrap_or_default();
+    let silence = if shown == 0 { "The installer has sent no log. " } else { "" };
+    say(format!("{silence}{:?}: {}", status.phase, status.message.unwrap_or_default()));
+    Ok(())
+}
+
+/// The operation of that name, or else the host's last that runs the installer.
+async fn find(client: &Client, name: &str) -> Result<MachineOperation> {
+    let typed = name.trim().to_lowercase();
+    if let Some(operation) = named(client, typed.trim_start_matches("machineoperation/")).await? {
+        return Ok(operation);
+    }
+    let found = look_up(client, name).await?;
+    let (key, value) = match (&found.host, &found.allocation) {
+        (Some(host), _) => (keys::HOST_UID, host.metadata.uid.as_deref()),
+        (None, allocation) => (keys::ALLOCATION_ID, allocation.as_ref().and_then(|allocation| allocation.id())),
+    };
+    let value = value.with_context(|| format!("{name} holds no Host"))?;
+    let operations = api::labelled::<MachineOperation>(&Api::all(client.clone()), key, value).await?;
+    let start = |operation: &MachineOperation| operation.target()?.steps.first()?.started_at.clone();
+    let last =
+        operations.into_iter().filter(|it| it.target().is_some_and(TargetStatus::overwrites_disk)).max_by_key(start);
+    last.with_context(|| {
+        format!("no install or erase of {name} is on record: a log goes when its operation is deleted")
+    })
+}
+
+fn unseen(log: &InstallLog, shown: &mut i64) -> Vec<String> {
+    let gap = (log.dropped > *shown).then(|| format!("({} lines are no longer kept)", log.dropped - *shown));
+    let lines = (log.dropped..).zip(&log.lines).filter(|(number, _)| *number >= *shown).map(|(_, line)| line.clone());
+    let unseen = gap.into_iter().chain(lines).collect();
+    *shown = (*shown).max(log.dropped + log.lines.len() as i64);
+    unseen
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_line_is_shown_once_and_a_gap_is_named() {
+        let mut shown = 0;
+        let mut show = |dropped, lines: &str| {
+            unseen(&InstallLog { dropped, lines: lines.split(' ').map(Into::into).collect() }, &mut shown)
+        };
+        assert_eq!(show(0, "a b"), ["a", "b"]);
+        assert_eq!(show(1, "b c"), ["c"]);
+        assert_eq!(show(5, "f"), ["(2 lines are no longer kept)", "f"]);
+    }
+}

@@ -1,0 +1,65 @@
+//! What can be done for a Host, and what will not work, with nothing changed.
+
+use kube::ResourceExt;
+use machineops_crds::{Finding, Host, MachineAllocation, Verdict};
+use machineops_provider_sdk::{self as sdk, ProviderError};
+
+use super::Caller;
+use crate::engine::conditions::cut;
+use crate::engine::providers::{cluster_error, with_deadline};
+use crate::operation::HostSetup;
+
+const MOST_FINDINGS: usize = 64;
+
+impl Caller<'_> {
+    pub(super) async fn check(&self) -> Result<Vec<Finding>, ProviderError> {
+        let host = self.live_host().await?;
+        let mut findings = Vec::new();
+        for provider in self.ctx.providers.reaching(&host) {
+            let turn = self.checked_turn(&provider.name).await?;
+            let found = with_deadline(turn.provider.check(&turn.target)).await?;
+            findings.extend(found.iter().take(MOST_FINDINGS).map(store));
+        }
+        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
+        let holder: Option<&MachineAllocation> = holder.as_deref();
+        let setup = HostSetup::read(&self.ctx.home, &host, holder).await.map_err(cluster_error)?;
+        let installer = self.ctx.installer().map(|_| "the operator has one").map_err(|error| error.to_string());
+        let network = if setup.network.is_some() { "spec.network is valid" } else { "DHCP on every card" };
+        findings.extend([
+            outcome("installer", installer),
+            root_disk(&host, &setup),
+            outcome("network", setup.check_network(&host).map(|()| network)),
+        ]);
+        Ok(findings)
+    }
+}
+
+fn store(finding: &sdk::Finding) -> Finding {
+    let verdict = match finding.verdict {
+        sdk::Verdict::Works => Verdict::Works,
+        sdk::Verdict::Warning => Verdict::Warning,
+        sdk::Verdict::Broken => Verdict::Broken,
+    };
+    Finding { topic: cut(&finding.topic, 64).into(), verdict, message: cut(&finding.message, 2048).into() }
+}
+
+fn outcome(topic: &str, result: Result<&str, String>) -> Finding {
+    let verdict = if result.is_ok() { Verdict::Works } else { Verdict::Broken };
+    Finding { topic: topic.into(), verdict, message: result.map_or_else(|why| why, Into::into) }
+}
+
+/// A BMC lists the drives behind a RAID volume one by one, so its count proves nothing.
+fn root_disk(host: &Host, setup: &HostSetup) -> Finding {
+    let inventory = host.status.as_ref().and_then(|status| status.inventory.as_ref());
+    let count = inventory.map_or(0, |inventory| inventory.disks.len());
+    if host.annotations().contains_key(machineops_crds::keys::ROOT_DISK) {
+        outcome("root disk", setup.check_root_disk().map(|()| "it was recorded at the first install"))
+    } else if setup.root_disk.is_some() {
+        outcome("root disk", setup.check_root_disk().map(|()| "spec.rootDisk is valid"))
+    } else if count == 1 {
+        outcome("root disk", Ok("the BMC lists one disk"))
+    } else {
+        let message = format!("the BMC lists {count} disks. Unless the installer finds just one, set spec.rootDisk");
+        Finding { topic: "root disk".into(), verdict: Verdict::Warning, message }
+    }
+}
