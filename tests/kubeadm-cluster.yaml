@@ -7,6 +7,7 @@ data:
     apiVersion: kubeadm.k8s.io/v1beta4
     kind: ClusterConfiguration
     kubernetesVersion: v1.34.0
+    networking: {podSubnet: "10.244.0.0/16,fd00:244::/56"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

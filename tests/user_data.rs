@@ -1,94 +1,21 @@
 //! Rendered user data, judged by cloud-init, kubeadm and a shell.
 
+pub mod boot;
+pub mod inputs;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::Command;
 
-use machineops::bootstrap::{ClusterInfo, Contents, Registration, Seed, render};
-use machineops_crds::{Agent, Artifact, BootstrapInput, Flavor, NodeInput, Taint, TaintEffect};
-use secrecy::ExposeSecret;
+use machineops_crds::{Agent, Artifact, Flavor, SiteAccess};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+
+use self::boot::Boot;
+use self::inputs::{Inputs, content, file, parse};
 
 const AWKWARD: &str =
     "it's \"so\" {{ 7*7 }} {% raw %} {# #}\n#x: [y\r\n  - \\ $HOME `id` %h \t\u{7f}\u{85}\u{2028}\u{feff} é🙂 ";
 const FLAVORS: [Flavor; 3] = [Flavor::Kubelet, Flavor::Kubeadm, Flavor::Agent];
-
-struct Inputs {
-    cluster: ClusterInfo,
-    node: NodeInput,
-    bootstrap: BootstrapInput,
-    contents: Contents,
-    token: String,
-}
-
-impl Inputs {
-    /// Every value that a user or a cluster supplies is `text`.
-    fn all(text: &str, flavor: Flavor) -> Self {
-        let pair = || [(text.to_owned(), text.to_owned())].into();
-        let cluster = ClusterInfo {
-            api_server: text.into(),
-            ca_certificate: text.into(),
-            cluster_dns: vec![text.into()],
-            version: text.into(),
-            provider_labels: pair(),
-            kubelet_config: json!({"maxPods": 64, text: {text: [text]}}).as_object().unwrap().clone(),
-        };
-        let taint = |effect| vec![Taint { key: text.into(), value: Some(text.into()), effect }];
-        let node = NodeInput {
-            name: text.into(),
-            provider_id: Some(text.into()),
-            external_cloud_provider: false,
-            labels: pair(),
-            taints: taint(TaintEffect::NoExecute),
-            startup_taints: taint(TaintEffect::NoSchedule),
-        };
-        let mut bootstrap = BootstrapInput::default();
-        (bootstrap.recipe.flavor, bootstrap.recipe.values) = (flavor, [("v".into(), text.into())].into());
-        Self { cluster, node, bootstrap, contents: Contents::default(), token: text.into() }
-    }
-
-    fn with_layers(layers: &[(&str, &str)]) -> Self {
-        let mut inputs = Self::all("plain", Flavor::Kubelet);
-        inputs.contents.cloud_configs =
-            layers.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect();
-        inputs
-    }
-
-    fn render(&self) -> anyhow::Result<Seed> {
-        let Self { cluster, node, bootstrap, contents, token } = self;
-        render(
-            &Registration { cluster, node, bootstrap, operation_uid: "uid", token: &token.as_str().into() },
-            contents,
-        )
-    }
-
-    fn text(&self) -> String {
-        self.render().unwrap().user_data.expose_secret().to_owned()
-    }
-
-    fn config(&self) -> Value {
-        parse(&self.text())
-    }
-}
-
-fn parse(yaml: &str) -> Value {
-    serde_saphyr::from_str(yaml).unwrap()
-}
-
-fn file<'a>(config: &'a Value, name: &str) -> &'a Value {
-    config["write_files"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|file| file["path"].as_str().unwrap().ends_with(name))
-        .unwrap()
-}
-
-fn content<'a>(config: &'a Value, name: &str) -> &'a str {
-    file(config, name)["content"].as_str().unwrap()
-}
 
 fn check_with(program: &str, arguments: &[&str], text: &str) -> Result<(), String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -98,6 +25,15 @@ fn check_with(program: &str, arguments: &[&str], text: &str) -> Result<(), Strin
     if output.status.success() { Ok(()) } else { Err(format!("{output:?}")) }
 }
 
+fn site(text: &str) -> SiteAccess {
+    SiteAccess {
+        proxy: Some(text.into()),
+        no_proxy: vec![text.into()],
+        ca_bundle: Some(rcgen::generate_simple_self_signed([]).unwrap().cert.pem()),
+        ntp_servers: ["time.example.com", "192.0.2.123", "2001:db8::123"].map(String::from).into(),
+    }
+}
+
 #[test]
 fn user_data_passes_the_cloud_init_schema_whatever_the_values() {
     let schema_check = |text: &str| check_with("cloud-init", &["schema", "--config-file"], text);
@@ -105,6 +41,7 @@ fn user_data_passes_the_cloud_init_schema_whatever_the_values() {
         let mut inputs = Inputs::all(text, flavor);
         inputs.contents.bootstrap_files = [("run".into(), text.into())].into();
         inputs.bootstrap.recipe.agent_artifact = Some(Artifact { url: text.into(), sha256: text.into() });
+        inputs.bootstrap.site = site(text);
         schema_check(&inputs.text()).unwrap();
         assert_eq!(inputs.text(), inputs.text());
     }
@@ -141,7 +78,53 @@ fn every_value_comes_out_as_it_went_in() {
         (&kubelet["maxPods"], &kubelet["registerWithTaints"][2]["key"]),
         (&json!(64), &json!("machineops.dev/startup"))
     );
-    assert_eq!(content(&config, "20-machineops.conf").lines().count(), 3, "a value has added a line to the unit");
+    assert_eq!(content(&config, "20-machineops.conf").lines().count(), 4, "a value has added a line to the unit");
+}
+
+#[test]
+fn a_sites_values_stay_text_and_reach_the_users_commands_and_containerd() {
+    let mut inputs = Inputs::with_layers(&[
+        ("m/a", "ntp: {servers: [mine]}"),
+        ("m/b", r#"runcmd: ['printf "<%s>" "$HTTPS_PROXY" "$http_proxy" "$NO_PROXY"']"#),
+    ]);
+    inputs.bootstrap.site = site(AWKWARD);
+    (inputs.cluster.api_server, inputs.cluster.networks) = ("[2001:db8::1]:6443".into(), vec!["10.96.0.0/12".into()]);
+    let config = inputs.config();
+    let direct = "localhost,127.0.0.1,127.0.0.0/8,::1,169.254.169.254,169.254.0.0/16,2001:db8::1,plain,.svc,\
+                  .cluster.local,10.96.0.0/12";
+    let printed = Boot::new().run(&config);
+    let (before, _) = printed.split_once(&format!("<{AWKWARD}><{AWKWARD}><{direct},{AWKWARD}>")).expect(&printed);
+    assert_eq!(before, "update-ca-certificates\nsystemctl daemon-reload\nsystemctl try-restart containerd\n");
+    assert_eq!(config["ntp"]["servers"], json!(["time.example.com", "192.0.2.123", "2001:db8::123", "mine"]));
+    assert_eq!(content(&config, "proxy.conf").lines().count(), 4, "a value has added a line to the unit");
+
+    inputs.bootstrap.site = SiteAccess { proxy: Some("http://proxy:3128".into()), ..SiteAccess::default() };
+    let settings = ["HTTP_PROXY=http://proxy:3128", "HTTPS_PROXY=http://proxy:3128", &format!("NO_PROXY={direct}")];
+    let unit = format!("[Service]\n{}", settings.map(|setting| format!("Environment=\"{setting}\"\n")).concat());
+    assert_eq!(content(&inputs.config(), "containerd.service.d/20-machineops-proxy.conf"), unit);
+}
+
+#[test]
+fn a_sites_ca_bundle_is_checked_and_goes_where_the_distribution_keeps_them() {
+    let mut inputs = Inputs::all("plain", Flavor::Kubelet);
+    let pem = site("").ca_bundle.unwrap();
+    inputs.bootstrap.site.ca_bundle = Some(format!("{pem}{}", pem.trim()));
+    for (folder, update) in [
+        ("usr/local/share/ca-certificates", "update-ca-certificates"),
+        ("etc/pki/ca-trust/source/anchors", "update-ca-trust"),
+    ] {
+        let boot = Boot::new();
+        boot.write(&format!("{folder}/README"), "", 0o644);
+        assert!(boot.run(&inputs.config()).starts_with(update));
+        assert_eq!(boot.read(&format!("{folder}/site-ca.crt")), pem.repeat(2));
+    }
+    for (bundle, words) in
+        [("MIIB".to_owned(), "PEM"), (format!("{pem}{}", pem.replace("MII", "AAA")), "certificate 2")]
+    {
+        inputs.bootstrap.site.ca_bundle = Some(bundle);
+        let error = format!("{:#}", inputs.render().unwrap_err());
+        assert!(error.contains("caBundle") && error.contains(words), "{error}");
+    }
 }
 
 #[test]
@@ -186,61 +169,6 @@ fn the_agent_gets_its_settings_under_upstreams_names() {
     let modes = ["unbounded-agent.json", "machina-agent-install.sh"]
         .map(|name| file(&inputs.config(), name)["permissions"].clone());
     assert_eq!(modes, ["0600", "0755"]);
-}
-
-/// Plays cloud-init in a folder: each path that the user data writes is moved there, and services are stand-ins.
-struct Boot {
-    root: tempfile::TempDir,
-}
-
-impl Boot {
-    fn new() -> Self {
-        let boot = Self { root: tempfile::tempdir().unwrap() };
-        for program in ["systemctl", "kubeadm"] {
-            boot.write(&format!("usr/bin/{program}"), format!("#!/bin/sh\necho {program} \"$@\"\n"), 0o755);
-        }
-        boot
-    }
-
-    fn path(&self, path: &str) -> PathBuf {
-        self.root.path().join(path.trim_start_matches('/'))
-    }
-
-    fn write(&self, path: &str, content: impl AsRef<[u8]>, mode: u32) {
-        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        fs::write(self.path(path), content).unwrap();
-        fs::set_permissions(self.path(path), fs::Permissions::from_mode(mode)).unwrap();
-    }
-
-    fn artifact(&self, name: &str, content: &[u8]) -> Artifact {
-        self.write(name, content, 0o644);
-        Artifact { url: format!("file://{}", self.path(name).display()), sha256: hex::encode(Sha256::digest(content)) }
-    }
-
-    /// Returns what was printed.
-    fn run(&self, config: &Value) -> String {
-        let moved = |text: &str| {
-            let own = ["/var/lib/", "/etc/", "/usr/bin/kubelet", "/usr/local/", "/tmp/unbounded-", "/tmp/machina-"];
-            own.iter().fold(text.to_owned(), |text, path| text.replace(path, self.path(path).to_str().unwrap()))
-        };
-        let shell = |key: &str| {
-            let line = |command: &Value| match command.as_array() {
-                Some(words) => words.iter().map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" "),
-                None => command.as_str().unwrap().to_owned(),
-            };
-            let script: Vec<_> = config[key].as_array().into_iter().flatten().map(line).collect();
-            let path = format!("{}:{}", self.path("usr/bin").display(), std::env::var("PATH").unwrap());
-            let output =
-                Command::new("sh").args(["-c", &moved(&script.join("\n"))]).env("PATH", path).output().unwrap();
-            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
-        };
-        shell("bootcmd");
-        for file in config["write_files"].as_array().unwrap() {
-            let [path, content, mode] = ["path", "content", "permissions"].map(|key| file[key].as_str().unwrap());
-            self.write(path, moved(content), u32::from_str_radix(mode, 8).unwrap());
-        }
-        shell("runcmd")
-    }
 }
 
 #[test]

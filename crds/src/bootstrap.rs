@@ -20,7 +20,58 @@ pub struct UserData {
     /// What the templates of all layers see as `values`. Later layers win.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, String>,
+    /// Where the flavors `Kubelet` and `Kubeadm` get the programs that the image lacks.
+    pub downloads: Option<Downloads>,
 }
+
+/// A later layer's entry takes the place of an earlier one, and keeps only its `mirror`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Downloads {
+    pub kubelet: Option<Download>,
+    /// Its `mirror` and `version` default to the kubelet's.
+    pub kubeadm: Option<Download>,
+    pub containerd: Option<Download>,
+    pub runc: Option<Download>,
+    pub cni_plugins: Option<Download>,
+}
+
+impl Downloads {
+    pub fn merge(&mut self, later: Self) {
+        let merge = |earlier: &mut Option<Download>, later: Option<Download>| {
+            if let Some(later) = later {
+                *earlier = Some(Download { mirror: later.mirror.or(earlier.take().and_then(|it| it.mirror)), ..later });
+            }
+        };
+        let Self { kubelet, kubeadm, containerd, runc, cni_plugins } = later;
+        merge(&mut self.kubelet, kubelet);
+        merge(&mut self.kubeadm, kubeadm);
+        merge(&mut self.containerd, containerd);
+        merge(&mut self.runc, runc);
+        merge(&mut self.cni_plugins, cni_plugins);
+    }
+}
+
+/// It is shown in status, so a URL has no user info, query or fragment.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Download {
+    /// A copy of the project's releases, with a folder `vVERSION` for each.
+    #[schemars(length(max = 512), pattern(DOWNLOAD_URL))]
+    pub mirror: Option<String>,
+    #[schemars(length(max = 64))]
+    pub version: Option<String>,
+    /// The file itself, in place of `mirror` and `version`. It needs `sha256`.
+    #[schemars(length(max = 512), pattern(DOWNLOAD_URL))]
+    pub url: Option<String>,
+    /// If absent, a digest that the operator knows, or else the checksum file beside the download.
+    #[schemars(pattern("^[0-9a-f]{64}$"))]
+    pub sha256: Option<String>,
+}
+
+/// Printable ASCII only, which is all that the host's download takes.
+const DOWNLOAD_URL: &str = r"^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Flavor {
@@ -105,6 +156,7 @@ pub struct Recipe {
     pub cloud_configs: Vec<ContentRef>,
     pub bootstrap_files: Option<ContentRef>,
     pub agent_artifact: Option<Artifact>,
+    pub downloads: Option<Downloads>,
 }
 
 impl Recipe {

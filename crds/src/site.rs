@@ -23,7 +23,7 @@ pub struct SiteSpec {
 #[serde(rename_all = "camelCase")]
 pub struct SiteAccess {
     /// For HTTP and HTTPS, as `http://HOST:PORT`. It is shown in status, so it takes no password.
-    #[schemars(length(max = 300), pattern(r"^https?://[-A-Za-z0-9_.:\[\]]+/?$"))]
+    #[schemars(length(max = 300), pattern(r"^http://[-A-Za-z0-9_.:\[\]]+/?$"))]
     pub proxy: Option<String>,
     /// Names, domains, addresses and networks to reach without the proxy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

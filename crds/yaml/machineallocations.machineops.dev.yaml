@@ -234,6 +234,151 @@ spec:
                     required:
                     - name
                     type: object
+                  downloads:
+                    description: Where the flavors `Kubelet` and `Kubeadm` get the programs that the image lacks.
+                    nullable: true
+                    properties:
+                      cniPlugins:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      containerd:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubeadm:
+                        description: Its `mirror` and `version` default to the kubelet's.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubelet:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      runc:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
                   flavor:
                     description: >-
                       How the host joins. The last layer that gives one wins, and the default is
@@ -618,6 +763,153 @@ spec:
                         type: string
                     required:
                     - name
+                    type: object
+                  downloads:
+                    description: >-
+                      A later layer's entry takes the place of an earlier one, and keeps only its
+                      `mirror`.
+                    nullable: true
+                    properties:
+                      cniPlugins:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      containerd:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubeadm:
+                        description: Its `mirror` and `version` default to the kubelet's.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubelet:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      runc:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
                     type: object
                   flavor:
                     default: Kubelet
@@ -1092,6 +1384,151 @@ spec:
                                 type: string
                             required:
                             - name
+                            type: object
+                          downloads:
+                            description: Where the flavors `Kubelet` and `Kubeadm` get the programs that the image lacks.
+                            nullable: true
+                            properties:
+                              cniPlugins:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              containerd:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              kubeadm:
+                                description: Its `mirror` and `version` default to the kubelet's.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              kubelet:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              runc:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
                             type: object
                           flavor:
                             description: >-

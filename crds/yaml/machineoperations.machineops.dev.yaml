@@ -662,6 +662,153 @@ spec:
                                     - uid
                                     type: object
                                   type: array
+                                downloads:
+                                  description: >-
+                                    A later layer's entry takes the place of an earlier one, and keeps only its
+                                    `mirror`.
+                                  nullable: true
+                                  properties:
+                                    cniPlugins:
+                                      description: It is shown in status, so a URL has no user info, query or fragment.
+                                      nullable: true
+                                      properties:
+                                        mirror:
+                                          description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        sha256:
+                                          description: >-
+                                            If absent, a digest that the operator knows, or else the checksum file beside
+                                            the download.
+                                          nullable: true
+                                          pattern: ^[0-9a-f]{64}$
+                                          type: string
+                                        url:
+                                          description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    containerd:
+                                      description: It is shown in status, so a URL has no user info, query or fragment.
+                                      nullable: true
+                                      properties:
+                                        mirror:
+                                          description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        sha256:
+                                          description: >-
+                                            If absent, a digest that the operator knows, or else the checksum file beside
+                                            the download.
+                                          nullable: true
+                                          pattern: ^[0-9a-f]{64}$
+                                          type: string
+                                        url:
+                                          description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    kubeadm:
+                                      description: Its `mirror` and `version` default to the kubelet's.
+                                      nullable: true
+                                      properties:
+                                        mirror:
+                                          description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        sha256:
+                                          description: >-
+                                            If absent, a digest that the operator knows, or else the checksum file beside
+                                            the download.
+                                          nullable: true
+                                          pattern: ^[0-9a-f]{64}$
+                                          type: string
+                                        url:
+                                          description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    kubelet:
+                                      description: It is shown in status, so a URL has no user info, query or fragment.
+                                      nullable: true
+                                      properties:
+                                        mirror:
+                                          description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        sha256:
+                                          description: >-
+                                            If absent, a digest that the operator knows, or else the checksum file beside
+                                            the download.
+                                          nullable: true
+                                          pattern: ^[0-9a-f]{64}$
+                                          type: string
+                                        url:
+                                          description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                    runc:
+                                      description: It is shown in status, so a URL has no user info, query or fragment.
+                                      nullable: true
+                                      properties:
+                                        mirror:
+                                          description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        sha256:
+                                          description: >-
+                                            If absent, a digest that the operator knows, or else the checksum file beside
+                                            the download.
+                                          nullable: true
+                                          pattern: ^[0-9a-f]{64}$
+                                          type: string
+                                        url:
+                                          description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                          maxLength: 512
+                                          nullable: true
+                                          pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                          type: string
+                                        version:
+                                          maxLength: 64
+                                          nullable: true
+                                          type: string
+                                      type: object
+                                  type: object
                                 flavor:
                                   default: Kubelet
                                   enum:
@@ -673,6 +820,39 @@ spec:
                                   additionalProperties:
                                     type: string
                                   type: object
+                              type: object
+                            site:
+                              default: {}
+                              description: How a Site's hosts reach what lies outside it.
+                              properties:
+                                caBundle:
+                                  description: PEM certificates to trust beside the public ones.
+                                  maxLength: 32768
+                                  nullable: true
+                                  type: string
+                                noProxy:
+                                  description: Names, domains, addresses and networks to reach without the proxy.
+                                  items:
+                                    maxLength: 253
+                                    pattern: ^[-A-Za-z0-9_.:/*]+$
+                                    type: string
+                                  maxItems: 128
+                                  type: array
+                                ntpServers:
+                                  items:
+                                    maxLength: 253
+                                    pattern: ^[A-Za-z0-9:][-A-Za-z0-9.:]*$
+                                    type: string
+                                  maxItems: 16
+                                  type: array
+                                proxy:
+                                  description: >-
+                                    For HTTP and HTTPS, as `http://HOST:PORT`. It is shown in status, so it takes
+                                    no password.
+                                  maxLength: 300
+                                  nullable: true
+                                  pattern: ^http://[-A-Za-z0-9_.:\[\]]+/?$
+                                  type: string
                               type: object
                           type: object
                         classRevision:

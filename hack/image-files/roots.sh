@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # hack/images sets $images.
-# The two Debian root file systems. They are the slow part, so each is cached under the hash of its recipe.
+# The Debian root file systems. They are the slow part, so each is cached under the hash of its recipe.
 
 # debian_root NAME MMDEBSTRAP_OPTION...: prints the path of a tar file.
 debian_root() {
@@ -17,12 +17,29 @@ debian_root() {
     echo "$tarball"
 }
 
-node_root() {
-    local unused=() path
+# system_root NAME MMDEBSTRAP_OPTION...: a system that boots and runs cloud-init.
+system_root() {
+    local name=$1 unused=() path
+    shift
     for path in /usr/share/{doc,info,locale,man} '/lib/modules/*/kernel/'{sound,drivers/{gpu,iio,media,staging,net/wireless}}; do
         unused+=("--dpkgopt=path-exclude=$path/*")
     done
-    debian_root node --variant=apt "${unused[@]}" '--dpkgopt=path-include=/usr/share/doc/*/copyright' \
-        --include=linux-image-amd64,zstd,systemd-sysv,systemd-boot-efi,systemd-resolved,systemd-timesyncd,udev,dbus \
-        --include=cloud-init,cloud-guest-utils,fdisk,e2fsprogs,ca-certificates,containerd,iproute2,iptables
+    debian_root "$name" --variant=apt "${unused[@]}" '--dpkgopt=path-include=/usr/share/doc/*/copyright' \
+        --include=zstd,systemd-sysv,systemd-boot-efi,systemd-resolved,systemd-timesyncd,udev,dbus \
+        --include=cloud-init,cloud-guest-utils,netplan.io,fdisk,e2fsprogs,ca-certificates,iproute2 "$@"
+}
+
+node_root() {
+    # Most of what these packages hold is for graphics and wireless cards.
+    local firmware=('--dpkgopt=path-exclude=/lib/firmware/*') path
+    for path in {bnx2,cxgb4,intel/ice,qed,ql2,rtl_nic,tigon}'*' intel; do
+        firmware+=("--dpkgopt=path-include=/lib/firmware/$path")
+    done
+    system_root node --components=main,non-free-firmware "${firmware[@]}" \
+        --include=linux-image-amd64,firmware-bnx2,firmware-bnx2x,firmware-misc-nonfree,firmware-qlogic,firmware-realtek \
+        --include=containerd,containernetworking-plugins,iptables
+}
+
+stock_root() {
+    system_root stock --include=linux-image-cloud-amd64,openssh-server,sudo
 }

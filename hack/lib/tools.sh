@@ -44,6 +44,22 @@ ensure_tool() {
     fi
 }
 
+# Prints the path of a kubelet of exactly VERSION. conda-forge has few releases, so the project's own come after it.
+ensure_kubelet() {
+    local KUBERNETES_VERSION=$1 path
+    for path in "${KUBEBUILDER_ASSETS:-/nonexistent}/kubelet" "$(type -P kubelet)"; do
+        is_kubelet "$path" "$1" && echo "$path" && return
+    done
+    path=$(conda_program >/dev/null && from_conda "kubernetes-node=$1" kubelet 2>/dev/null) || path=$(from_release kubelet) ||
+        die "there is no kubelet $1 to be had: see https://kubernetes.io/releases for the versions that exist"
+    is_kubelet "$path" "$1" || die "$path is not the kubelet $1: delete it, and check the mirror"
+    echo "$path"
+}
+
+is_kubelet() {
+    [[ -x $1 && $("$1" --version) == "Kubernetes v$2" ]]
+}
+
 # Puts the control plane, kubectl and any other tools that are named on PATH.
 use_lab_tools() {
     local name path
@@ -71,12 +87,21 @@ install_packages() {
 }
 
 # Sets up QEMU, builds the two images unless they are current, and exports their paths.
-use_vm_tools() {
+use_vm() {
     local images=${BASH_SOURCE[0]%/*}/../images
-    install_packages qemu-system-x86 qemu-block-extra ovmf socat
+    install_packages qemu-system-x86 qemu-block-extra qemu-utils ovmf socat
     "$images" installer && "$images" node --lab || exit 1
     export MACHINEOPS_LAB_INSTALLER=$MACHINEOPS_CACHE/images/installer.iso
     export MACHINEOPS_LAB_NODE_IMAGE=$MACHINEOPS_CACHE/images/node-lab.raw.zst
+}
+
+# The same, with what only the tests need.
+use_vm_tools() {
+    local images=${BASH_SOURCE[0]%/*}/../images
+    use_vm
+    "$images" stock --lab && "$images" mirror --lab || exit 1
+    export MACHINEOPS_LAB_STOCK_IMAGE=$MACHINEOPS_CACHE/images/stock-lab.qcow2
+    export MACHINEOPS_LAB_MIRROR=$MACHINEOPS_CACHE/images/mirror-lab.tar
 }
 
 # Runs COMMAND... unless MARKER exists, and never twice at once.

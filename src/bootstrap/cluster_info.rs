@@ -1,9 +1,10 @@
 //! What a joining kubelet must know of its cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Service};
+use k8s_openapi::api::networking::v1::ServiceCIDR;
 use kube::api::ListParams;
 use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
@@ -23,6 +24,8 @@ pub struct ClusterInfo {
     pub provider_labels: BTreeMap<String, String>,
     /// The KubeletConfiguration that kubeadm keeps, or nothing.
     pub kubelet_config: Map<String, Value>,
+    /// Of Services and pods. Read only for a Site with a proxy.
+    pub networks: Vec<String>,
 }
 
 pub async fn read(client: &Client, options: &Options) -> Result<ClusterInfo> {
@@ -45,7 +48,35 @@ pub async fn read(client: &Client, options: &Options) -> Result<ClusterInfo> {
         provider_labels(client)
     )?;
     let cluster_dns = cluster_dns(client, options, &kubelet_config).await?;
-    Ok(ClusterInfo { api_server, ca_certificate, cluster_dns, version, provider_labels, kubelet_config })
+    Ok(ClusterInfo {
+        api_server,
+        ca_certificate,
+        cluster_dns,
+        version,
+        provider_labels,
+        kubelet_config,
+        networks: Vec::new(),
+    })
+}
+
+/// Few clusters have all three sources, and the operator need not have the right to read them.
+pub async fn networks(client: &Client) -> Result<Vec<String>> {
+    fn if_readable<T>(result: kube::Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(kube::Error::Api(status)) if [403, 404].contains(&status.code) => Ok(None),
+            other => other.map(Some).context("cannot read the cluster's networks, to keep them from the proxy"),
+        }
+    }
+    let service = if_readable(Api::<Service>::namespaced(client.clone(), "default").get("kubernetes").await)?;
+    let mut networks: BTreeSet<_> = service.and_then(|it| it.spec?.cluster_ips).into_iter().flatten().collect();
+    let ranges = if_readable(Api::<ServiceCIDR>::all(client.clone()).list(&ListParams::default()).await)?;
+    networks.extend(ranges.into_iter().flatten().filter_map(|range| range.spec?.cidrs).flatten());
+    let kubeadm = if_readable(Api::<ConfigMap>::namespaced(client.clone(), "kube-system").get("kubeadm-config").await)?;
+    let kubeadm = kubeadm.and_then(|map| serde_saphyr::from_str(map.data?.get("ClusterConfiguration")?).ok());
+    let kubeadm: Value = kubeadm.unwrap_or_default();
+    let subnets = ["serviceSubnet", "podSubnet"].into_iter().filter_map(|key| kubeadm["networking"][key].as_str());
+    networks.extend(subnets.flat_map(|list| list.split(',')).map(|subnet| subnet.trim().to_owned()));
+    Ok(networks.into_iter().filter(|network| !network.is_empty()).collect())
 }
 
 async fn config_value(client: &Client, namespace: &str, name: &str, key: &str) -> Result<Option<String>> {

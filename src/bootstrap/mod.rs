@@ -2,10 +2,12 @@
 
 mod cloud_config;
 mod cluster_info;
+mod downloads;
 mod quote;
 pub(crate) mod recipe;
 mod registration;
 pub(crate) mod settings;
+mod site;
 pub(crate) mod token;
 mod user_data;
 
@@ -23,8 +25,11 @@ pub(crate) async fn seed_for(ctx: &Context, operation: &MachineOperation) -> Res
     let input = operation.target().and_then(|target| target.input.node.as_ref().zip(target.input.bootstrap.as_ref()));
     let (node, bootstrap) = input.context("this operation makes no Node")?;
     let operation_uid = &operation.uid().unwrap_or_default();
-    let (cluster, contents) =
+    let (mut cluster, contents) =
         tokio::try_join!(cluster_info::read(&ctx.target, &ctx.options), recipe::contents(ctx, &bootstrap.recipe))?;
+    if bootstrap.site.proxy.is_some() {
+        cluster.networks = cluster_info::networks(&ctx.target).await?;
+    }
     let token = &token::JoinToken::derive(ctx.key()?, operation_uid).bearer();
     render(&Registration { cluster: &cluster, node, bootstrap, operation_uid, token }, &contents)
 }

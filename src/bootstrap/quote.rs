@@ -8,6 +8,7 @@ pub fn tera() -> Tera {
     tera.register_filter("yaml", |value: &tera::Value, _: Kwargs, _: &State| yaml(&json!(value)));
     tera.register_filter("shell", |value: &str, _: Kwargs, _: &State| shell(value));
     tera.register_filter("systemd", |value: &str, _: Kwargs, _: &State| systemd(value));
+    tera.register_filter("systemd_setting", |value: &str, _: Kwargs, _: &State| systemd_setting(value));
     tera
 }
 
@@ -26,13 +27,18 @@ fn shell(word: &str) -> String {
 
 /// One argument of an `ExecStart=` line, with no specifier or variable expanded in it.
 fn systemd(argument: &str) -> String {
+    systemd_setting(argument).replace('$', "$$")
+}
+
+/// One item of a setting such as `Environment=`, in which `$` means nothing.
+fn systemd_setting(item: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
-        '%' | '$' => format!("{c}{c}"),
+        '%' => "%%".to_owned(),
         c if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
         c => c.to_string(),
     };
-    format!("\"{}\"", argument.chars().map(escape).collect::<String>())
+    format!("\"{}\"", item.chars().map(escape).collect::<String>())
 }
 
 #[cfg(test)]

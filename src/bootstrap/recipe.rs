@@ -11,6 +11,9 @@ pub async fn add_layer(ctx: &Context, recipe: &mut Recipe, layer: Option<&UserDa
     let Some(layer) = layer else { return Ok(()) };
     recipe.flavor = layer.flavor.unwrap_or(recipe.flavor);
     recipe.values.extend(layer.values.clone());
+    if let Some(downloads) = &layer.downloads {
+        recipe.downloads.get_or_insert_default().merge(downloads.clone());
+    }
     if let Some(reference) = &layer.config_map_ref {
         let content = config_map::read(ctx, reference, "UserData").await?.reference;
         // One that several layers name would run its commands twice.

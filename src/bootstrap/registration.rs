@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use machineops_crds::{BootstrapInput, DownloadSource, NodeInput, Taint, TaintEffect, keys};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::ClusterInfo;
 use super::settings::spell_taint;
+use super::{ClusterInfo, downloads};
 
 pub struct Registration<'a> {
     pub cluster: &'a ClusterInfo,
@@ -89,7 +90,23 @@ impl Registration<'_> {
             settings.remove("authentication").filter(Value::is_object).unwrap_or_else(|| json!({}));
         authentication["x509"] = json!({"clientCAFile": "/etc/kubernetes/pki/ca.crt"});
         settings.insert("authentication".to_owned(), authentication);
+        // Which of the usual files is right depends on the image, so `templates/prepare.sh` links to it.
+        let usual = ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"];
+        if settings.get("resolvConf").and_then(Value::as_str).is_none_or(|path| usual.contains(&path)) {
+            settings.insert("resolvConf".to_owned(), json!("/var/lib/machineops/resolv.conf"));
+        }
         settings.into_iter().collect()
+    }
+
+    /// The environment of `templates/prepare.sh`.
+    pub(super) fn prepare_variables(&self) -> Result<Vec<(String, String)>> {
+        let recipe = &self.bootstrap.recipe;
+        let mut variables =
+            downloads::variables(&recipe.downloads.clone().unwrap_or_default(), recipe.flavor, &self.version())?;
+        if self.cluster.kubelet_config.get("failSwapOn") == Some(&json!(false)) {
+            variables.push(("KEEP_SWAP".to_owned(), "yes".to_owned()));
+        }
+        Ok(variables)
     }
 
     pub(super) fn agent_config(&self) -> String {

@@ -1,4 +1,4 @@
-//! Renders the user's layers and then `templates/` into one cloud-config.
+//! Renders the Site's settings, the user's layers and then the join into one cloud-config.
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
@@ -10,22 +10,26 @@ use serde_json::json;
 use tera::Tera;
 
 use super::cloud_config::CloudConfig;
-use super::{Registration, quote};
+use super::{Registration, quote, site};
 
 /// Half of the seed's partition.
 const MAX_BYTES: usize = 1 << 20;
 
 /// The files and commands that the cloud-configs hold, each under the name by which they use it.
-const PARTS: [(&str, &str); 6] = [
+const PARTS: [(&str, &str); 9] = [
     ("bootstrap_kubeconfig", include_str!("../../templates/bootstrap-kubeconfig.yaml.tera")),
     ("kubelet_config", include_str!("../../templates/kubelet-config.yaml.tera")),
     ("kubelet_unit", include_str!("../../templates/kubelet.conf.tera")),
     ("kubeadm_config", include_str!("../../templates/kubeadm-config.yaml.tera")),
     ("agent_command", include_str!("../../templates/agent-command.tera")),
     ("fetch_kubelet", include_str!("../../templates/fetch-kubelet.tera")),
+    ("prepare_command", include_str!("../../templates/prepare-command.tera")),
+    ("proxy_unit", include_str!("../../templates/proxy.conf.tera")),
+    ("site_commands", include_str!("../../templates/site-commands.tera")),
 ];
+const SITE: &str = include_str!("../../templates/site.yaml.tera");
 const COMMON: &str = include_str!("../../templates/common.yaml.tera");
-const KUBELET_ARTIFACT: &str = include_str!("../../templates/kubelet-artifact.yaml.tera");
+const PREPARE: &str = include_str!("../../templates/prepare.yaml.tera");
 const META_DATA: &str = include_str!("../../templates/meta-data.yaml.tera");
 
 /// The data of a recipe's ConfigMaps.
@@ -50,21 +54,22 @@ pub fn render(registration: &Registration, contents: &Contents) -> Result<Seed> 
         recipe.flavor != Flavor::Agent || !registration.node.external_cloud_provider,
         "the flavor Agent cannot leave the Node's provider ID to this cloud: use Kubelet or Kubeadm"
     );
+    let context = own_context(&tera, registration, contents)?;
     let mut config = CloudConfig::default();
+    config.add(&tera.render_str(SITE, &context, false)?).context("cannot add the Site's settings to the user data")?;
     for (name, text) in &contents.cloud_configs {
         let text = if name.ends_with(".tera") { render_users(&tera, text, registration) } else { Ok(text.clone()) };
         let added = text.and_then(|text| config.add(&text)).and_then(|()| check_size(&config.text()));
         added.with_context(|| format!("cannot use the user data {name}"))?;
     }
 
-    let context = own_context(&tera, registration, contents)?;
     let join = match recipe.flavor {
         Flavor::Kubelet => include_str!("../../templates/join-kubelet.yaml.tera"),
         Flavor::Kubeadm => include_str!("../../templates/join-kubeadm.yaml.tera"),
         Flavor::Agent => include_str!("../../templates/join-agent.yaml.tera"),
     };
-    let artifact = (recipe.agent_artifact.is_some() && recipe.flavor != Flavor::Agent).then_some(KUBELET_ARTIFACT);
-    for template in [Some(COMMON), artifact, Some(join)].into_iter().flatten() {
+    let prepare = (recipe.flavor != Flavor::Agent).then_some(PREPARE);
+    for template in [Some(COMMON), prepare, Some(join)].into_iter().flatten() {
         config.add(&tera.render_str(template, &context, false)?).context("cannot add the join to the user data")?;
     }
     let user_data = config.text();
@@ -116,15 +121,22 @@ fn own_context(tera: &Tera, registration: &Registration, contents: &Contents) ->
         "kubeadm_arguments": registration.kubeadm_arguments(),
         "agent_config": registration.agent_config(),
         "agent_variables": registration.agent_variables(),
-        "agent_install_script": include_str!("../../templates/agent-install.sh"),
-        "fetch_script": include_str!("../../templates/fetch.sh"),
+        "agent_install_script": without_comments(include_str!("../../templates/agent-install.sh")),
+        "fetch_script": without_comments(include_str!("../../templates/fetch.py")),
+        "prepare_script": without_comments(include_str!("../../templates/prepare.sh")),
+        "prepare_variables": registration.prepare_variables()?,
+        "site": site::context(registration)?,
         "artifact": artifact.clone().unwrap_or_default(),
         "bootstrap_files": contents.bootstrap_files.iter().map(file).collect::<Vec<_>>(),
-        // An image may start its kubelet by itself, before the commands that must succeed first.
-        "gated": artifact.is_some() || !contents.bootstrap_files.is_empty(),
     }))?;
     for (name, template) in PARTS {
         context.insert(name, tera.render_str(template, &context, false)?.as_str());
     }
     Ok(context)
+}
+
+/// Clouds allow little user data: EC2 16 KiB.
+fn without_comments(script: &str) -> String {
+    let is_needed = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("# ");
+    script.split_inclusive('\n').filter(is_needed).collect()
 }

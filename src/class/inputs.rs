@@ -125,7 +125,7 @@ fn selected(ctx: &Context, class: &MachineClass, selector: &Selector) -> Vec<Arc
 fn revision(class: &MachineClass, resolved: &Resolved) -> String {
     let Resolved { recipe, provider_config, credential, version, .. } = resolved;
     let content = |reference: &ContentRef| reference.hash.clone();
-    config_map::hash(&json!([
+    let mut inputs = json!([
         class.spec.provider,
         class.site(),
         credential.reference.as_ref().map(|credential| &credential.name),
@@ -136,5 +136,9 @@ fn revision(class: &MachineClass, resolved: &Resolved) -> String {
         recipe.flavor,
         recipe.values,
         recipe.cloud_configs.iter().map(content).collect::<Vec<_>>(),
-    ]))
+    ]);
+    if let Some((list, downloads)) = inputs.as_array_mut().zip(recipe.downloads.as_ref()) {
+        list.push(json!(downloads));
+    }
+    config_map::hash(&inputs)
 }

@@ -78,11 +78,15 @@ impl Lab {
 
         let images = dir.join("images");
         fs::create_dir(&images)?;
-        let (installer, path) = (dir.join("installer.iso"), images.join(IMAGE_NAME));
+        let name = match &config.servers {
+            Servers::Simulated(_) => IMAGE_NAME,
+            Servers::Vm { node_image, .. } => node_image.file_name().and_then(OsStr::to_str).unwrap_or(IMAGE_NAME),
+        };
+        let (installer, path) = (dir.join("installer.iso"), images.join(name));
         provide_images(&config.servers, &installer, &path)?;
         let image_server = ImageServer::start(&images, pace.image_chunk_delay).await?;
         let image_port = image_server.address().port();
-        let url = format!("http://{advertised}:{image_port}/{IMAGE_NAME}");
+        let url = format!("http://{advertised}:{image_port}/{name}");
         let image = ServedImage { url, checksum: image_server::checksum(&path)?, path };
 
         let control_plane = ControlPlane::start(dir, advertised, config.kube_dns).await?;

@@ -2,17 +2,19 @@
 
 mod qemu;
 mod shell;
+mod switch;
 
 use std::fs::{self, File};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Context;
 use async_trait::async_trait;
 
 use crate::hardware::{Boot, Hardware, Nameplate};
+use crate::lock;
 use qemu::Qemu;
 
 /// Where the guest finds the forwarded ports of this machine's loopback. It exists only inside QEMU.
@@ -21,7 +23,9 @@ pub const GUEST_GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 100);
 const DISK_BYTES: u64 = 8 << 30;
 const MEMORY_BYTES: u64 = 1536 << 20;
 const CPU_THREADS: u32 = 2;
-const DISK_SERIAL: &str = "LABDISK0";
+pub const DISK_SERIAL: &str = "LABDISK0";
+/// The second card is there only on a trunk.
+pub const MACS: [&str; 2] = ["52:54:00:12:34:56", "52:54:00:12:34:57"];
 
 #[derive(Clone, Debug)]
 pub struct VmConfig {
@@ -34,7 +38,8 @@ pub struct VmConfig {
 
 pub struct VmHost {
     config: VmConfig,
-    nameplate: Nameplate,
+    nameplate: Mutex<Nameplate>,
+    vlan: Mutex<Option<u16>>,
     qemu: Mutex<Option<Qemu>>,
     /// Held while the power changes, so that two machines never share the disk.
     switching: tokio::sync::Mutex<()>,
@@ -51,10 +56,16 @@ impl VmHost {
             cpu_sockets: 1,
             cpu_threads: CPU_THREADS,
             memory_bytes: MEMORY_BYTES,
-            mac: "52:54:00:12:34:56".into(),
+            mac: MACS[0].into(),
             disks: vec![(DISK_SERIAL.into(), DISK_BYTES)],
         };
-        let host = Self { config, nameplate, qemu: Mutex::default(), switching: Default::default() };
+        let host = Self {
+            config,
+            nameplate: nameplate.into(),
+            vlan: Mutex::default(),
+            qemu: Mutex::default(),
+            switching: Default::default(),
+        };
         let dir = &host.config.dir;
         fs::create_dir_all(dir)
             .and_then(|()| File::create(host.console_log()))
@@ -65,7 +76,23 @@ impl VmHost {
     }
 
     pub fn disk_path(&self) -> PathBuf {
-        self.config.dir.join(qemu::DISK)
+        self.config.dir.join(qemu::disk_file(0))
+    }
+
+    /// From the next power-on, the machine has another blank disk, which the guest finds before the first.
+    /// Returns its file.
+    pub fn add_disk(&self, serial: &str, bytes: u64) -> anyhow::Result<PathBuf> {
+        let mut nameplate = lock(&self.nameplate);
+        let path = self.config.dir.join(qemu::disk_file(nameplate.disks.len()));
+        File::create(&path)?.set_len(bytes)?;
+        nameplate.disks.push((serial.into(), bytes));
+        Ok(path)
+    }
+
+    /// From the next power-on, both cards of [`MACS`] lead to a switch that carries only this VLAN, tagged, and no
+    /// DHCP. The network is 10.0.2.0/24, with the router 10.0.2.2.
+    pub fn connect_to_trunk(&self, vlan: u16) {
+        *lock(&self.vlan) = Some(vlan);
     }
 
     /// The serial console of every boot so far.
@@ -73,7 +100,7 @@ impl VmHost {
         self.config.dir.join(qemu::CONSOLE_LOG)
     }
 
-    /// Runs `command` as root in the lab node image, waiting for it to boot, and returns all its output.
+    /// Runs `command` as root in a lab image, waiting for it to boot, and returns all its output.
     /// A non-zero exit status is an error.
     pub async fn shell(&self, command: &str) -> anyhow::Result<String> {
         let shell = self.qemu().as_ref().map(|qemu| Arc::clone(&qemu.shell));
@@ -85,14 +112,14 @@ impl VmHost {
     }
 
     fn qemu(&self) -> MutexGuard<'_, Option<Qemu>> {
-        self.qemu.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.qemu)
     }
 }
 
 #[async_trait]
 impl Hardware for VmHost {
     fn nameplate(&self) -> Nameplate {
-        self.nameplate.clone()
+        lock(&self.nameplate).clone()
     }
 
     fn is_on(&self) -> bool {
@@ -111,7 +138,8 @@ impl Hardware for VmHost {
             tracing::warn!("the VM starts with an empty CD drive: {error:#}");
             boot.cd = None;
         }
-        let qemu = Qemu::start(&self.config, &self.nameplate, &boot).await?;
+        let vlan = *lock(&self.vlan);
+        let qemu = Qemu::start(&self.config, &self.nameplate(), vlan, &boot).await?;
         *self.qemu() = Some(qemu);
         Ok(())
     }

@@ -11,11 +11,11 @@ use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
 use super::shell::Shell;
-use super::{DISK_SERIAL, GUEST_GATEWAY, VmConfig};
+use super::switch::{CARD_SOCKETS, Switch, UPLINK_SOCKET};
+use super::{GUEST_GATEWAY, MACS, VmConfig};
 use crate::hardware::{Boot, Nameplate};
 
 // QEMU runs in the VM's folder, so that no path needs quoting for it.
-pub const DISK: &str = "disk.raw";
 pub const CONSOLE_LOG: &str = "console.log";
 const VARIABLES: &str = "efi-variables.fd";
 const QEMU_LOG: &str = "qemu.log";
@@ -27,6 +27,10 @@ const INSTALL_HINT: &str = "install the packages qemu-system-x86, qemu-block-ext
 
 /// QEMU that dislikes its arguments has exited by then.
 const START_TIME: Duration = Duration::from_secs(1);
+
+pub fn disk_file(index: usize) -> String {
+    format!("disk{index}.raw")
+}
 
 pub fn prepare(dir: &Path) -> anyhow::Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -42,16 +46,25 @@ pub fn prepare(dir: &Path) -> anyhow::Result<()> {
 pub struct Qemu {
     process: Child,
     pub shell: Arc<Shell>,
+    _switch: Option<Switch>,
     _parent_thread: mpsc::Sender<()>,
 }
 
 impl Qemu {
-    pub async fn start(config: &VmConfig, nameplate: &Nameplate, boot: &Boot) -> anyhow::Result<Self> {
+    pub async fn start(
+        config: &VmConfig,
+        nameplate: &Nameplate,
+        vlan: Option<u16>,
+        boot: &Boot,
+    ) -> anyhow::Result<Self> {
+        let switch =
+            vlan.map(|vlan| Switch::start(&config.dir, vlan)).transpose().context("cannot start the switch")?;
+        let options = [machine(nameplate), drives(nameplate, boot), network(config, switch.is_some())].concat();
         let log = config.dir.join(QEMU_LOG);
         let mut command = Command::new("setpriv");
         command
             .args(["--pdeathsig", "KILL", QEMU, "-nodefaults", "-no-user-config"])
-            .args(options(config, nameplate, boot).iter().flat_map(|(flag, value)| [*flag, value]))
+            .args(options.iter().flat_map(|(flag, value)| [*flag, value]))
             .current_dir(&config.dir)
             // The CD is read with libcurl, which would follow proxy variables.
             .env("no_proxy", "*")
@@ -65,7 +78,7 @@ impl Qemu {
             let said = fs::read_to_string(&log)?;
             bail!("QEMU did not start ({}): {}; {INSTALL_HINT}", status?, said.trim());
         }
-        Ok(Self { process, shell: Shell::attach(input, output).into(), _parent_thread: parent_thread })
+        Ok(Self { process, shell: Shell::attach(input, output).into(), _switch: switch, _parent_thread: parent_thread })
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -92,19 +105,11 @@ async fn spawn_from_own_thread(mut command: Command) -> anyhow::Result<(Child, m
     Ok((child.await?.context("cannot run setpriv: install util-linux")?, keep_alive))
 }
 
-fn options(config: &VmConfig, nameplate: &Nameplate, boot: &Boot) -> Vec<(&'static str, String)> {
-    let Nameplate { manufacturer, model, serial, mac, .. } = nameplate;
+type Options = Vec<(&'static str, String)>;
+
+fn machine(nameplate: &Nameplate) -> Options {
+    let Nameplate { manufacturer, model, serial, .. } = nameplate;
     let serial = quoted(serial);
-    let (cd_index, disk_index) = if boot.cd_first { (0, 1) } else { (1, 0) };
-    // restrict=on drops every packet but those of the forwards.
-    let mut network = "user,id=net,restrict=on,ipv6=off".to_owned();
-    for port in &config.forwarded_ports {
-        network += &format!(",guestfwd=tcp:{GUEST_GATEWAY}:{port}-cmd:socat - TCP:127.0.0.1:{port}");
-    }
-    let medium = boot
-        .cd
-        .as_deref()
-        .map_or(String::new(), |url| format!(",format=raw,file={},file.readahead=1M,file.timeout=60", quoted(url)));
     vec![
         ("-machine", "q35,accel=tcg,smm=off".into()),
         ("-cpu", "qemu64".into()),
@@ -115,19 +120,50 @@ fn options(config: &VmConfig, nameplate: &Nameplate, boot: &Boot) -> Vec<(&'stat
         ("-smbios", format!("type=1,manufacturer={manufacturer},product={model},serial={serial}")),
         ("-drive", format!("if=pflash,format=raw,readonly=on,file={FIRMWARE}")),
         ("-drive", format!("if=pflash,format=raw,file={VARIABLES}")),
-        // What the guest wrote outlives a killed QEMU in this machine's page cache, so flushes can be skipped.
-        ("-drive", format!("if=none,id=disk,format=raw,cache=unsafe,file={DISK}")),
-        ("-device", format!("virtio-blk-pci,drive=disk,serial={DISK_SERIAL},bootindex={disk_index}")),
-        ("-drive", format!("if=none,id=cd,media=cdrom,readonly=on{medium}")),
-        ("-device", format!("ide-cd,drive=cd,bootindex={cd_index}")),
-        ("-netdev", network),
-        ("-device", format!("virtio-net-pci,netdev=net,mac={mac},romfile=")),
         ("-device", "virtio-rng-pci".into()),
         ("-chardev", format!("file,id=console,append=on,path={CONSOLE_LOG}")),
         ("-serial", "chardev:console".into()),
         ("-chardev", "stdio,id=shell,signal=off".into()),
         ("-serial", "chardev:shell".into()),
     ]
+}
+
+fn drives(nameplate: &Nameplate, boot: &Boot) -> Options {
+    let (cd_index, disk_index) = if boot.cd_first { (0, 1) } else { (1, 0) };
+    let medium = boot
+        .cd
+        .as_deref()
+        .map_or(String::new(), |url| format!(",format=raw,file={},file.readahead=1M,file.timeout=60", quoted(url)));
+    let mut options = vec![
+        ("-drive", format!("if=none,id=cd,media=cdrom,readonly=on{medium}")),
+        ("-device", format!("ide-cd,drive=cd,bootindex={cd_index}")),
+    ];
+    for (index, (serial, _)) in nameplate.disks.iter().enumerate().rev() {
+        let order = if index == 0 { format!(",bootindex={disk_index}") } else { String::new() };
+        options.extend([
+            // What the guest wrote outlives a killed QEMU in this machine's page cache, so flushes can be skipped.
+            ("-drive", format!("if=none,id=disk{index},format=raw,cache=unsafe,file={}", disk_file(index))),
+            ("-device", format!("virtio-blk-pci,drive=disk{index},serial={}{order}", quoted(serial))),
+        ]);
+    }
+    options
+}
+
+fn network(config: &VmConfig, has_switch: bool) -> Options {
+    // restrict=on drops every packet but those of the forwards.
+    let mut network = "user,id=net,restrict=on,ipv6=off".to_owned();
+    for port in &config.forwarded_ports {
+        network += &format!(",guestfwd=tcp:{GUEST_GATEWAY}:{port}-cmd:socat - TCP:127.0.0.1:{port}");
+    }
+    let card = |cable: &str, mac| ("-device", format!("virtio-net-pci,netdev={cable},mac={mac},romfile="));
+    if !has_switch {
+        return vec![("-netdev", network), card("net", MACS[0])];
+    }
+    let cable = |socket| ("-netdev", format!("stream,id={socket},server=off,addr.type=unix,addr.path={socket}"));
+    let mut options = vec![("-netdev", network), cable(UPLINK_SOCKET)];
+    options.extend(["net", UPLINK_SOCKET].map(|end| ("-netdev", format!("hubport,id=to-{end},hubid=0,netdev={end}"))));
+    options.extend(CARD_SOCKETS.into_iter().zip(MACS).flat_map(|(socket, mac)| [cable(socket), card(socket, mac)]));
+    options
 }
 
 fn quoted(value: &str) -> String {

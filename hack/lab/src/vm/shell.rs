@@ -38,7 +38,7 @@ impl Shell {
         let mut port = self.0.lock().await;
         tokio::time::timeout(TIMEOUT, port.exchange(command))
             .await
-            .context("no answer: the shell is only in the image of `hack/images node --lab`")?
+            .context("no answer: the shell is only in the images that `hack/images` builds with --lab")?
     }
 }
 

@@ -31,6 +31,17 @@ struct CloudConfig {
     runcmd: Vec<ShellCommand>,
     #[serde(default, rename = "bootcmd")]
     _bootcmd: Vec<ShellCommand>,
+    #[serde(rename = "ntp")]
+    _ntp: Option<Ntp>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Ntp {
+    #[serde(rename = "enabled")]
+    _enabled: bool,
+    #[serde(rename = "servers")]
+    _servers: Vec<String>,
 }
 
 #[derive(Deserialize)]
