@@ -44,7 +44,6 @@ async fn the_api_server_refuses_what_cannot_work() {
         ("Host", bmc("http://bmc.invalid", json!({})), "tls.insecure"),
         ("Host", bmc("https://admin:secret@bmc.invalid", json!({})), "spec.redfish.url"),
         ("Host", bmc("https://bmc.invalid", json!({"insecure": true, "caBundleRef": {"name": "ca"}})), "only one of"),
-        ("Host", json!({"rootDisk": {"serail": "A1"}}), "serail"),
         ("Machine", json!({"host": {"name": "h", "external": {"provider": "P"}}}), "only one of"),
         ("Machine", json!({"host": {"azure": {"resourceID": "r"}}, "providerID": "i"}), "only one of"),
         ("Machine", json!({"fenced": true}), "fenced needs allocationRef"),
@@ -73,6 +72,30 @@ async fn the_api_server_refuses_what_cannot_work() {
     for (kind, spec, word) in cases {
         let error = world.try_create(kind, "bad", spec).await.unwrap_err().to_string();
         assert!(error.contains(word), "{word} in {error}");
+    }
+}
+
+#[tokio::test]
+async fn a_misspelt_key_of_a_disk_or_network_setting_is_refused_also_without_strict_validation() {
+    let world = api_server().await;
+    world.create("Host", "h", json!({})).await;
+    world.create("MachineClass", "c", json!({"provider": "Redfish", "configurationRef": {"name": "w"}})).await;
+    for object in ["host/h", "mcls/c"] {
+        // A patch is never validated strictly.
+        let patch =
+            async |spec| world.kubectl(&format!("patch {object} --type merge -p {}", json!({"spec": spec}))).await;
+        for (spec, field, key) in [
+            (json!({"rootDisk": {"serail": "A1", "minSize": "1Gi"}}), "spec.rootDisk", "serial"),
+            (json!({"erase": {"Policy": "Secure"}}), "spec.erase", "policy"),
+            (json!({"network": {"vlanID": 7}}), "spec.network", "vlan"),
+            (json!({"network": {"bond": {"mod": "802.3ad"}}}), "spec.network.bond", "mode"),
+        ] {
+            patch(spec).await.failed_with(&[field, "misspelt", key]);
+        }
+        let network = json!({"vlan": 7, "bond": {"mode": "802.3ad"}});
+        patch(json!({"rootDisk": {"serial": "A1"}, "erase": {"policy": "Secure"}, "network": network}))
+            .await
+            .succeeded();
     }
 }
 

@@ -178,3 +178,13 @@ async fn the_policy_none_gives_a_host_back_off_and_with_its_disk_as_it_was() {
     world.goes::<k8s_openapi::api::core::v1::Node>(&node).await;
     assert!(!world.is_on() && root.is_unchanged() && world.sim().installer_boots() == 1);
 }
+
+#[tokio::test]
+async fn deleting_a_class_does_not_weaken_its_erase() {
+    let world = World::start(1, &[]).await;
+    world.patch::<MachineClass>("workers", json!({"spec": {"erase": {"policy": "Secure"}}})).await;
+    world.allocate_when_free().await;
+    world.kubectl("delete machineclass workers").await.succeeded();
+
+    world.kubectl("machine release web --force").await.failed_with(&["SecureEraseUnsupported"]);
+}

@@ -27,6 +27,7 @@ mod restore;
 mod scopes;
 mod stock_images;
 mod support;
+mod sushy;
 mod user_data;
 mod vendors;
 mod vm;

@@ -6,7 +6,8 @@ use serde_with::skip_serializing_none;
 
 use crate::common::is_false;
 use crate::{
-    ContentRef, Drain, Failure, Offering, Quarantine, Recipe, Record, RootDisk, Template, UidRef, VersionRef, keys,
+    ContentRef, Drain, Erase, Failure, Network, Offering, Quarantine, Recipe, Record, RootDisk, Template, UidRef,
+    VersionRef, keys,
 };
 
 /// What was chosen for an allocation. It changes only while nothing has been created.
@@ -37,6 +38,9 @@ pub struct Snapshot {
     pub configuration: VersionRef,
     pub template: Template,
     pub root_disk: Option<RootDisk>,
+    /// The class's defaults, for when the class is gone.
+    pub network: Option<Network>,
+    pub erase: Option<Erase>,
     #[serde(flatten)]
     pub recipe: Recipe,
 }

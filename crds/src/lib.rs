@@ -6,6 +6,7 @@ mod allocation;
 mod allocation_records;
 mod bootstrap;
 mod class;
+mod closed;
 mod common;
 mod configuration;
 mod credential;
@@ -39,10 +40,10 @@ pub use site::*;
 
 pub fn all() -> Vec<CustomResourceDefinition> {
     vec![
-        Host::crd(),
+        closed::close_install_settings(Host::crd()),
         Machine::crd(),
         MachineAllocation::crd(),
-        MachineClass::crd(),
+        closed::close_install_settings(MachineClass::crd()),
         MachineConfiguration::crd(),
         MachineConfigurationVersion::crd(),
         MachineOperation::crd(),

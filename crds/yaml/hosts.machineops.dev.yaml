@@ -83,6 +83,10 @@ spec:
                     nullable: true
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: a key is misspelt or has no value. The keys are disks, policy
+                  rule: dyn(self).size() == [has(self.disks), has(self.policy)].filter(x, x).size()
               external:
                 description: A server in a pool that a plugin controls. No provider uses this yet.
                 nullable: true
@@ -137,6 +141,10 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: a key is misspelt or has no value. The keys are macs, mode
+                      rule: dyn(self).size() == [has(self.macs), has(self.mode)].filter(x, x).size()
                   dns:
                     items:
                       type: string
@@ -163,6 +171,15 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: >-
+                    a key is misspelt or has no value. The keys are addressPoolRef, addresses,
+                    bond, dns, gateway, gateway6, mac, mtu, vlan
+                  rule: >-
+                    dyn(self).size() == [has(self.addressPoolRef), has(self.addresses),
+                    has(self.bond), has(self.dns), has(self.gateway), has(self.gateway6), has(self.mac),
+                    has(self.mtu), has(self.vlan)].filter(x, x).size()
               redfish:
                 nullable: true
                 properties:
@@ -325,6 +342,15 @@ spec:
                     nullable: true
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: >-
+                    a key is misspelt or has no value. The keys are byPath, maxSize, minSize,
+                    model, rotational, serial, wwn
+                  rule: >-
+                    dyn(self).size() == [has(self.byPath), has(self.maxSize), has(self.minSize),
+                    has(self.model), has(self.rotational), has(self.serial), has(self.wwn)].filter(x,
+                    x).size()
               ssh:
                 description: No provider uses this yet.
                 nullable: true

@@ -234,6 +234,151 @@ spec:
                     required:
                     - name
                     type: object
+                  downloads:
+                    description: Where the flavors `Kubelet` and `Kubeadm` get the programs that the image lacks.
+                    nullable: true
+                    properties:
+                      cniPlugins:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      containerd:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubeadm:
+                        description: Its `mirror` and `version` default to the kubelet's.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubelet:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      runc:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
                   flavor:
                     description: >-
                       How the host joins. The last layer that gives one wins, and the default is
@@ -619,6 +764,175 @@ spec:
                     required:
                     - name
                     type: object
+                  downloads:
+                    description: >-
+                      A later layer's entry takes the place of an earlier one, and keeps only its
+                      `mirror`.
+                    nullable: true
+                    properties:
+                      cniPlugins:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      containerd:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubeadm:
+                        description: Its `mirror` and `version` default to the kubelet's.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubelet:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      runc:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
+                  erase:
+                    nullable: true
+                    properties:
+                      disks:
+                        description: The default is `Root`.
+                        enum:
+                        - Root
+                        - All
+                        - null
+                        nullable: true
+                        type: string
+                      policy:
+                        description: The default is `Metadata`.
+                        enum:
+                        - Metadata
+                        - Full
+                        - Secure
+                        - None
+                        - null
+                        nullable: true
+                        type: string
+                    type: object
                   flavor:
                     default: Kubelet
                     enum:
@@ -637,6 +951,66 @@ spec:
                     description: "In a cloud: what the provider planned to call the instance."
                     nullable: true
                     type: string
+                  network:
+                    description: The class's defaults, for when the class is gone.
+                    nullable: true
+                    properties:
+                      addressPoolRef:
+                        description: An install is refused while it is set.
+                        nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      addresses:
+                        description: IPv4 and IPv6 addresses, each with its prefix length. If absent, DHCP.
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      bond:
+                        nullable: true
+                        properties:
+                          macs:
+                            default: []
+                            items:
+                              type: string
+                            type: array
+                          mode:
+                            description: As Linux names it, such as `802.3ad`. The default is `active-backup`.
+                            nullable: true
+                            type: string
+                        type: object
+                      dns:
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      gateway:
+                        nullable: true
+                        type: string
+                      gateway6:
+                        description: "For a host with addresses of both families: the IPv6 gateway."
+                        nullable: true
+                        type: string
+                      mac:
+                        description: The network card to use. Give this or `bond`.
+                        nullable: true
+                        type: string
+                      mtu:
+                        format: int32
+                        nullable: true
+                        type: integer
+                      vlan:
+                        description: 0 is untagged, whatever the class says.
+                        format: int32
+                        nullable: true
+                        type: integer
+                    type: object
                   offering:
                     description: One shape of free Host or of cloud instance, in one zone.
                     properties:
@@ -1103,6 +1477,151 @@ spec:
                                 type: string
                             required:
                             - name
+                            type: object
+                          downloads:
+                            description: Where the flavors `Kubelet` and `Kubeadm` get the programs that the image lacks.
+                            nullable: true
+                            properties:
+                              cniPlugins:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              containerd:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              kubeadm:
+                                description: Its `mirror` and `version` default to the kubelet's.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              kubelet:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
+                              runc:
+                                description: It is shown in status, so a URL has no user info, query or fragment.
+                                nullable: true
+                                properties:
+                                  mirror:
+                                    description: A copy of the project's releases, with a folder `vVERSION` for each.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  sha256:
+                                    description: >-
+                                      If absent, a digest that the operator knows, or else the checksum file beside
+                                      the download.
+                                    nullable: true
+                                    pattern: ^[0-9a-f]{64}$
+                                    type: string
+                                  url:
+                                    description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                                    maxLength: 512
+                                    nullable: true
+                                    pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                                    type: string
+                                  version:
+                                    maxLength: 64
+                                    nullable: true
+                                    type: string
+                                type: object
                             type: object
                           flavor:
                             description: >-

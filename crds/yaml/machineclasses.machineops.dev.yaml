@@ -116,6 +116,10 @@ spec:
                     nullable: true
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: a key is misspelt or has no value. The keys are disks, policy
+                  rule: dyn(self).size() == [has(self.disks), has(self.policy)].filter(x, x).size()
               hostSelector:
                 description: "For a provider of Hosts: those that this class may claim. An empty selector takes all."
                 nullable: true
@@ -194,6 +198,10 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: a key is misspelt or has no value. The keys are macs, mode
+                      rule: dyn(self).size() == [has(self.macs), has(self.mode)].filter(x, x).size()
                   dns:
                     items:
                       type: string
@@ -220,9 +228,17 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: "Hosts cannot share mac, addresses or bond.macs: set them in each Host's spec.network"
                   rule: "!has(self.mac) && !has(self.addresses) && (!has(self.bond) || self.bond.macs.size() == 0)"
+                - message: >-
+                    a key is misspelt or has no value. The keys are addressPoolRef, addresses,
+                    bond, dns, gateway, gateway6, mac, mtu, vlan
+                  rule: >-
+                    dyn(self).size() == [has(self.addressPoolRef), has(self.addresses),
+                    has(self.bond), has(self.dns), has(self.gateway), has(self.gateway6), has(self.mac),
+                    has(self.mtu), has(self.vlan)].filter(x, x).size()
               provider:
                 maxLength: 63
                 minLength: 1
@@ -356,6 +372,15 @@ spec:
                     nullable: true
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: >-
+                    a key is misspelt or has no value. The keys are byPath, maxSize, minSize,
+                    model, rotational, serial, wwn
+                  rule: >-
+                    dyn(self).size() == [has(self.byPath), has(self.maxSize), has(self.minSize),
+                    has(self.model), has(self.rotational), has(self.serial), has(self.wwn)].filter(x,
+                    x).size()
               siteRef:
                 nullable: true
                 properties:
@@ -389,6 +414,151 @@ spec:
                         type: string
                     required:
                     - name
+                    type: object
+                  downloads:
+                    description: Where the flavors `Kubelet` and `Kubeadm` get the programs that the image lacks.
+                    nullable: true
+                    properties:
+                      cniPlugins:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      containerd:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubeadm:
+                        description: Its `mirror` and `version` default to the kubelet's.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      kubelet:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
+                      runc:
+                        description: It is shown in status, so a URL has no user info, query or fragment.
+                        nullable: true
+                        properties:
+                          mirror:
+                            description: A copy of the project's releases, with a folder `vVERSION` for each.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          sha256:
+                            description: >-
+                              If absent, a digest that the operator knows, or else the checksum file beside
+                              the download.
+                            nullable: true
+                            pattern: ^[0-9a-f]{64}$
+                            type: string
+                          url:
+                            description: The file itself, in place of `mirror` and `version`. It needs `sha256`.
+                            maxLength: 512
+                            nullable: true
+                            pattern: ^(https?://[-A-Za-z0-9_.:\[\]]+|file://)(/[!$->@-~]*)?$
+                            type: string
+                          version:
+                            maxLength: 64
+                            nullable: true
+                            type: string
+                        type: object
                     type: object
                   flavor:
                     description: >-

@@ -98,6 +98,8 @@ fn take_snapshot(
         configuration: configuration::reference_to(&resolved.version),
         template: resolved.version.spec.template.clone(),
         root_disk: class.spec.root_disk.clone(),
+        network: class.spec.network.clone(),
+        erase: class.spec.erase,
         recipe: resolved.recipe.clone(),
     };
     finish(&mut snapshot);

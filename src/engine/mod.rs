@@ -95,7 +95,7 @@ impl Context {
             providers,
             key,
             installer,
-            images: ImageChecks::new()?,
+            images: ImageChecks::default(),
             host_calls: Calls::new(cache.hosts.wakeups()),
             host_schedule: Schedule::default(),
             class_calls: Calls::new(cache.classes.wakeups()),

@@ -160,6 +160,7 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
 fn is_powered_on_by_another(facts: &Facts, status: &HostStatus) -> bool {
     let could_be_ours = facts.operations.iter().any(|operation| match operation.spec.operation_kind {
         OperationKind::HostAllocate => operation.target().is_some_and(|target| target.has_completed(Step::PowerOff)),
+        OperationKind::HostCheck => false,
         _ => true,
     });
     let holds_our_system =

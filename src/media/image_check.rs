@@ -28,10 +28,6 @@ struct Verified {
 }
 
 impl ImageChecks {
-    pub fn new() -> Result<Self> {
-        Ok(Self::default())
-    }
-
     /// Returns the size of the disk in the image. The file is downloaded once, and again only if its server says that
     /// it has changed.
     pub async fn verify(&self, source: &ImageSource) -> Result<u64, ProviderError> {

@@ -16,13 +16,13 @@ pub struct HostSetup {
 }
 
 impl HostSetup {
-    /// The network and the erase policy follow the class as it stands.
+    /// The network and the erase policy follow the class as it stands. Deleting the class does not reset them.
     pub async fn read(client: &Client, host: &Host, allocation: Option<&MachineAllocation>) -> Result<Self> {
         let Some(allocation) = allocation else { return Ok(Self::of(host, Self::default())) };
         let snapshot = Snapshot::read(allocation).map_err(Failure::from)?;
         let class = Api::<MachineClass>::all(client.clone()).get_opt(&allocation.spec.class_ref.name).await?;
-        let (network, erase) = class.map(|class| (class.spec.network, class.spec.erase)).unwrap_or_default();
-        let root_disk = snapshot.and_then(|snapshot| snapshot.root_disk);
+        let (root_disk, network, erase) = snapshot.map(|it| (it.root_disk, it.network, it.erase)).unwrap_or_default();
+        let (network, erase) = class.map_or((network, erase), |class| (class.spec.network, class.spec.erase));
         Ok(Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default() }))
     }
 

@@ -17,6 +17,7 @@ mod process;
 mod sample_image;
 mod server;
 mod sim;
+mod sushy;
 pub mod vm;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -27,6 +28,7 @@ pub use operator::Operator;
 pub use sample_image::sample_image;
 pub use server::Server;
 pub use sim::SimHost;
+pub use sushy::Sushy;
 
 pub const OPERATOR_NAMESPACE: &str = "machineops-system";
 

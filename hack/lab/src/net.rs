@@ -64,7 +64,7 @@ pub(crate) async fn kube_client(kubeconfig: kube::config::Kubeconfig) -> anyhow:
 }
 
 #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]
-fn install_tls_provider() {
+pub(crate) fn install_tls_provider() {
     // An error means that one is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -48,7 +48,7 @@ fn image() -> Vec<u8> {
         }
     }
     let mut header = HeaderBuilder::new();
-    header.backup_lba(IMAGE_BYTES as u64 / 512 - 1);
+    header.backup_lba(IMAGE_BYTES as u64 / 512 - 1).disk_guid(LINUX_FS.guid);
     header.primary(true).build(Lb512).unwrap().write_primary(&mut disk, Lb512).unwrap();
     header.primary(false).build(Lb512).unwrap().write_backup(&mut disk, Lb512).unwrap();
     gpt::mbr::ProtectiveMBR::new().overwrite_lba0(&mut disk).unwrap();
