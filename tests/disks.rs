@@ -9,7 +9,7 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use machineops_crds::{Host, HostState, MachineClass};
+use machineops_crds::{Host, HostState, MachineClass, keys};
 use serde_json::json;
 
 use crate::support::{HOST, World};
@@ -132,9 +132,26 @@ async fn b4_a_release_touches_only_the_disks_that_its_policy_names() {
     world.allocate_when_free().await;
     world.patch::<MachineClass>("workers", json!({"spec": {"erase": {"policy": "Secure", "disks": "All"}}})).await;
     world.set_host(json!({"erase": {"policy": "Full"}})).await;
-    world.kubectl("machine release web").await.failed_with(&["EVERY ONE of its disks"]);
+    world.kubectl("machine release web").await.failed_with(&["EVERY ONE of its disks", "policy Full"]);
     world.kubectl("machine release web --force").await.succeeded();
     assert!(Watched::new(world.sim().disk_path()).is_blank() && data.is_blank() && locked.is_unchanged());
+}
+
+#[tokio::test]
+async fn an_erase_of_all_disks_fails_if_one_that_was_in_use_cannot_be_written() {
+    let world = World::start(1, &[]).await;
+    let data = Watched::added(&world, "DATA");
+    world.set_host(json!({"rootDisk": {"serial": ROOT}, "erase": {"disks": "All"}})).await;
+    world.allocate_when_free().await;
+    fs::set_permissions(&data.disk, std::os::unix::fs::PermissionsExt::from_mode(0o444)).unwrap();
+
+    world.kubectl("machine release web --force").await.failed_with(&["DiskMissing", "serial DATA", keys::USED_DISKS]);
+    world.host_becomes(HOST, HostState::Quarantined).await;
+
+    world.patch::<Host>(HOST, json!({"metadata": {"annotations": {keys::USED_DISKS: null}}})).await;
+    world.kubectl("machine release web --force").await.succeeded();
+    let annotations = world.host_becomes(HOST, HostState::Available).await.metadata.annotations.unwrap();
+    assert!(annotations[keys::DISK_STATE].contains("Metadata") && !annotations.contains_key(keys::USED_DISKS));
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Record, keys};
+use crate::{ErasePolicy, Record, Survey, keys};
 
 /// What tells one physical machine from another.
 #[skip_serializing_none]
@@ -36,10 +36,32 @@ impl Record for ChosenDisk {
     const KEY: &'static str = keys::ROOT_DISK;
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UsedDisks(pub Vec<ChosenDisk>);
+
+impl UsedDisks {
+    /// A disk with neither serial nor WWN could not be told from its replacement, or found in another slot.
+    pub fn add(&mut self, survey: &Survey) {
+        let writable = survey.disks.iter().filter(|it| !it.removable && !it.read_only && it.identity.size_bytes > 0);
+        for disk in writable.map(|it| &it.identity).filter(|it| it.serial.is_some() || it.wwn.is_some()) {
+            if !self.0.iter().any(|known| (&known.serial, &known.wwn) == (&disk.serial, &disk.wwn)) {
+                self.0.push(ChosenDisk { model: None, by_path: None, ..disk.clone() });
+            }
+        }
+    }
+}
+
+impl Record for UsedDisks {
+    const KEY: &'static str = keys::USED_DISKS;
+}
+
 /// The last change to the root disk. `Written` and `Erasing` are stored before the first write, `Erased` after the last.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DiskRecord {
     pub state: DiskState,
+    /// For a release.
+    pub policy: Option<ErasePolicy>,
     pub operation: String,
     pub at: Time,
 }

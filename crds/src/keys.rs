@@ -57,6 +57,8 @@ pub const IDENTITY: &str = "machineops.dev/identity";
 pub const ROOT_DISK: &str = "machineops.dev/root-disk";
 /// On a Host: what was last done to that disk, as JSON.
 pub const DISK_STATE: &str = "machineops.dev/disk-state";
+/// On a Host: the fixed, writable disks that an installer has seen since the last finished erase, as JSON.
+pub const USED_DISKS: &str = "machineops.dev/used-disks";
 /// On a Host: why it is not offered until `kubectl machine host offer`.
 pub const WITHDRAWN: &str = "machineops.dev/withdrawn";
 /// On a Host: why it is kept from allocations.

@@ -6,8 +6,8 @@ use serde_with::skip_serializing_none;
 
 use crate::common::is_false;
 use crate::{
-    Agent, ContentRef, Erase, Identity, Isolation, NameRef, Network, Offering, OwnedResource, ProvisioningFormat,
-    Recipe, RootDisk, SiteAccess, Taint, UidRef, VersionRef,
+    Agent, ContentRef, Erase, ErasePolicy, Identity, Isolation, NameRef, Network, Offering, OwnedResource,
+    ProvisioningFormat, Recipe, RootDisk, SiteAccess, Taint, UidRef, VersionRef,
 };
 
 /// Frozen at the start. Later edits to the Machine, its Host or its configuration do not reach it.
@@ -39,6 +39,11 @@ pub struct Input {
 }
 
 impl Input {
+    /// For a release.
+    pub fn erase_policy(&self) -> Option<ErasePolicy> {
+        self.erase.map(|erase| erase.policy.unwrap_or_default())
+    }
+
     /// The ConfigMaps that must last until the host has its user data.
     pub fn config_maps(&self) -> impl Iterator<Item = &ContentRef> {
         let provider_config = self.instance.iter().flat_map(|instance| &instance.provider_config);

@@ -20,6 +20,14 @@ pub fn root_disk<'a>(disks: &'a [Disk], hints: &DiskHints, recorded: Option<&Dis
     }
 }
 
+pub fn require_writable(disks: &[Disk], wanted: &[DiskIdentity]) -> Result<(), Error> {
+    let is_there = |it| disks.iter().any(|disk| is_fixed_and_writable(disk) && disk.identity.is_recorded_as(it));
+    match wanted.iter().find(|it| !is_there(it)) {
+        Some(missing) => Err(Error::UsedDiskMissing { used: facts(missing), seen: list(disks) }),
+        None => Ok(()),
+    }
+}
+
 pub fn is_fixed_and_writable(disk: &Disk) -> bool {
     !disk.removable && !disk.read_only && disk.identity.size_bytes > 0
 }

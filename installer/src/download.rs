@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use machineops_install_protocol::{ImageSource, Task};
 use reqwest::blocking::{Client, Response};
-use reqwest::header::{AUTHORIZATION, RANGE};
+use reqwest::header::{AUTHORIZATION, LOCATION, RANGE};
+use reqwest::redirect::Policy;
 use reqwest::{Certificate, NoProxy, Proxy, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
@@ -87,7 +88,7 @@ impl Read for Download<'_> {
 
 fn client(source: &ImageSource) -> reqwest::Result<Client> {
     let roots = Certificate::from_pem_bundle(source.ca_bundle.as_bytes())?;
-    let builder = Client::builder().no_proxy().timeout(STALL_TIMEOUT).tls_certs_merge(roots);
+    let builder = Client::builder().no_proxy().redirect(Policy::none()).timeout(STALL_TIMEOUT).tls_certs_merge(roots);
     match &source.proxy {
         Some(proxy) => builder.proxy(Proxy::all(proxy)?.no_proxy(NoProxy::from_string(&source.no_proxy))).build(),
         None => builder.build(),
@@ -95,19 +96,32 @@ fn client(source: &ImageSource) -> reqwest::Result<Client> {
 }
 
 impl Server<'_> {
+    /// Follows redirects itself, because from the second one on reqwest could send the login to another server.
+    fn send(&self, offset: u64) -> reqwest::Result<Response> {
+        let mut url = self.client.get(&self.source.url).build()?.url().clone();
+        let (home, mut redirects) = (url.origin(), 0);
+        loop {
+            let mut request = self.client.get(url.clone());
+            if offset > 0 {
+                request = request.header(RANGE, format!("bytes={offset}-"));
+            }
+            if let Some(authorization) = self.authorization.as_ref().filter(|_| url.origin() == home) {
+                request = request.header(AUTHORIZATION, authorization.expose_secret());
+            }
+            let reply = request.send()?;
+            let location = reply.headers().get(LOCATION).filter(|_| reply.status().is_redirection());
+            match location.and_then(|it| url.join(it.to_str().ok()?).ok()) {
+                Some(next) if redirects < ImageSource::MOST_REDIRECTS => (url, redirects) = (next, redirects + 1),
+                _ => return Ok(reply),
+            }
+        }
+    }
+
     /// Errors leave the URL out, as it may be signed.
     fn get(&mut self, offset: u64) -> Result<Response, Error> {
         let mut may_renew = self.authorization.is_some();
         retry(self.operator.console, PATIENCE, || {
-            let mut request = self.client.get(&self.source.url);
-            if offset > 0 {
-                request = request.header(RANGE, format!("bytes={offset}-"));
-            }
-            // reqwest drops it at a redirect to another host.
-            if let Some(authorization) = &self.authorization {
-                request = request.header(AUTHORIZATION, authorization.expose_secret());
-            }
-            let (transient, cause) = match request.send() {
+            let (transient, cause) = match self.send(offset) {
                 Ok(reply) if reply.status().is_success() => return Ok(reply),
                 Ok(reply) if reply.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_renew) => {
                     if let Task::Install(install) = self.operator.order().map_err(Failure::Final)?.task {

@@ -1,5 +1,6 @@
 //! Erases the disks that a policy names, in the way that it names.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::thread;
 
@@ -16,7 +17,7 @@ const EDGE: u64 = MIB;
 const FILL_BYTES: u64 = 4 * MIB;
 const MARKS: u64 = 16;
 
-/// All disks are erased at once, since each may take hours. One that fails does not stop the others.
+/// All drives are erased at once, since each may take hours. One that fails does not stop the others.
 pub fn erase(task: Erase, root: &Disk, all: &[Disk], operator: &Operator, progress: &Progress) -> Result<(), Error> {
     let console = operator.console;
     let is_named = |disk: &&Disk| disk.name == root.name || (task.all_disks && choose::is_fixed_and_writable(disk));
@@ -49,9 +50,16 @@ pub fn erase(task: Erase, root: &Disk, all: &[Disk], operator: &Operator, progre
         console.log(format!("{} is erased", disk.name));
         Ok(())
     };
+    // The namespaces of one drive, or two paths to it, take turns: its own erase reaches them all.
+    let mut drives = BTreeMap::<_, Vec<_>>::new();
+    for (disk, own_erase) in named.iter().zip(&own_erases) {
+        drives.entry(disk.identity.serial.as_ref().unwrap_or(&disk.name)).or_default().push((disk, own_erase));
+    }
     thread::scope(|scope| {
-        let pairs = named.iter().zip(&own_erases);
-        let running: Vec<_> = pairs.map(|(disk, own)| scope.spawn(|| erase_one(disk, own.as_deref()))).collect();
+        let running: Vec<_> = drives
+            .values()
+            .map(|disks| scope.spawn(|| disks.iter().try_for_each(|(disk, own)| erase_one(disk, own.as_deref()))))
+            .collect();
         running.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)))
     })
 }

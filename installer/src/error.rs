@@ -38,6 +38,11 @@ pub enum Error {
     )]
     RecordedDiskMissing { recorded: String, seen: String },
     #[error(
+        "a disk that may hold data ({used}) is now missing or cannot be written, so not all can be erased. If it was \
+         taken out, remove the Host's annotation machineops.dev/used-disks. Disks seen: {seen}"
+    )]
+    UsedDiskMissing { used: String, seen: String },
+    #[error(
         "{disk} has {sector_bytes}-byte sectors, and images need 512: \
          reformat it, or name another in the Host's spec.rootDisk"
     )]
@@ -87,6 +92,7 @@ impl Error {
             Self::Order(_) => "InstallerOutdated",
             Self::Inspect(_) => "HardwareUnreadable",
             Self::NoDisk { .. } | Self::RecordedDiskMissing { .. } => "RootDiskNotFound",
+            Self::UsedDiskMissing { .. } => "DiskMissing",
             Self::SeveralDisks { .. } => "RootDiskAmbiguous",
             Self::SectorSize { .. } => "RootDiskUnsupported",
             Self::DiskTooSmall { .. } => "RootDiskTooSmall",

@@ -71,6 +71,9 @@ fn work(operator: &Operator) -> Result<(), Error> {
             seed::refuse_rivals(platform, disks.iter().filter(|other| other.name != root.name))?;
             install::install(install, root, operator, progress)
         }
-        Task::Erase(task) => erase::erase(*task, root, &disks, operator, progress),
+        Task::Erase(task) => {
+            choose::require_writable(&disks, if task.all_disks { &order.used_disks } else { &[] })?;
+            erase::erase(*task, root, &disks, operator, progress)
+        }
     })
 }

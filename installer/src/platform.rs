@@ -29,7 +29,7 @@ pub trait Platform: Sync {
     /// Reads come from the disk itself, not from what an earlier `open` left in a cache.
     fn open(&self, disk: &Disk) -> io::Result<Box<dyn BlockDevice>>;
 
-    /// Changes nothing. The error says why the drive cannot erase itself.
+    /// Changes no data. The error says why the drive cannot erase itself.
     fn own_erase(&self, disk: &Disk) -> io::Result<Box<dyn OwnErase>>;
 
     /// Makes the firmware try this partition first.

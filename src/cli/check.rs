@@ -52,7 +52,7 @@ pub async fn run(client: &Client, Arguments { name, mount }: Arguments) -> Resul
         bail!("on Host {host}, this will not work: {}", broken.join(", "));
     }
     say(match mount {
-        true => format!("Nothing stands in the way of Host {host}, and its BMC fetched our media."),
+        true => format!("Nothing stands in the way of Host {host}, and its BMC reached our media."),
         false => format!("Nothing stands in the way of Host {host}. To see its BMC fetch our media, add --mount."),
     });
     Ok(())

@@ -79,10 +79,11 @@ pub async fn consequence(client: &Client, found: &Found, request: &ReleaseReques
             Erase { policy: Some(ErasePolicy::None), .. } => {
                 format!("drains and powers off {what}, and erases nothing")
             }
-            Erase { disks: Some(EraseScope::All), .. } => {
-                format!("drains, erases and powers off {what}. All on EVERY ONE of its disks is lost")
+            Erase { policy, disks } => {
+                let disks = if disks == Some(EraseScope::All) { "EVERY ONE of its disks" } else { "its root disk" };
+                let policy = policy.unwrap_or_default();
+                format!("drains, erases and powers off {what}. All on {disks} is lost (erase policy {policy:?})")
             }
-            _ => format!("drains, erases and powers off {what}. All on its root disk is lost"),
         },
         Some(Quarantine { assumed_off_by: None }) => {
             format!("powers off and quarantines {what}, and deletes the pods that cannot be drained")

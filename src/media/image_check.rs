@@ -6,9 +6,8 @@ use std::sync::Mutex;
 use anyhow::Result;
 use machineops_install_protocol::{ImageSource, image};
 use machineops_provider_sdk::ProviderError;
-use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, ETAG, HeaderValue, LAST_MODIFIED};
+use reqwest::header::{CONTENT_LENGTH, ETAG, HeaderValue, LAST_MODIFIED};
 use reqwest::{Response, StatusCode};
-use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
 use super::image_source::{self, unreachable};
@@ -34,11 +33,7 @@ impl ImageChecks {
         let ImageSource { url, checksum, .. } = source;
         let key = format!("{checksum} {url}");
         let _alone = self.under_way.acquire(&key).await;
-        let mut request = image_source::client(source)?.get(url);
-        if let Some(authorization) = &source.authorization {
-            request = request.header(AUTHORIZATION, authorization.expose_secret());
-        }
-        let response = request.send().await.map_err(|error| unreachable(url, error))?;
+        let response = image_source::get(source).await?;
         let status = response.status();
         if !status.is_success() {
             let message = format!("the image {url} cannot be fetched: its server answered {status}");

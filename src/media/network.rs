@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use machineops_crds as api;
-use machineops_install_protocol::{BondMode, Mac, Network};
+use machineops_install_protocol::{BondMode, Mac, Network, Survey};
 use serde_json::{Map, Value, json};
 
 const MOST_ENTRIES: usize = 16;
@@ -101,6 +101,12 @@ fn check_gateway(gateway: IpAddr, addresses: &[IpNet]) -> Result<(), String> {
     }
 }
 
+/// cloud-init sets up no network at all if a card that it is told of is missing, and a bond can do without one.
+pub fn with_cards_of(mut network: Network, survey: &Survey) -> Network {
+    network.cards.retain(|mac| network.bond.is_none() || survey.nics.iter().any(|nic| nic.mac == *mac));
+    network
+}
+
 /// The seed's `network-config`, in version 2. JSON is YAML, and quotes a MAC that YAML would take for a number.
 pub fn for_cloud_init(network: &Network) -> String {
     let mut config = json!({"version": 2});
@@ -173,6 +179,14 @@ mod tests {
             let typed = json!({"bond": {"mode": mode, "macs": [mac]}, "addresses": addresses, "vlan": 0});
             assert_eq!(parse(&spec(typed)).unwrap(), parse(&spec(clean.clone())).unwrap());
         }
+    }
+
+    #[test]
+    fn a_bonds_missing_card_is_not_named_to_the_installed_system() {
+        let network = parse(&spec(json!({"bond": {"macs": ["02:00:00:00:00:99", MAC]}}))).unwrap();
+        let survey = json!({"disks": [], "nics": [{"name": "eth0", "mac": MAC, "hasLink": true}]});
+        let seed = for_cloud_init(&with_cards_of(network, &serde_json::from_value(survey).unwrap()));
+        assert!(seed.contains(MAC) && !seed.contains("00:99"), "{seed}");
     }
 
     #[test]

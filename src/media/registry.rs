@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use machineops_install_protocol::ImageSource;
 use machineops_provider_sdk::{ProviderError, reason};
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, linux_amd64_resolver};
-use oci_client::errors::OciDistributionError as Error;
+use oci_client::errors::{OciDistributionError as Error, OciErrorCode};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use secrecy::ExposeSecret;
@@ -18,6 +18,8 @@ use crate::credential;
 use crate::engine::Context;
 use crate::engine::conditions::cut;
 use crate::engine::providers::cluster_error;
+
+pub const ACCESS_DENIED: &str = "ImageAccessDenied";
 
 /// `None` if the image is not in a registry.
 pub fn reference(image: &str) -> Option<Result<Reference, String>> {
@@ -83,9 +85,14 @@ fn explain(image: &str, error: Error) -> ProviderError {
     match error {
         Error::RequestError(error) => image_source::unreachable(image, error),
         Error::ServerError { code: 429 | 500.., .. } => ProviderError::retry("ImageUnreachable", message),
+        Error::RegistryError { envelope, .. }
+            if envelope.errors.iter().any(|error| error.code == OciErrorCode::Toomanyrequests) =>
+        {
+            ProviderError::retry("ImageUnreachable", message)
+        }
         Error::AuthenticationFailure(_) | Error::UnauthorizedError { .. } => {
-            let message = format!("the registry refuses access to {image}: check host.imagePullSecretRef");
-            ProviderError::give_up("ImageAccessDenied", message)
+            let advice = "check host.imagePullSecretRef, and that its token service is up";
+            ProviderError::give_up(ACCESS_DENIED, format!("the registry gives no access to {image}: {advice}"))
         }
         Error::DigestError(_) => ProviderError::give_up("ImageChecksumMismatch", message),
         _ => ProviderError::give_up("ImageNotFound", format!("{message}. Correct host.image")),

@@ -12,7 +12,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, TargetStatus};
+use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, TargetStatus, UsedDisks};
 use machineops_install_protocol::{Caller, Event, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report};
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
@@ -119,7 +119,15 @@ async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
             return Err(Denial::Refused(why));
         }
     };
-    let order = api::split(order::compose(ctx, &operation, &target.input, &host).await)?;
+    let order = match api::split(order::compose(ctx, &operation, &target.input, &host, &call.survey).await) {
+        Ok(order) => order,
+        Err(error) => {
+            // Otherwise the operation would end as if the installer had never called.
+            let why = conditions::message(&format!("the installer called, but its order cannot be made: {error:#}"));
+            store(ctx, &operation, |target| target.refused_boot = why).await?;
+            return Err(error.into());
+        }
+    };
     let survey = Some(installer_calls::store_survey(&call.survey));
     api::update_status(&ctx.api(), &host, HostStatus { survey, ..host.status.clone().unwrap_or_default() }).await?;
     install.failure = order.as_ref().err().cloned();
@@ -140,10 +148,17 @@ async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
     if let (Some(state), Some(disk), Ok(target)) = (disk_state, &install.disk, installer_calls::open_target(&operation))
     {
         let host = erasable_host(ctx, &operation, target).await?.map_err(Denial::Refused)?;
-        let record = DiskRecord { state, operation: operation.name_any(), at: install.last_report_at.clone() };
+        let (policy, at) = (target.input.erase_policy(), install.last_report_at.clone());
+        let record = DiskRecord { state, policy, operation: operation.name_any(), at };
+        let mut used = UsedDisks::read(&host)?.unwrap_or_default();
+        host.status.iter().flat_map(|status| &status.survey).for_each(|survey| used.add(survey));
         let wanted = api::edited(&host, |host| {
             disk.write(host);
             record.write(host);
+            match state {
+                DiskState::Erased => drop(host.annotations_mut().remove(UsedDisks::KEY)),
+                _ => used.write(host),
+            }
         });
         api::update(&ctx.api(), &host, &wanted).await?;
     }

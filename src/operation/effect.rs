@@ -75,7 +75,12 @@ pub async fn note_on_host(
         return Ok(());
     };
     if let Some(state) = disk.filter(|_| host.claim_id() == target.input.allocation_id.as_deref()) {
-        let record = DiskRecord { state, operation: operation.name_any(), at: conditions::seconds(now) };
+        let record = DiskRecord {
+            state,
+            policy: target.input.erase_policy(),
+            operation: operation.name_any(),
+            at: conditions::seconds(now),
+        };
         host = api::update(&ctx.api(), &host, &api::edited(&host, |host| record.write(host))).await?;
     }
     let Some(power) = power else { return Ok(()) };
@@ -89,6 +94,6 @@ fn disk_left(target: &TargetStatus) -> Option<DiskState> {
     if target.has_started(Step::EraseDisk) && target.install.as_ref().is_none_or(|install| !install.done) {
         return Some(DiskState::Erasing);
     }
-    let keeps = target.input.erase.is_some_and(|erase| erase.policy == Some(ErasePolicy::None));
+    let keeps = target.input.erase_policy() == Some(ErasePolicy::None);
     (keeps && target.failure.is_none()).then_some(DiskState::Kept)
 }

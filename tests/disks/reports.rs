@@ -31,7 +31,13 @@ async fn a_check_changes_nothing_and_names_what_will_not_work() {
     let report = world.kubectl("machine host check r1-01").await.succeeded();
     assert!(["installer", "root disk", "network"].iter().all(|topic| report.contains(topic)), "{report}");
 
-    world.set_host(json!({"network": {"vlan": 5000}})).await;
+    world.set_host(json!({"network": {"mac": "02:00:00:00:00:99"}})).await;
+    assert!(world.kubectl("machine host check r1-01").await.succeeded().contains("does not list the card"));
+
+    world.patch::<MachineClass>("workers", json!({"spec": {"network": {"vlan": 5000}}})).await;
+    world
+        .wait_for("workers", "is seen", |it: &MachineClass| it.status.as_ref().unwrap().observed_generation == Some(2))
+        .await;
     let check = world.kubectl("machine host check r1-01").await;
     check.failed_with(&["will not work: network"]);
     assert!(check.stdout.contains("vlan is 5000"), "{check:#?}");
@@ -45,7 +51,7 @@ async fn a_check_mounts_our_media_under_a_running_node_and_leaves_it_running() {
 
     let report = world.kubectl("machine host check web --mount").await.succeeded();
 
-    assert!(report.contains("fetched our media"), "{report}");
+    assert!(report.contains("reached our media"), "{report}");
     assert_eq!(world.bmc().changes()[before..], [Change::InsertMedia, Change::EjectMedia]);
     assert_eq!((world.ready_boot_id(&node).await, world.bmc().media()), (boot, None));
 }

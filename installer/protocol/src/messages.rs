@@ -80,6 +80,9 @@ pub struct Order {
     pub hints: DiskHints,
     /// The disk that an earlier install chose. If given, no other disk will do.
     pub recorded_disk: Option<DiskIdentity>,
+    /// Disks that may hold data. An erase of all disks fails if it cannot write one of them.
+    #[serde(default)]
+    pub used_disks: Vec<DiskIdentity>,
     /// The operator's time, in seconds since 1970. With a wrong clock, the image server's certificate is refused.
     pub now: i64,
 }
@@ -135,6 +138,10 @@ pub struct ImageSource {
     pub no_proxy: String,
     /// PEM certificates to trust beside the public ones.
     pub ca_bundle: String,
+}
+
+impl ImageSource {
+    pub const MOST_REDIRECTS: u32 = 10;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,9 +11,12 @@ use super::{output_of, text_of};
 
 /// An ATA security erase needs a password, which it clears. If the power fails meanwhile, this unlocks the drive.
 const ATA_PASSWORD: &str = "machineops";
+const HAS_PASSWORD: &str = "it has an ATA password";
 const SANITIZE_POLL: Duration = Duration::from_secs(5);
 /// Two days, in milliseconds.
 const NVME_TIMEOUT: &str = "--timeout=172800000";
+/// Three days, in seconds. The default is less than a large disk takes to overwrite itself.
+const SCSI_TIMEOUT: &str = "--timeout=259200";
 
 /// Each holds the option that selects it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,19 +30,49 @@ enum Method {
 pub struct Drive {
     path: String,
     method: Method,
+    /// For NVMe: the options that keep its sectors as they are.
+    nvme_layout: Vec<String>,
 }
 
 pub fn find(name: &str) -> io::Result<Drive> {
     let path = format!("/dev/{name}");
     let vendor = fs::read_to_string(format!("/sys/block/{name}/device/vendor")).unwrap_or_default();
+    let mut layout = Vec::new();
     let method = if name.starts_with("nvme") {
+        let namespace = output_of(&["nvme", "id-ns", &path, "--raw-binary"])?;
+        layout = nvme_layout(&namespace).ok_or_else(|| io::Error::other("it does not tell its sector format"))?;
         nvme_method(&output_of(&["nvme", "id-ctrl", &path, "--raw-binary"])?)
     } else if vendor.trim() == "ATA" {
-        ata_method(&text_of(&["hdparm", "--Istdout", &path])?)
+        let identify = || text_of(&["hdparm", "--Istdout", &path]);
+        let is_frozen = text_of(&["hdparm", "--sanitize-status", &path]).is_ok_and(|it| it.contains("Sanitize Frozen"));
+        match ata_method(&identify()?, is_frozen) {
+            // It may be ours, from an erase that lost its power. Another's is not changed by this.
+            Err(HAS_PASSWORD) => {
+                ["--security-unlock", "--security-disable"].into_iter().for_each(|it| drop(ata_security(it, &path)));
+                ata_method(&identify()?, is_frozen)
+            }
+            method => method,
+        }
     } else {
         scsi_method(|action| output_of(&["sg_opcodes", "--raw", &format!("--opcode=0x48,{action}"), &path]).ok())
     };
-    Ok(Drive { method: method.map_err(io::Error::other)?, path })
+    Ok(Drive { method: method.map_err(io::Error::other)?, path, nvme_layout: layout })
+}
+
+/// From the Identify Namespace data: the bytes FLBAS and DPS. Without these, nvme-cli may take the first format.
+fn nvme_layout(namespace: &[u8]) -> Option<Vec<String>> {
+    let (size, protection) = (namespace.get(26)?, namespace.get(29)?);
+    let options = [
+        ("lbaf", size & 15 | (size >> 5 & 3) << 4),
+        ("ms", size >> 4 & 1),
+        ("pi", protection & 7),
+        ("pil", protection >> 3 & 1),
+    ];
+    Some(options.map(|(name, value)| format!("--{name}={value}")).into())
+}
+
+fn ata_security(option: &str, path: &str) -> io::Result<()> {
+    text_of(&["hdparm", "--user-master", "u", option, ATA_PASSWORD, path]).map(drop)
 }
 
 /// From the Identify Controller data: the bytes OACS and FNA.
@@ -53,14 +86,15 @@ fn nvme_method(identity: &[u8]) -> Result<Method, &'static str> {
 }
 
 /// From the IDENTIFY DEVICE data, in hexadecimal words. Word 59 tells of sanitizing, and 128 of security.
-fn ata_method(identity: &str) -> Result<Method, &'static str> {
+fn ata_method(identity: &str, sanitize_is_frozen: bool) -> Result<Method, &'static str> {
     let words: Vec<_> = identity.split_whitespace().filter_map(|word| u16::from_str_radix(word, 16).ok()).collect();
     let has = |word: usize, bit: u8| words.get(word).is_some_and(|word| word >> bit & 1 == 1);
+    let can_sanitize = has(59, 12) && !sanitize_is_frozen;
     if has(128, 1) {
-        Err("it has an ATA password")
-    } else if has(59, 12) && has(59, 13) {
+        Err(HAS_PASSWORD)
+    } else if can_sanitize && has(59, 13) {
         Ok(Method::AtaSanitize("--sanitize-crypto-scramble"))
-    } else if has(59, 12) && has(59, 15) {
+    } else if can_sanitize && has(59, 15) {
         Ok(Method::AtaSanitize("--sanitize-block-erase"))
     } else if !has(128, 0) {
         Err("it offers neither a fast ATA sanitize nor a security erase")
@@ -85,19 +119,24 @@ impl OwnErase for Drive {
     fn run(&self) -> io::Result<()> {
         let path = self.path.as_str();
         match self.method {
-            Method::NvmeFormat(option) => text_of(&["nvme", "format", path, option, NVME_TIMEOUT, "--force"]).map(drop),
+            Method::NvmeFormat(option) => {
+                let mut words = vec!["nvme", "format", path, option, NVME_TIMEOUT, "--force"];
+                words.extend(self.nvme_layout.iter().map(String::as_str));
+                text_of(&words).map(drop)
+            }
             Method::AtaSanitize(option) => {
                 text_of(&["hdparm", "--yes-i-know-what-i-am-doing", option, path])?;
                 await_ata_sanitize(path)
             }
             Method::AtaSecurity(option) => {
-                let send = |option| text_of(&["hdparm", "--user-master", "u", option, ATA_PASSWORD, path]).map(drop);
+                let send = |option| ata_security(option, path);
                 send("--security-set-pass")?;
                 send(option).inspect_err(|_| drop(send("--security-disable")))
             }
             Method::ScsiSanitize(option) => {
                 let pattern: &[_] = if option == "--overwrite" { &["--zero"] } else { &[] };
-                text_of(&[&["sg_sanitize", "--quick", "--wait", option], pattern, &[path]].concat()).map(drop)
+                text_of(&[&["sg_sanitize", "--quick", "--wait", SCSI_TIMEOUT, option], pattern, &[path]].concat())
+                    .map(drop)
             }
         }
     }
@@ -141,12 +180,21 @@ mod tests {
     }
 
     #[test]
+    fn an_nvme_format_keeps_the_sectors_as_they_are() {
+        let mut namespace = [0; 4096];
+        (namespace[26], namespace[29]) = (0b0011_0010, 0b1001);
+        assert_eq!(nvme_layout(&namespace).unwrap(), ["--lbaf=18", "--ms=1", "--pi=1", "--pil=1"]);
+    }
+
+    #[test]
     fn an_ata_drive_is_sanitized_if_it_can_be_and_refused_if_it_is_frozen_or_locked() {
-        let method = |sanitize: u16, security: u16| {
+        let identity = |sanitize: u16, security: u16| {
             let mut words = [0; 256];
             (words[59], words[128]) = (sanitize, security);
-            ata_method(&format!("\n/dev/sda:\n{}\n", words.map(|word| format!("{word:04x}")).join(" ")))
+            format!("\n/dev/sda:\n{}\n", words.map(|word| format!("{word:04x}")).join(" "))
         };
+        let method = |sanitize, security| ata_method(&identity(sanitize, security), false);
+        assert_eq!(ata_method(&identity(0xb000, 0x01), true), Ok(Method::AtaSecurity("--security-erase")));
         assert_eq!(method(0xb000, 0x29), Ok(Method::AtaSanitize("--sanitize-crypto-scramble")));
         assert_eq!(method(0x9000, 0x29), Ok(Method::AtaSanitize("--sanitize-block-erase")));
         assert_eq!(method(0, 0x21), Ok(Method::AtaSecurity("--security-erase-enhanced")));

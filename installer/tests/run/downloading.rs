@@ -74,9 +74,24 @@ fn a_token_that_runs_out_in_mid_download_is_renewed() {
         .assert_failed("ImageUnavailable", &["401"]);
 }
 
+fn redirect(to: &str) -> Vec<u8> {
+    format!("HTTP/1.1 307 X\r\nlocation: {to}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").into()
+}
+
 #[test]
-fn a_token_does_not_follow_a_redirect_to_another_server() {
-    let storage = server::http(|request| server::reply(request.authorization.map_or(200, |_| 400), &image()));
-    let redirect = format!("HTTP/1.1 307 X\r\nlocation: {storage}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
-    boot(&Host::with_disks(&["A"]), &with_token(server::http(move |_| redirect.clone().into()))).assert_done();
+fn a_token_follows_redirects_only_on_its_own_server() {
+    let storage = server::http(|request| match (request.path.as_str(), request.authorization) {
+        (_, Some(_)) => server::reply(400, b""),
+        ("/second", None) => server::reply(200, &image()),
+        _ => redirect("/second"),
+    });
+    let registry = server::http(move |request| match (request.path.as_str(), request.authorization) {
+        (_, None) => server::reply(403, b""),
+        ("/moved", _) => redirect(&storage),
+        _ => redirect("moved"),
+    });
+    boot(&Host::with_disks(&["A"]), &with_token(registry)).assert_done();
+
+    boot_leaving_disks_alone(&Host::with_disks(&["A"]), &with_token(server::http(|_| redirect("/loop"))))
+        .assert_failed("ImageUnavailable", &["307"]);
 }

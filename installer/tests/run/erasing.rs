@@ -76,6 +76,13 @@ fn b4_each_policy_does_its_work_on_the_disks_that_it_names_and_on_no_other() {
 }
 
 #[test]
+fn the_namespaces_of_one_drive_are_erased_in_turn() {
+    let host = server_with(&["ROOT", "TWO", "TWO"]);
+    let log = boot(&host, &erase(Secure, true)).log;
+    assert!(log.find("nvme1n1 is erased").unwrap() < log.find("erasing nvme2n1").unwrap(), "{log}");
+}
+
+#[test]
 fn a_secure_erase_is_never_downgraded() {
     let mut host = server_with(&["ROOT", "OLD"]);
     host.firmware.pop();

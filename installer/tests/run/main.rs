@@ -56,7 +56,7 @@ fn image() -> Vec<u8> {
 }
 
 fn order(task: Task) -> Order {
-    Order { task, hints: DiskHints::default(), recorded_disk: None, now: 0 }
+    Order { task, hints: DiskHints::default(), recorded_disk: None, used_disks: Vec::new(), now: 0 }
 }
 
 fn erase_root() -> Order {

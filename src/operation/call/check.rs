@@ -1,7 +1,8 @@
 //! What can be done for a Host, and what will not work, with nothing changed.
 
 use kube::ResourceExt;
-use machineops_crds::{Finding, Host, MachineAllocation, Verdict};
+use kube::core::{Selector, SelectorExt};
+use machineops_crds::{Finding, Host, MachineClass, Verdict};
 use machineops_provider_sdk::{self as sdk, ProviderError};
 
 use super::Caller;
@@ -20,17 +21,36 @@ impl Caller<'_> {
             let found = with_deadline(turn.provider.check(&turn.target)).await?;
             findings.extend(found.iter().take(MOST_FINDINGS).map(store));
         }
-        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
-        let holder: Option<&MachineAllocation> = holder.as_deref();
-        let setup = HostSetup::read(&self.ctx.home, &host, holder).await.map_err(cluster_error)?;
+        let setup = self.setup(&host).await?;
         let installer = self.ctx.installer().map(|_| "the operator has one").map_err(|error| error.to_string());
-        let network = if setup.network.is_some() { "spec.network is valid" } else { "DHCP on every card" };
-        findings.extend([
-            outcome("installer", installer),
-            root_disk(&host, &setup),
-            outcome("network", setup.check_network(&host).map(|()| network)),
-        ]);
+        findings.extend([outcome("installer", installer), root_disk(&host, &setup), network(&host, &setup)]);
         Ok(findings)
+    }
+
+    /// For a free Host: under the class that it would fare worst in, of those that could claim it.
+    async fn setup(&self, host: &Host) -> Result<HostSetup, ProviderError> {
+        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
+        let could_claim = |class: &MachineClass| {
+            let selector = class.spec.host_selector.clone().and_then(|it| Selector::try_from(it).ok());
+            holder.is_none() && selector.is_some_and(|selector| selector.matches(host.labels()))
+        };
+        let classes = self.ctx.cache.classes.filter(could_claim);
+        let setups = classes.iter().map(|class| HostSetup::in_class(host, class));
+        match setups.min_by_key(|setup| setup.check_network(host).and(setup.check_root_disk()).is_ok()) {
+            Some(setup) => Ok(setup),
+            None => HostSetup::read(&self.ctx.home, host, holder.as_deref()).await.map_err(cluster_error),
+        }
+    }
+}
+
+fn network(host: &Host, setup: &HostSetup) -> Finding {
+    let fine = if setup.network.is_some() { "spec.network is valid" } else { "DHCP on every card" };
+    match (setup.check_network(host), setup.unknown_card(host)) {
+        (Ok(()), Some(mac)) => {
+            let message = format!("the BMC does not list the card {mac}. If that is a slip, the installer never calls");
+            Finding { topic: "network".into(), verdict: Verdict::Warning, message }
+        }
+        (result, _) => outcome("network", result.map(|()| fine)),
     }
 }
 

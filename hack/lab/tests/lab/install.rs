@@ -33,8 +33,13 @@ pub async fn installer_cd(image: &ServedImage, user_data: &str) -> anyhow::Resul
         user_data: user_data.into(),
         meta_data: "instance-id: test\n".into(),
     };
-    let order =
-        Arc::new(Order { task: Task::Install(install.into()), hints: Default::default(), recorded_disk: None, now: 0 });
+    let order = Arc::new(Order {
+        task: Task::Install(install.into()),
+        hints: Default::default(),
+        recorded_disk: None,
+        used_disks: Vec::new(),
+        now: 0,
+    });
     let routes = Router::new()
         .route(REDEEM_PATH, post(move || async move { Json(Order::clone(&order)) }))
         .route(REPORT_PATH, post(|_report: String| async {}));
