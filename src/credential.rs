@@ -71,7 +71,8 @@ pub async fn secret(ctx: &Context, name: &str) -> Result<Credentials> {
         bail!(Failure::new("AuthSecretNotFound", format!("{source} does not exist: create it, or correct the name")));
     };
     let text = |(key, value): (String, ByteString)| (key, String::from_utf8_lossy(&value.0).as_ref().into());
-    Ok(Credentials { source, values: secret.data.into_iter().flatten().map(text).collect() })
+    let version = format!("{}/{}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
+    Ok(Credentials { source, version, values: secret.data.into_iter().flatten().map(text).collect() })
 }
 
 pub async fn reconcile(cached: Arc<MachineOperationCredential>, ctx: Arc<Context>) -> Result<Action> {

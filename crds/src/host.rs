@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +57,10 @@ pub struct RedfishSpec {
     pub system: Option<String>,
     /// If absent, a certificate that the system's roots do not verify is pinned on first contact.
     pub tls: Option<TlsSpec>,
+    /// The `BootSourceOverrideTarget` that starts the installer, such as `Cd`, `UsbCd` or `UefiHttp`. If absent, it is
+    /// worked out from what the BMC offers.
+    #[schemars(length(max = 64), pattern(r"^[A-Za-z0-9/_-]+$"))]
+    pub boot_target: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -175,6 +179,8 @@ pub struct Inventory {
     pub model: Option<String>,
     pub serial: Option<String>,
     pub uuid: Option<String>,
+    /// As Kubernetes spells it: `amd64`, `arm64`.
+    pub architecture: Option<String>,
     pub cpu_sockets: Option<i64>,
     pub cpu_threads: Option<i64>,
     pub memory_bytes: Option<i64>,
@@ -209,6 +215,18 @@ pub struct RedfishStatus {
     pub system: Option<String>,
     /// The certificate that the BMC showed last, trusted or not.
     pub cert_fingerprint: Option<String>,
+    /// The UID and resourceVersion of the Secret that last worked.
+    pub accepted_credentials: Option<String>,
+    /// The BMC's recent refusals, whichever Host they were for. They hold back further tries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_logins: Vec<RefusedLogin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RefusedLogin {
+    pub at: MicroTime,
+    /// The UID and resourceVersion of the Secret.
+    pub credentials: String,
 }
 
 impl Host {

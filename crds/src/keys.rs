@@ -17,6 +17,13 @@ pub const SITE: &str = "machineops.dev/site";
 pub const CAPACITY_TYPE: &str = "machineops.dev/capacity-type";
 /// In an offering's capacity: GPUs of any make.
 pub const GPU: &str = "machineops.dev/gpu";
+/// On a Host, from its inventory. The CPUs are threads.
+pub const MANUFACTURER: &str = "inventory.machineops.dev/manufacturer";
+pub const MODEL: &str = "inventory.machineops.dev/model";
+pub const ARCHITECTURE: &str = "inventory.machineops.dev/arch";
+pub const CPUS: &str = "inventory.machineops.dev/cpus";
+pub const MEMORY_GIB: &str = "inventory.machineops.dev/memory-gib";
+pub const GPUS: &str = "inventory.machineops.dev/gpus";
 /// On a Node: its Machine.
 pub const MACHINE: &str = "machineops.dev/machine";
 /// On a Node: the UID of the operation whose user data it joined with. On a token: the operation that minted it.

@@ -60,6 +60,29 @@ spec:
                 required:
                 - name
                 type: object
+              erase:
+                description: What a release does to the disks. What it leaves out comes from the class.
+                nullable: true
+                properties:
+                  disks:
+                    description: The default is `Root`.
+                    enum:
+                    - Root
+                    - All
+                    - null
+                    nullable: true
+                    type: string
+                  policy:
+                    description: The default is `Metadata`.
+                    enum:
+                    - Metadata
+                    - Full
+                    - Secure
+                    - None
+                    - null
+                    nullable: true
+                    type: string
+                type: object
               external:
                 description: A server in a pool that a plugin controls. No provider uses this yet.
                 nullable: true
@@ -81,10 +104,11 @@ spec:
                 - Unmanaged
                 type: string
               network:
-                description: If absent, DHCP. An install is refused while it is set.
+                description: If absent, DHCP. What it leaves out comes from the class.
                 nullable: true
                 properties:
                   addressPoolRef:
+                    description: An install is refused while it is set.
                     nullable: true
                     properties:
                       name:
@@ -95,6 +119,7 @@ spec:
                     - name
                     type: object
                   addresses:
+                    description: IPv4 and IPv6 addresses, each with its prefix length. If absent, DHCP.
                     items:
                       type: string
                     nullable: true
@@ -103,14 +128,14 @@ spec:
                     nullable: true
                     properties:
                       macs:
+                        default: []
                         items:
                           type: string
                         type: array
                       mode:
+                        description: As Linux names it, such as `802.3ad`. The default is `active-backup`.
                         nullable: true
                         type: string
-                    required:
-                    - macs
                     type: object
                   dns:
                     items:
@@ -120,9 +145,18 @@ spec:
                   gateway:
                     nullable: true
                     type: string
-                  mac:
+                  gateway6:
+                    description: "For a host with addresses of both families: the IPv6 gateway."
                     nullable: true
                     type: string
+                  mac:
+                    description: The network card to use. Give this or `bond`.
+                    nullable: true
+                    type: string
+                  mtu:
+                    format: int32
+                    nullable: true
+                    type: integer
                   vlan:
                     format: int32
                     nullable: true
@@ -131,6 +165,14 @@ spec:
               redfish:
                 nullable: true
                 properties:
+                  bootTarget:
+                    description: |-
+                      The `BootSourceOverrideTarget` that starts the installer, such as `Cd`, `UsbCd` or `UefiHttp`. If absent, it is
+                      worked out from what the BMC offers.
+                    maxLength: 64
+                    nullable: true
+                    pattern: ^[A-Za-z0-9/_-]+$
+                    type: string
                   credentialsRef:
                     description: A Secret in the operator's namespace, with the keys `username` and `password`.
                     properties:
@@ -405,6 +447,10 @@ spec:
                 description: Unknown values are left out.
                 nullable: true
                 properties:
+                  architecture:
+                    description: "As Kubernetes spells it: `amd64`, `arm64`."
+                    nullable: true
+                    type: string
                   cpuSockets:
                     format: int64
                     nullable: true
@@ -487,10 +533,32 @@ spec:
               redfish:
                 nullable: true
                 properties:
+                  acceptedCredentials:
+                    description: The UID and resourceVersion of the Secret that last worked.
+                    nullable: true
+                    type: string
                   certFingerprint:
                     description: The certificate that the BMC showed last, trusted or not.
                     nullable: true
                     type: string
+                  refusedLogins:
+                    description: >-
+                      The BMC's recent refusals, whichever Host they were for. They hold back further
+                      tries.
+                    items:
+                      properties:
+                        at:
+                          description: MicroTime is version of Time with microsecond level precision.
+                          format: date-time
+                          type: string
+                        credentials:
+                          description: The UID and resourceVersion of the Secret.
+                          type: string
+                      required:
+                      - at
+                      - credentials
+                      type: object
+                    type: array
                   system:
                     description: The System's path.
                     nullable: true
@@ -507,6 +575,75 @@ spec:
                 - Erasing
                 - Quarantined
                 type: string
+              survey:
+                description: The disks and network cards that the installer found when it last ran.
+                nullable: true
+                properties:
+                  at:
+                    description: >-
+                      Time is a wrapper around time.Time which supports correct marshaling to YAML
+                      and JSON.  Wrappers are provided for many of the factory methods that the time
+                      package offers.
+                    format: date-time
+                    type: string
+                  disks:
+                    items:
+                      description: A disk as the installer saw it.
+                      properties:
+                        byPath:
+                          nullable: true
+                          type: string
+                        model:
+                          nullable: true
+                          type: string
+                        name:
+                          description: The kernel's name, which may differ at the next boot.
+                          type: string
+                        readOnly:
+                          type: boolean
+                        removable:
+                          type: boolean
+                        rotational:
+                          type: boolean
+                        sectorBytes:
+                          format: int64
+                          type: integer
+                        serial:
+                          nullable: true
+                          type: string
+                        sizeBytes:
+                          format: int64
+                          type: integer
+                        wwn:
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      - rotational
+                      - sectorBytes
+                      - sizeBytes
+                      type: object
+                    type: array
+                  nics:
+                    items:
+                      properties:
+                        driver:
+                          nullable: true
+                          type: string
+                        hasLink:
+                          type: boolean
+                        mac:
+                          type: string
+                      required:
+                      - hasLink
+                      - mac
+                      type: object
+                    type: array
+                required:
+                - at
+                - disks
+                - nics
+                type: object
             type: object
         required:
         - spec

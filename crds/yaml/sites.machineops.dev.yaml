@@ -21,7 +21,36 @@ spec:
         description: A place with hosts in it. An operator may be limited to one.
         properties:
           spec:
+            description: How a Site's hosts reach what lies outside it.
             properties:
+              caBundle:
+                description: PEM certificates to trust beside the public ones.
+                maxLength: 32768
+                nullable: true
+                type: string
+              noProxy:
+                description: Names, domains, addresses and networks to reach without the proxy.
+                items:
+                  maxLength: 253
+                  pattern: ^[-A-Za-z0-9_.:/*]+$
+                  type: string
+                maxItems: 128
+                type: array
+              ntpServers:
+                items:
+                  maxLength: 253
+                  pattern: ^[A-Za-z0-9:][-A-Za-z0-9.:]*$
+                  type: string
+                maxItems: 16
+                type: array
+              proxy:
+                description: >-
+                  For HTTP and HTTPS, as `http://HOST:PORT`. It is shown in status, so it takes
+                  no password.
+                maxLength: 300
+                nullable: true
+                pattern: ^https?://[-A-Za-z0-9_.:\[\]]+/?$
+                type: string
               userData:
                 description: The first layer of user data, for every class of this Site.
                 nullable: true

@@ -13,11 +13,13 @@ use crate::engine::conditions::cut;
 const MOST_TRIES: usize = 10;
 
 /// Faults of one Host. Any other, such as a bad image, would meet the next Host too.
-const HOST_FAULTS: [&str; 15] = [
+const HOST_FAULTS: [&str; 17] = [
     reason::UNREACHABLE,
     reason::BUSY,
     reason::AUTH_FAILED,
     reason::AUTH_INVALID,
+    reason::PASSWORD_CHANGE_REQUIRED,
+    reason::LICENSE_REQUIRED,
     reason::UNTRUSTED,
     reason::UNSUPPORTED,
     reason::REFUSED,

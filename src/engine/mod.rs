@@ -59,6 +59,8 @@ pub struct Context {
     pub images: ImageChecks,
     pub host_calls: Calls<host::Reading>,
     pub host_schedule: Schedule,
+    pub inventory_schedule: Schedule,
+    pub host_listeners: host::Listeners,
     pub class_calls: Calls<class::Answer>,
     pub class_schedule: Schedule,
     pub plan_calls: Calls<allocation::PlanAnswer>,
@@ -98,6 +100,8 @@ impl Context {
             images: ImageChecks::new()?,
             host_calls: Calls::new(cache.hosts.wakeups()),
             host_schedule: Schedule::default(),
+            inventory_schedule: Schedule::default(),
+            host_listeners: host::Listeners::default(),
             class_calls: Calls::new(cache.classes.wakeups()),
             class_schedule: Schedule::default(),
             plan_calls: Calls::new(cache.allocations.wakeups()),
@@ -192,6 +196,7 @@ impl Context {
 
     /// Lets the calls under way end, then closes the providers' sessions.
     pub async fn close(&self) {
+        self.host_listeners.close();
         tokio::join!(self.operation_calls.close(), self.host_calls.close(), self.class_calls.close());
         self.providers.close().await;
     }

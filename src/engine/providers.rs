@@ -16,6 +16,7 @@ use tokio::sync::OwnedMutexGuard;
 use super::Context;
 use super::locks::Locks;
 use crate::credential;
+use crate::host::logins;
 
 pub const PROVIDER_NOT_FOUND: &str = "ProviderNotFound";
 const CALL_DEADLINE: Duration = Duration::from_secs(60);
@@ -58,7 +59,7 @@ impl Providers {
     /// Waits for the target's endpoint.
     pub async fn turn(&self, name: &str, target: Target) -> Result<Turn, ProviderError> {
         let provider = self.get(name)?.clone();
-        Ok(Turn { _queue: self.endpoints.acquire(target.endpoint()).await, provider, target })
+        Ok(Turn { _queue: self.endpoints.acquire(&target.endpoint()).await, provider, target })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -92,9 +93,12 @@ pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, Pr
         let message = format!("the provider {provider} cannot reach Host {}", host.name_any());
         return Err(ProviderError::give_up(reason::UNSUPPORTED, message));
     };
-    let connection = RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
+    let mut connection = RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
+    connection.boot_target = redfish.boot_target.clone();
     let credentials = credential::secret(ctx, &redfish.credentials_ref.name).await.map_err(cluster_error)?;
-    ctx.providers.turn(provider, Target::new(host.name_any(), Connection::Redfish(connection), credentials)).await
+    let mut target = Target::new(host.name_any(), Connection::Redfish(connection), credentials);
+    target.logins = logins::load(&ctx.cache, host);
+    ctx.providers.turn(provider, target).await
 }
 
 /// A call that is cut off may still have reached the host.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Host, HostState, HostStatus, Identity, Inventory, InventoryDisk, MachineOperation,
-    Management, Nic, OperationKind, PowerState, Record, Step, keys,
+    DiskRecord, DiskState, Host, HostState, HostStatus, Identity, MachineOperation, Management, OperationKind,
+    PowerState, Record, Step, keys,
 };
 use machineops_provider_sdk::{self as sdk, Health, Observation, ProviderError};
 
 use super::identity::{self, Twins};
-use super::{Reading, offer};
+use super::{Reading, inventory, logins, offer};
 use crate::allocation;
 use crate::engine::api::{is_deleting, set_finalizer};
 use crate::engine::conditions::{self, Conditions};
@@ -41,6 +41,14 @@ pub fn decide(facts: &Facts) -> Host {
         Some(Ok(seen)) => reached(facts, &mut host, &mut status, seen),
         Some(Err(error)) => not_reached(facts, &mut host, &mut status, error),
         None => {}
+    }
+    match facts.reading {
+        Some(Ok(seen)) => logins::store(&mut status, &seen.logins),
+        Some(Err(ProviderError { logins: Some(record), .. })) => logins::store(&mut status, record),
+        _ => {}
+    }
+    if let Some(inventory) = &status.inventory {
+        inventory::set_labels(&mut host, inventory);
     }
     let claimed = host.spec.claim_ref.is_some();
     set_finalizer(&mut host, keys::HOST_FINALIZER, claimed);
@@ -139,7 +147,7 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
         status.last_power_state = Some(status.power_state);
     }
     if let Some(found) = &seen.inventory {
-        status.inventory = Some(inventory(found, seen.identity.uuid()));
+        status.inventory = Some(inventory::updated(status.inventory.take(), found, seen));
     }
     let redfish = status.redfish.get_or_insert_default();
     redfish.system = seen.native_id.clone();
@@ -166,25 +174,4 @@ fn is_powered_on_by_another(facts: &Facts, status: &HostStatus) -> bool {
         matches!(DiskRecord::read(facts.host), Ok(Some(DiskRecord { state: DiskState::Written, .. })));
     let came_on = status.last_power_state == Some(PowerState::Off) && status.power_state == PowerState::On;
     came_on && facts.host.spec.allow_erase && !could_be_ours && !holds_our_system
-}
-
-fn inventory(found: &sdk::Inventory, uuid: Option<String>) -> Inventory {
-    let bytes = |bytes: Option<u64>| bytes.and_then(|bytes| i64::try_from(bytes).ok());
-    Inventory {
-        manufacturer: found.manufacturer.clone(),
-        model: found.model.clone(),
-        serial: found.serial.clone(),
-        uuid,
-        cpu_sockets: found.cpu_sockets.map(i64::from),
-        cpu_threads: found.cpu_threads.map(i64::from),
-        memory_bytes: bytes(found.memory_bytes),
-        gpus: found.gpus.map(i64::from),
-        nics: found.macs.iter().map(|mac| Nic { mac: mac.clone() }).collect(),
-        disks: found
-            .disks
-            .iter()
-            .map(|disk| InventoryDisk { serial: disk.serial.clone(), size_bytes: bytes(disk.size_bytes) })
-            .collect(),
-        firmware: found.firmware.clone(),
-    }
 }

@@ -2,6 +2,9 @@
 
 mod decide;
 pub mod identity;
+mod inventory;
+mod listen;
+pub mod logins;
 mod offer;
 
 use std::sync::Arc;
@@ -15,14 +18,20 @@ use machineops_crds::{Host, Management, keys};
 use machineops_provider_sdk::{Depth, Observation, ProviderError, reason};
 
 pub use self::decide::BMC_REACHABLE;
+pub use self::listen::Listeners;
 pub use self::offer::{is_being_discovered, is_free};
 use crate::engine::calls::Call;
-use crate::engine::{Context, api, providers};
+use crate::engine::providers::Turn;
+use crate::engine::{Context, api, conditions, providers};
+
+/// Parts are swapped, and some BMCs learn of them only once the host has run.
+const INVENTORY_REFRESH: Duration = Duration::from_secs(60 * 60);
 
 pub type Reading = Result<Observation, ProviderError>;
 
 pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     if !ctx.serves_host(&host) {
+        ctx.host_listeners.forget(&host.name_any());
         return Ok(Action::await_change());
     }
     // A reading that began before the Host last changed may be older than what an operation wrote there.
@@ -57,15 +66,30 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
         // A new pin calls for a reading at once, as does any other change to what the last one rested on.
         let read_as = if reading.is_ok() { &stored } else { &*host };
         let waits = Duration::ZERO..=ctx.options.timing.host_poll_interval;
-        ctx.host_schedule.record(&host.name_any(), inputs(read_as), reading.is_ok(), waits);
+        let found = reading.as_ref().ok().and_then(|seen| seen.inventory.as_ref());
+        let stands = reading.is_ok() && found.is_none_or(|found| !found.incomplete);
+        ctx.host_schedule.record(&host.name_any(), inputs(read_as), stands, waits);
+        if found.is_some() {
+            let waits = Duration::ZERO..=INVENTORY_REFRESH;
+            ctx.inventory_schedule.record(&host.name_any(), inputs(read_as), stands, waits);
+        }
+    }
+    if !conditions::is_true(stored.conditions(), BMC_REACHABLE) {
+        ctx.host_listeners.forget(&host.name_any());
+    } else if reading.is_some_and(Result::is_ok) {
+        ctx.host_listeners.keep(&ctx, &stored, inputs(&stored));
     }
     if call == Call::Running || stored.spec.management == Management::Unmanaged {
         return Ok(Action::await_change());
     }
     let has_inventory = stored.status.as_ref().is_some_and(|status| status.inventory.is_some());
+    let is_fresh = ctx.inventory_schedule.wait(&host.name_any(), &inputs(&stored)).is_some_and(|wait| !wait.is_zero());
+    if ctx.host_listeners.take_cue(&host.name_any()) {
+        ctx.host_schedule.expire(&host.name_any());
+    }
     match ctx.host_schedule.wait(&host.name_any(), &inputs(&stored)) {
         Some(wait) if !wait.is_zero() => return Ok(Action::requeue(wait)),
-        Some(_) if has_inventory => start_reading(&ctx, stored, Depth::State),
+        Some(_) if has_inventory && is_fresh => start_reading(&ctx, stored, Depth::State),
         _ => start_reading(&ctx, stored, Depth::Full),
     }
     Ok(Action::await_change())
@@ -85,9 +109,13 @@ fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {
 }
 
 async fn read(ctx: &Context, host: &Host, depth: Depth) -> Reading {
+    let turn = turn(ctx, host).await?;
+    providers::with_deadline(turn.provider.inventory(&turn.target, depth)).await
+}
+
+async fn turn(ctx: &Context, host: &Host) -> Result<Turn, ProviderError> {
     let provider = ctx.providers.reaching(host).first().map(|description| description.name.clone());
     let provider = provider
         .ok_or_else(|| ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish"))?;
-    let turn = providers::turn(ctx, &provider, host).await?;
-    providers::with_deadline(turn.provider.inventory(&turn.target, depth)).await
+    providers::turn(ctx, &provider, host).await
 }

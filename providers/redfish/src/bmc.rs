@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use machineops_provider_sdk::{Advice, Credentials, ExposeSecret, ProviderError, reason};
+use machineops_provider_sdk::{Advice, ExposeSecret, LoginRecord, ProviderError, RedfishConnection, Target, reason};
 use reqwest::{Method, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,8 +13,10 @@ use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::Result;
-use crate::endpoint::{Account, Endpoint};
+use crate::directory::{Address, Directory};
+use crate::endpoint::Endpoint;
 use crate::lenient::Link;
+use crate::logins::Account;
 use crate::model::Collection;
 use crate::redact::Redactor;
 use crate::reply::Reply;
@@ -21,12 +24,22 @@ use crate::transport::{Request, Transport};
 
 const MAX_PAGES: usize = 64;
 const MAX_MEMBERS: usize = 2048;
+/// A call makes many reads, and on a BMC that is often busy it would seldom get through them all at the first try.
+const BUSY_WAITS: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
+#[derive(Clone)]
 pub struct Resource<T> {
     /// The link by which it was reached.
     pub path: String,
     etag: Option<String>,
     body: T,
+}
+
+impl<T> Resource<T> {
+    /// A part of the body, which is patched at the same path.
+    pub fn part<P>(&self, body: P) -> Resource<P> {
+        Resource { path: self.path.clone(), etag: self.etag.clone(), body }
+    }
 }
 
 impl<T> Deref for Resource<T> {
@@ -38,38 +51,64 @@ impl<T> Deref for Resource<T> {
 }
 
 pub struct Bmc {
+    pub address: OwnedMutexGuard<Address>,
     pub endpoint: OwnedMutexGuard<Endpoint>,
     pub transport: Arc<Transport>,
     pub redactor: Redactor,
     /// `spec.redfish.system`.
     pub selector: Option<String>,
+    /// `spec.redfish.bootTarget`.
+    pub boot_target: Option<String>,
     account: Account,
     has_written: bool,
 }
 
 impl Bmc {
-    pub fn new(
-        endpoint: OwnedMutexGuard<Endpoint>,
-        transport: Arc<Transport>,
-        credentials: &Credentials,
-        selector: Option<&str>,
-    ) -> Result<Self> {
-        let account = Account::new(credentials)?;
+    /// Waits until no other call uses the BMC.
+    pub async fn open(directory: &Directory, target: &Target, connection: &RedfishConnection) -> Result<Self> {
+        let account = Account::new(&target.credentials, &target.logins)?;
         let mut redactor = Redactor::default();
         redactor.hide(account.password.expose_secret());
-        let selector = selector.map(|text| text.trim().to_owned());
-        Ok(Self { endpoint, transport, redactor, selector, account, has_written: false })
+        let (address, mut endpoint, transport) = directory.turn(connection, &redactor).await?;
+        endpoint.budget.recall(&target.logins, SystemTime::now());
+        let selector = connection.system.as_ref().map(|text| text.trim().to_owned());
+        let boot_target = connection.boot_target.clone();
+        Ok(Self { address, endpoint, transport, redactor, selector, boot_target, account, has_written: false })
+    }
+
+    /// Any status is a reply.
+    pub async fn read(&mut self, link: &str) -> Result<Reply> {
+        let request = Request::new(Method::GET, link, None);
+        let mut reply = self.send(&request).await?;
+        for wait in BUSY_WAITS {
+            if reply.status.is_success() || !reply.is_busy() || reply.retry_after().is_some_and(|asked| asked > wait) {
+                break;
+            }
+            tokio::time::sleep(wait).await;
+            reply = self.send(&request).await?;
+        }
+        Ok(reply)
     }
 
     pub async fn get<T: DeserializeOwned>(&mut self, link: &str) -> Result<Resource<T>> {
-        let reply = self.send(&Request::new(Method::GET, link, None)).await?;
-        self.parse(link, reply)
+        let reply = self.read(link).await?;
+        self.parse(link, &reply)
     }
 
     /// `None` if the link leads nowhere.
     pub async fn find<T: DeserializeOwned>(&mut self, link: &str) -> Result<Option<Resource<T>>> {
-        let reply = self.send(&Request::new(Method::GET, link, None)).await?;
-        (reply.status != StatusCode::NOT_FOUND).then(|| self.parse(link, reply)).transpose()
+        let reply = self.read(link).await?;
+        (reply.status != StatusCode::NOT_FOUND).then(|| self.parse(link, &reply)).transpose()
+    }
+
+    /// For what we can do without: `None` unless the BMC shows it, or is too busy to say.
+    pub async fn glance<T: DeserializeOwned>(&mut self, link: Option<&str>) -> Result<Option<Resource<T>>> {
+        let Some(link) = link else { return Ok(None) };
+        let reply = self.read(link).await?;
+        match self.parse(link, &reply) {
+            Err(error) if error.reason == reason::BUSY => Err(error),
+            parsed => Ok(parsed.ok()),
+        }
     }
 
     /// The links of a collection, over all its pages. One that does not exist is empty.
@@ -101,25 +140,29 @@ impl Bmc {
         Ok(resources)
     }
 
-    /// Calls an action. Never with `If-Match`, which some BMCs refuse there.
+    /// Calls an action. Some BMCs refuse `If-Match` there, so it is sent only on demand.
     pub async fn post(&mut self, target: &str, body: impl Serialize) -> Result<Reply> {
-        self.send(&Request::new(Method::POST, target, Some(&self.to_json(body)?))).await
+        let body = self.to_json(body)?;
+        let request = Request::new(Method::POST, target, Some(&body));
+        let reply = self.send(&request).await?;
+        if reply.wants_etag() { self.send(&Request { if_match: Some("*"), ..request }).await } else { Ok(reply) }
     }
 
-    /// Sends the resource's ETag. As some BMCs reject their own, each 412 moves on: to a fresh one, to its
-    /// strong form, to none.
+    /// Sends the resource's ETag. As some BMCs reject their own, each refusal of it moves on: to a fresh one, to its
+    /// strong form, to the wildcard, to none.
     pub async fn patch<T>(&mut self, resource: &Resource<T>, body: impl Serialize) -> Result<Reply> {
         let body = self.to_json(body)?;
         let request = |if_match| Request { if_match, ..Request::new(Method::PATCH, &resource.path, Some(&body)) };
         let mut reply = self.send(&request(resource.etag.as_deref())).await?;
-        if reply.status != StatusCode::PRECONDITION_FAILED {
+        if !reply.wants_etag() {
             return Ok(reply);
         }
-        let fresh = self.get::<Value>(&resource.path).await?.etag;
-        let strong = fresh.as_deref().and_then(|etag| etag.strip_prefix("W/"));
-        for etag in fresh.as_deref().into_iter().chain(strong).map(Some).chain([None]) {
+        let fresh = self.read(&resource.path).await?.etags();
+        let forms = fresh.iter().flat_map(|etag| [etag.as_str()].into_iter().chain(etag.strip_prefix("W/")));
+        let forms: Vec<_> = forms.chain(["*"]).map(Some).chain([None]).collect();
+        for etag in forms {
             reply = self.send(&Request { if_match: etag, ..request(None) }).await?;
-            if reply.status != StatusCode::PRECONDITION_FAILED {
+            if !reply.wants_etag() {
                 break;
             }
         }
@@ -127,14 +170,15 @@ impl Bmc {
     }
 
     pub fn accepted(&self, reply: &Reply) -> Result<()> {
-        if reply.status.is_success() {
-            return Ok(());
-        }
+        if reply.status.is_success() { Ok(()) } else { Err(self.refusal(reply)) }
+    }
+
+    pub fn refusal(&self, reply: &Reply) -> ProviderError {
         let mut error = reply.refusal(&self.transport.origin, &self.redactor);
-        if reply.status == StatusCode::FORBIDDEN {
+        if reply.status == StatusCode::FORBIDDEN && error.reason == reason::REFUSED {
             error.message += &format!(": check the BMC's licence, and the account in {}", self.account.source);
         }
-        Err(error)
+        error
     }
 
     pub fn error(&self, advice: Advice, reason: &str, problem: impl AsRef<str>) -> ProviderError {
@@ -146,12 +190,19 @@ impl Bmc {
         self.error(Advice::GiveUp, reason::UNSUPPORTED, problem)
     }
 
-    /// `Retry` promises that nothing happened, which is untrue once a write of this call was accepted.
-    pub fn account_for_writes(&self, mut error: ProviderError) -> ProviderError {
-        if self.has_written && matches!(error.advice, Advice::Retry { .. }) {
-            error.advice = Advice::Verify;
-        }
-        error
+    pub fn logins(&mut self) -> LoginRecord {
+        self.endpoint.budget.record(&self.account, SystemTime::now())
+    }
+
+    /// Ends the call. `Retry` promises that nothing happened, which is untrue once a write of this call was accepted.
+    pub fn conclude<T>(mut self, result: Result<T>) -> Result<T> {
+        result.map_err(|mut error| {
+            if self.has_written && matches!(error.advice, Advice::Retry { .. }) {
+                error.advice = Advice::Verify;
+            }
+            error.logins = Some(self.logins().into());
+            error
+        })
     }
 
     async fn send(&mut self, request: &Request<'_>) -> Result<Reply> {
@@ -161,11 +212,10 @@ impl Bmc {
         Ok(reply)
     }
 
-    fn parse<T: DeserializeOwned>(&self, link: &str, reply: Reply) -> Result<Resource<T>> {
-        self.accepted(&reply)?;
-        let etag = reply.etag();
-        let object = Some(reply.body).filter(Value::is_object);
-        let body = object.and_then(|body| serde_json::from_value(body).ok()).ok_or_else(|| {
+    pub fn parse<T: DeserializeOwned>(&self, link: &str, reply: &Reply) -> Result<Resource<T>> {
+        self.accepted(reply)?;
+        let etag = reply.etags().into_iter().next();
+        let body = reply.resource().ok_or_else(|| {
             let problem = format!("answered GET {link:.200} with something that is not a resource");
             self.error(Advice::Retry { after: None }, reason::BAD_REPLY, problem)
         })?;

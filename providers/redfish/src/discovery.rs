@@ -4,11 +4,13 @@ use machineops_provider_sdk::{Advice, HardwareIdentity, ProviderError, reason};
 
 use crate::Result;
 use crate::bmc::{Bmc, Resource};
-use crate::lenient::Link;
+use crate::lenient::{Link, is_same_path, leaf};
 use crate::model::{Manager, ServiceRoot, System};
 use crate::origin::SERVICE_ROOT;
 
 const STANDARD_SYSTEMS: &str = "/redfish/v1/Systems";
+const STANDARD_MANAGERS: &str = "/redfish/v1/Managers";
+const MOST_MANAGERS: usize = 16;
 const MAX_LISTED: usize = 16;
 
 /// Where a System was found, and what was there.
@@ -20,17 +22,17 @@ pub struct Chosen {
 
 /// Reads the host's System afresh: one GET, as long as the same machine is still at the same path.
 pub async fn system(bmc: &mut Bmc) -> Result<Resource<System>> {
-    if let Some(chosen) = bmc.endpoint.systems.get(&bmc.selector).cloned()
+    if let Some(chosen) = bmc.address.systems.get(&bmc.selector).cloned()
         && let Some(system) = bmc.find::<System>(&chosen.path).await?
         && identity(&system) == chosen.identity
         && bmc.selector.as_deref().is_none_or(|selector| answers_to(&system, selector))
     {
         return Ok(system);
     }
-    bmc.endpoint.systems.remove(&bmc.selector);
+    bmc.address.systems.remove(&bmc.selector);
     let system = discover(bmc).await?;
     let chosen = Chosen { path: system.path.clone(), identity: identity(&system) };
-    bmc.endpoint.systems.insert(bmc.selector.clone(), chosen);
+    bmc.address.systems.insert(bmc.selector.clone(), chosen);
     Ok(system)
 }
 
@@ -39,39 +41,69 @@ pub fn identity(system: &System) -> HardwareIdentity {
     let without_sku = HardwareIdentity::new(system.uuid.get(), serial);
     // Dell's SKU is the service tag. Elsewhere it is a part number, which would make all machines of one model
     // the same machine unless a UUID tells them apart.
-    let is_dell = system.manufacturer.get().is_some_and(|name| name.starts_with("Dell"));
-    if without_sku.uuid().is_none() && !is_dell {
+    if without_sku.uuid().is_none() && !system.is_dell() {
         return without_sku;
     }
     HardwareIdentity::new(system.uuid.get(), serial.into_iter().chain(system.sku.get()))
 }
 
-pub async fn managers(bmc: &mut Bmc, system: &System) -> Result<Vec<Resource<Manager>>> {
+pub async fn managers(bmc: &mut Bmc, system: &Resource<System>) -> Result<Vec<Resource<Manager>>> {
     let linked = [&system.links.managed_by, &system.links.managers];
-    let mut links: Vec<String> = match linked.into_iter().find(|links| !links.is_empty()) {
-        Some(links) => links.iter().filter_map(Link::get).map(str::to_owned).collect(),
-        None => Vec::new(),
+    let Some(links) = linked.into_iter().find(|links| !links.is_empty()) else {
+        return unlinked_managers(bmc, system).await;
     };
-    if links.is_empty()
-        && let Some(collection) = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?.managers.get()
-    {
-        // Of several, any could belong to another host.
-        links = Some(bmc.members(collection).await?).filter(|all| all.len() == 1).unwrap_or(links);
-    }
     let mut managers = Vec::new();
-    for link in links {
-        managers.extend(bmc.find(&link).await?);
+    for link in links.iter().filter_map(Link::get).take(MOST_MANAGERS) {
+        managers.extend(bmc.find(link).await?);
     }
     Ok(managers)
 }
 
+/// Those that name the System, or else the only one. Of several, any could belong to another host.
+async fn unlinked_managers(bmc: &mut Bmc, system: &Resource<System>) -> Result<Vec<Resource<Manager>>> {
+    let root = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?;
+    let collection = root.managers.get().unwrap_or(STANDARD_MANAGERS);
+    let mut links = bmc.members(collection).await?;
+    links.retain(|link| is_child(link, collection) && !is_baseboard(leaf(link)));
+    let mut managers: Vec<Resource<Manager>> = Vec::new();
+    for link in links.iter().take(MOST_MANAGERS) {
+        managers.extend(bmc.find(link).await?);
+    }
+    let names_it = |link: &Link| link.get().is_some_and(|link| is_same_path(link, &system.path));
+    managers.retain(|manager| match &manager.links.manager_for_servers[..] {
+        [] => links.len() == 1,
+        servers => servers.iter().any(names_it),
+    });
+    Ok(managers)
+}
+
+/// The links of the GPU baseboards, and whether there is only one other System.
+pub async fn baseboards(bmc: &mut Bmc, root: &ServiceRoot) -> Result<(Vec<String>, bool)> {
+    let collection = root.systems.get().unwrap_or(STANDARD_SYSTEMS);
+    let (boards, others): (Vec<_>, Vec<_>) =
+        bmc.members(collection).await?.into_iter().partition(|link| is_baseboard(leaf(link)));
+    Ok((boards, others.iter().filter(|link| is_child(link, collection)).count() <= 1))
+}
+
+/// NVIDIA's GPU baseboards are Systems too, and have Managers of their own.
+pub fn is_baseboard(id: &str) -> bool {
+    id.starts_with("HGX_")
+}
+
+/// Some collections list resources of other kinds. Those have paths of their own.
+fn is_child(link: &str, collection: &str) -> bool {
+    let parent = link.trim_end_matches('/').rsplit_once('/').map_or("", |(parent, _)| parent);
+    parent.to_ascii_lowercase().ends_with(&collection.trim_end_matches('/').to_ascii_lowercase())
+}
+
 async fn discover(bmc: &mut Bmc) -> Result<Resource<System>> {
     let root = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?;
-    let mut links = bmc.members(root.systems.get().unwrap_or(STANDARD_SYSTEMS)).await?;
+    let collection = root.systems.get().unwrap_or(STANDARD_SYSTEMS);
+    let mut links = bmc.members(collection).await?;
     let selector = bmc.selector.clone();
     let selector = selector.as_deref();
     // An id is unique, so a large enclosure need not be read to its end. The likely link goes first.
-    links.sort_by_key(|link| link.trim_end_matches('/').rsplit('/').next() != selector);
+    links.sort_by_key(|link| Some(leaf(link)) != selector);
 
     let (mut systems, mut unreadable) = (Vec::new(), None);
     for link in links {
@@ -79,15 +111,18 @@ async fn discover(bmc: &mut Bmc) -> Result<Resource<System>> {
             Ok(system) if selector.is_some() && system.id.get() == selector => return Ok(system),
             Ok(system) => systems.push(system),
             Err(error) if [reason::REFUSED, reason::BAD_REPLY].contains(&error.reason.as_str()) => {
-                unreadable = Some(error);
+                if is_child(&link, collection) && !is_baseboard(leaf(&link)) {
+                    unreadable = Some(error);
+                }
             }
             Err(error) => return Err(error),
         }
     }
-    let is_alone = systems.len() == 1;
+    let is_alone = matches!(&systems[..], [only] if is_child(&only.path, collection));
     let (mut candidates, others): (Vec<_>, Vec<_>) = systems.into_iter().partition(|system| match selector {
         Some(selector) => answers_to(system, selector),
-        None => is_alone || is_host(system),
+        None if system.id.get().is_some_and(is_baseboard) => false,
+        None => is_alone || system.actions.reset.target.get().is_some(),
     });
     match (candidates.len(), unreadable) {
         (1, None) => Ok(candidates.remove(0)),
@@ -109,11 +144,6 @@ fn answers_to(system: &System, selector: &str) -> bool {
         || system.serial_number.is(selector)
         || system.sku.is(selector)
         || HardwareIdentity::new(Some(selector), None::<&str>).is_same_machine(&identity(system))
-}
-
-/// NVIDIA's GPU baseboards are Systems too.
-fn is_host(system: &System) -> bool {
-    system.actions.reset.target.get().is_some() && !system.id.get().is_some_and(|id| id.starts_with("HGX_"))
 }
 
 fn no_clear_host(bmc: &Bmc, how_many: &str, choices: &[Resource<System>]) -> ProviderError {

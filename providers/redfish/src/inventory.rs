@@ -1,16 +1,21 @@
 //! What the BMC knows of the host.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use machineops_provider_sdk::{Depth, Disk, Health, Inventory, Observation};
+use machineops_provider_sdk::{Advice, Depth, Disk, Health, Inventory, Observation};
 
-use crate::bmc::Bmc;
+use crate::bmc::{Bmc, Resource};
 use crate::lenient::Link;
-use crate::model::{Drive, EthernetInterface, Processor, Status, Storage, System};
+use crate::model::{Drive, EthernetInterface, Memory, SimpleStorage, Status, Storage, System};
+use crate::processors::{self, Processors};
 use crate::{Result, discovery, power};
 
 /// For all that lies beyond the System, so that a slow BMC still answers within the engine's minute.
 const DETAILS_TIMEOUT: Duration = Duration::from_secs(30);
+/// More would not fit in a Host's status.
+const MOST_DISKS: usize = 1024;
+const MIB: f64 = (1 << 20) as f64;
 const GIB: f64 = (1 << 30) as f64;
 
 pub async fn observe(bmc: &mut Bmc, depth: Depth) -> Result<Observation> {
@@ -22,14 +27,18 @@ pub async fn observe(bmc: &mut Bmc, depth: Depth) -> Result<Observation> {
     observation.native_id = Some(system.path.clone());
     observation.peer_fingerprint = bmc.transport.verifier.fingerprint();
     if depth == Depth::Full {
-        let mut inventory = summary(&system);
-        let details = add_details(bmc, &system, &mut inventory);
-        if tokio::time::timeout(DETAILS_TIMEOUT, details).await.is_err() {
-            tracing::debug!(bmc = %bmc.transport.origin, "the inventory is cut short");
-        }
-        observation.inventory = Some(inventory);
+        observation.inventory = Some(list(bmc, &system, DETAILS_TIMEOUT).await);
     }
+    observation.logins = bmc.logins();
     Ok(observation)
+}
+
+pub async fn list(bmc: &mut Bmc, system: &Resource<System>, timeout: Duration) -> Inventory {
+    let mut inventory = summary(system);
+    if tokio::time::timeout(timeout, add_details(bmc, system, &mut inventory)).await.is_err() {
+        tracing::debug!(bmc = %bmc.transport.origin, "the inventory is cut short");
+    }
+    inventory
 }
 
 fn health(status: &Status) -> Option<Health> {
@@ -39,26 +48,51 @@ fn health(status: &Status) -> Option<Health> {
         .map(|(_, health)| health)
 }
 
-fn summary(system: &System) -> Inventory {
+pub fn summary(system: &System) -> Inventory {
     let mut inventory = Inventory::default();
     inventory.manufacturer = system.manufacturer.owned();
     inventory.model = system.model.owned();
     inventory.serial = system.serial_number.owned();
-    inventory.cpu_sockets = system.processor_summary.count.0.map(|count| count as u32);
-    inventory.cpu_threads = system.processor_summary.logical_processor_count.0.map(|count| count as u32);
+    inventory.architecture = processors::architecture(std::iter::empty(), system).map(str::to_owned);
+    inventory.cpu_sockets = system.processor_summary.count.count();
+    inventory.cpu_threads = system.processor_summary.logical_processor_count.count();
     inventory.memory_bytes = system.memory_summary.gib.0.map(|gib| (gib * GIB).round() as u64);
     inventory.firmware.extend(system.bios_version.owned().map(|version| ("bios".into(), version)));
     inventory
 }
 
 /// Each part is whole or left out: half a list of disks would pass for all of them.
-async fn add_details(bmc: &mut Bmc, system: &System, inventory: &mut Inventory) {
+async fn add_details(bmc: &mut Bmc, system: &Resource<System>, inventory: &mut Inventory) {
+    // Allocations choose by these, so they go first.
+    inventory.incomplete = true;
+    let outcomes = [add_processors(bmc, system, inventory).await, add_memory(bmc, system, inventory).await];
+    let may_pass = |outcome: &Result<()>| outcome.as_ref().is_err_and(|error| error.advice != Advice::GiveUp);
+    inventory.incomplete = outcomes.iter().any(may_pass);
+    outcomes.into_iter().for_each(or_unknown);
+
     inventory.macs = or_unknown(macs(bmc, system).await);
     let managers = or_unknown(discovery::managers(bmc, system).await);
     let version = managers.iter().find_map(|manager| manager.firmware_version.owned());
     inventory.firmware.extend(version.map(|version| ("bmc".into(), version)));
     inventory.disks = or_unknown(disks(bmc, system).await);
-    inventory.gpus = or_unknown(gpus(bmc, system).await);
+}
+
+async fn add_processors(bmc: &mut Bmc, system: &System, inventory: &mut Inventory) -> Result<()> {
+    let processors = Processors::read(bmc, &system.processors).await?;
+    inventory.architecture = processors.architecture(system).map(str::to_owned);
+    inventory.cpu_sockets = inventory.cpu_sockets.or(processors.sockets());
+    inventory.cpu_threads = inventory.cpu_threads.or(processors.threads());
+    inventory.gpus = processors.gpus(bmc).await?;
+    Ok(())
+}
+
+async fn add_memory(bmc: &mut Bmc, system: &System, inventory: &mut Inventory) -> Result<()> {
+    if inventory.memory_bytes.is_none() {
+        let modules = bmc.get_all::<Memory>(&system.memory).await?;
+        let mib: f64 = modules.iter().filter(|it| it.status.is_present()).filter_map(|it| it.mib.0).sum();
+        inventory.memory_bytes = (mib > 0.0).then_some((mib * MIB) as u64);
+    }
+    Ok(())
 }
 
 fn or_unknown<T: Default>(part: Result<T>) -> T {
@@ -74,37 +108,34 @@ async fn macs(bmc: &mut Bmc, system: &System) -> Result<Vec<String>> {
     Ok(macs)
 }
 
-fn mac(text: &str) -> Option<String> {
+pub fn mac(text: &str) -> Option<String> {
     let bytes = hex::decode(text.replace([':', '-'], "")).ok()?;
     let octets: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     (bytes.len() == 6 && bytes != [0; 6]).then(|| octets.join(":"))
 }
 
 async fn disks(bmc: &mut Bmc, system: &System) -> Result<Vec<Disk>> {
-    let mut disks = Vec::new();
+    let mut links = Vec::new();
     for storage in bmc.get_all::<Storage>(&system.storage).await? {
-        for link in storage.drives.iter().filter_map(Link::get) {
-            if let Some(drive) = bmc.find::<Drive>(link).await?
-                && !drive.status.state.is("Absent")
-            {
-                let mut disk = Disk::default();
-                disk.serial = drive.serial_number.owned();
-                disk.size_bytes = drive.capacity_bytes.0.map(|bytes| bytes as u64);
-                disks.push(disk);
-            }
-        }
+        links.extend(storage.drives.iter().filter_map(Link::get).map(str::to_owned));
     }
-    Ok(disks)
+    // Two controllers may reach one drive.
+    let (mut disks, mut seen) = (Vec::new(), HashSet::new());
+    for link in links.iter().filter(|link| seen.insert(*link)) {
+        disks.extend(bmc.find::<Drive>(link).await?.and_then(|drive| disk(&drive)));
+    }
+    if disks.is_empty() {
+        let controllers = bmc.get_all::<SimpleStorage>(&system.simple_storage).await?;
+        disks.extend(controllers.iter().flat_map(|controller| controller.devices.iter()).filter_map(disk));
+    }
+    Ok(if disks.len() > MOST_DISKS { Vec::new() } else { disks })
 }
 
-/// Many BMCs do not list GPUs among the processors, so finding none says nothing.
-async fn gpus(bmc: &mut Bmc, system: &System) -> Result<Option<u32>> {
-    let processors = bmc.get_all::<Processor>(&system.processors).await?;
-    let gpus = processors
-        .iter()
-        .filter(|processor| processor.processor_type.is("GPU"))
-        .filter(|processor| !processor.status.state.is("Absent"));
-    Ok(u32::try_from(gpus.count()).ok().filter(|count| *count > 0))
+fn disk(drive: &Drive) -> Option<Disk> {
+    let mut disk = Disk::default();
+    disk.serial = drive.serial_number.owned();
+    disk.size_bytes = drive.capacity_bytes.0.map(|bytes| bytes as u64);
+    drive.status.is_present().then_some(disk)
 }
 
 #[cfg(test)]

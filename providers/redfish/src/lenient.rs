@@ -1,13 +1,17 @@
 //! Field types that never fail to parse: a value of the wrong shape becomes an absent one.
 
+use std::fmt;
 use std::ops::Deref;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Trimmed, and never empty.
-#[derive(Debug, Default, Deserialize)]
+const MAX_TEXT_BYTES: usize = 2048;
+const MAX_STORED_CHARS: usize = 128;
+
+/// Trimmed, never empty, and with nothing that a terminal would obey.
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Value")]
 pub struct Text(Option<String>);
 
@@ -16,8 +20,9 @@ impl Text {
         self.0.as_deref()
     }
 
+    /// Short enough to be stored in a Host's status.
     pub fn owned(&self) -> Option<String> {
-        self.0.clone()
+        self.get().map(|text| text.chars().take(MAX_STORED_CHARS).collect())
     }
 
     pub fn is(&self, text: &str) -> bool {
@@ -28,7 +33,9 @@ impl Text {
 impl From<Value> for Text {
     fn from(value: Value) -> Self {
         Self(match value {
-            Value::String(text) if !text.trim().is_empty() => Some(text.trim().to_owned()),
+            Value::String(text) if text.len() <= MAX_TEXT_BYTES => {
+                Some(text.replace(char::is_control, " ").trim().to_owned()).filter(|text| !text.is_empty())
+            }
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         })
@@ -36,9 +43,15 @@ impl From<Value> for Text {
 }
 
 /// A count or size. BMCs say 0 when they do not know.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Value")]
 pub struct Amount(pub Option<f64>);
+
+impl Amount {
+    pub fn count(&self) -> Option<u32> {
+        self.0.map(|count| count as u32).filter(|count| *count > 0)
+    }
+}
 
 impl From<Value> for Amount {
     fn from(value: Value) -> Self {
@@ -47,7 +60,39 @@ impl From<Value> for Amount {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+/// Some BMCs quote their booleans.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Value")]
+pub struct Flag(pub Option<bool>);
+
+impl From<Value> for Flag {
+    fn from(value: Value) -> Self {
+        Self(value.as_bool().or_else(|| value.as_str()?.trim().to_ascii_lowercase().parse().ok()))
+    }
+}
+
+/// Whether a member exists, even as null.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Value")]
+pub struct Member(pub Option<Value>);
+
+impl From<Value> for Member {
+    fn from(value: Value) -> Self {
+        Self(Some(value))
+    }
+}
+
+/// The last part of a path.
+pub fn leaf(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+/// BMCs spell one path in several ways.
+pub fn is_same_path(a: &str, b: &str) -> bool {
+    a.trim_end_matches('/').eq_ignore_ascii_case(b.trim_end_matches('/'))
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Value")]
 pub struct Link(Text);
 
@@ -64,7 +109,7 @@ impl From<Value> for Link {
 }
 
 /// An array, or one value in its place.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Value", bound = "T: DeserializeOwned")]
 pub struct Many<T>(Vec<T>);
 
@@ -76,6 +121,12 @@ impl Many<Text> {
     /// For `AllowableValues`: a BMC that lists nothing may take anything.
     pub fn allows(&self, text: &str) -> bool {
         self.is_empty() || self.has(text)
+    }
+}
+
+impl fmt::Display for Many<Text> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.iter().filter_map(Text::get).collect::<Vec<_>>().join(", "))
     }
 }
 
@@ -105,12 +156,17 @@ impl<T> Deref for Many<T> {
 }
 
 /// A nested value, or its default.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Value", bound = "T: DeserializeOwned + Default")]
 pub struct OrDefault<T>(T);
 
 impl<T: DeserializeOwned + Default> From<Value> for OrDefault<T> {
     fn from(value: Value) -> Self {
+        // Serde would fill a struct's fields from an array, in their order.
+        let value = match value {
+            Value::Array(items) => items.into_iter().next().filter(Value::is_object).unwrap_or_default(),
+            other => other,
+        };
         Self(serde_json::from_value(value).unwrap_or_default())
     }
 }

@@ -1,44 +1,50 @@
 //! Drives servers through their BMC's Redfish service.
 //!
-//! From the bottom up: `tls` and `transport` reach one origin, `endpoint` holds its session, and `bmc` reads and
-//! writes resources for the length of one call. The other modules speak Redfish through that.
+//! From the bottom up: `tls` and `transport` reach one origin, `endpoint` holds a BMC's session, `directory` finds it
+//! for a URL, and `bmc` reads and writes resources for the length of one call. The other modules speak Redfish
+//! through that.
 
 mod bmc;
 mod boot;
+mod bootable;
+mod check;
 mod checkpoint;
+mod directory;
 mod discovery;
 mod endpoint;
+mod events;
+#[doc(hidden)]
+pub mod fuzzing;
 mod installer;
 mod inventory;
 mod leftovers;
 mod lenient;
+mod logins;
 mod media;
 mod model;
+mod mount;
 mod origin;
 mod power;
+mod processors;
 mod redact;
 mod reply;
+mod task;
 mod tls;
 mod transport;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::StreamExt;
 use machineops_provider_sdk::{
-    Action, Checkpoint, Connection, ConnectionKind, Depth, Description, ExposeSecret, Observation, OwnedResource,
-    Progress, Provider, ProviderError, StepRequest, Target, async_trait, reason,
+    Action, Checkpoint, Connection, ConnectionKind, Cues, Depth, Description, ExposeSecret, Finding, Observation,
+    OwnedResource, Progress, Provider, ProviderError, StepRequest, Target, async_trait, reason,
 };
 
 use crate::bmc::Bmc;
-use crate::checkpoint::Stage;
-use crate::endpoint::Endpoint;
-use crate::origin::Origin;
+use crate::checkpoint::Mark;
+use crate::directory::Directory;
+use crate::installer::Drives;
+use crate::mount::Others;
 use crate::power::Power;
-
-const LOGOUT_TIMEOUT: Duration = Duration::from_secs(5);
-const LOGOUTS_AT_ONCE: usize = 256;
 
 type Result<T, E = ProviderError> = std::result::Result<T, E>;
 
@@ -49,30 +55,24 @@ pub struct Options {
 }
 
 pub struct Redfish {
-    proxy: Option<reqwest::Proxy>,
-    endpoints: Mutex<HashMap<Origin, Arc<tokio::sync::Mutex<Endpoint>>>>,
+    directory: Directory,
 }
 
 impl Redfish {
     pub fn new(options: Options) -> Result<Self> {
         let proxy = options.proxy.as_deref().map(transport::proxy).transpose()?;
-        Ok(Self { proxy, endpoints: Mutex::default() })
+        Ok(Self { directory: Directory::new(proxy) })
     }
 
-    /// Waits until no other call uses the target's BMC.
     async fn open(&self, target: &Target) -> Result<Bmc> {
         let Connection::Redfish(connection) = &target.connection else {
             let message = format!("Host {} has no BMC: set spec.redfish", target.name);
             return Err(ProviderError::give_up(reason::INVALID_SPEC, message));
         };
-        let origin = Origin::parse(&connection.url, &connection.trust)?;
-        let endpoint = lock(&self.endpoints).entry(origin.clone()).or_default().clone();
-        let mut endpoint = endpoint.lock_owned().await;
-        let transport = endpoint.transport(origin, &connection.trust, self.proxy.as_ref())?;
-        Bmc::new(endpoint, transport, &target.credentials, connection.system.as_deref())
+        Bmc::open(&self.directory, target, connection).await
     }
 
-    async fn advance(&self, request: &StepRequest, stage: Stage) -> Result<Progress> {
+    async fn advance(&self, request: &StepRequest, mark: &Mark) -> Result<Progress> {
         let mut bmc = self.open(&request.target).await?;
         let image = request.installer_url.as_ref().map(ExposeSecret::expose_secret);
         image.inspect(|image| bmc.redactor.hide_url(image));
@@ -81,65 +81,89 @@ impl Redfish {
             ProviderError::give_up(reason::INVALID_SPEC, message)
         });
         let progress = match request.action {
-            Action::PowerOn => power::advance(&mut bmc, Power::On, stage).await,
-            Action::PowerOff => power::advance(&mut bmc, Power::Off, stage).await,
-            Action::AttachInstaller => installer::attach(&mut bmc, image?, stage).await,
-            Action::DetachInstaller => installer::detach(&mut bmc, image?, stage).await,
+            Action::PowerOn => power::advance(&mut bmc, Power::On, mark).await,
+            Action::PowerOff => power::advance(&mut bmc, Power::Off, mark).await,
+            Action::AttachInstaller => installer::attach(&mut bmc, image?, mark).await,
+            Action::DetachInstaller => installer::detach(&mut bmc, image?, mark).await,
+            Action::MountMedia => installer::mount(&mut bmc, image?, mark).await,
+            Action::UnmountMedia => installer::unmount(&mut bmc, image?, mark).await,
             other => Err(unknown_action(other)),
         };
-        progress.map_err(|error| bmc.account_for_writes(error))
+        bmc.conclude(progress)
     }
+}
+
+async fn preflight(bmc: &mut Bmc, actions: &[Action]) -> Result<()> {
+    let system = discovery::system(bmc).await?;
+    for (index, action) in actions.iter().enumerate() {
+        match action {
+            _ if actions[..index].contains(action) => {}
+            Action::PowerOn => power::preflight(bmc, &system, Power::On).await?,
+            Action::PowerOff => power::preflight(bmc, &system, Power::Off).await?,
+            Action::AttachInstaller => {
+                bootable::require(bmc, &system).await?;
+                Drives::read(bmc, &system).await?.route(bmc, &system).await?;
+            }
+            Action::MountMedia => {
+                let slots = Drives::read(bmc, &system).await?.slots;
+                mount::candidates(bmc, &slots, Others::Leave)?;
+            }
+            // Where nothing can be attached, there is nothing to detach.
+            Action::DetachInstaller | Action::UnmountMedia => {}
+            other => return Err(unknown_action(*other)),
+        }
+    }
+    Ok(())
 }
 
 #[async_trait]
 impl Provider for Redfish {
     fn describe(&self) -> Description {
-        let actions = [Action::PowerOn, Action::PowerOff, Action::AttachInstaller, Action::DetachInstaller];
+        use Action::{AttachInstaller, DetachInstaller, MountMedia, PowerOff, PowerOn, UnmountMedia};
+        let actions = [PowerOn, PowerOff, AttachInstaller, DetachInstaller, MountMedia, UnmountMedia];
         Description::new("Redfish", ConnectionKind::Redfish, actions)
     }
 
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation> {
-        inventory::observe(&mut self.open(target).await?, depth).await
+        let mut bmc = self.open(target).await?;
+        let observation = inventory::observe(&mut bmc, depth).await;
+        bmc.conclude(observation)
     }
 
     async fn preflight(&self, target: &Target, actions: &[Action]) -> Result<()> {
         let mut bmc = self.open(target).await?;
-        let system = discovery::system(&mut bmc).await?;
-        for action in actions {
-            match action {
-                Action::PowerOn => power::preflight(&mut bmc, &system, Power::On).await?,
-                Action::PowerOff => power::preflight(&mut bmc, &system, Power::Off).await?,
-                Action::AttachInstaller => installer::preflight(&mut bmc, &system).await?,
-                // Where nothing can be attached, there is nothing to detach.
-                Action::DetachInstaller => {}
-                other => return Err(unknown_action(*other)),
-            }
-        }
-        Ok(())
+        let outcome = preflight(&mut bmc, actions).await;
+        bmc.conclude(outcome)
+    }
+
+    async fn check(&self, target: &Target) -> Result<Vec<Finding>> {
+        let mut bmc = self.open(target).await?;
+        let findings = check::run(&mut bmc).await;
+        bmc.conclude(findings)
+    }
+
+    async fn listen(&self, target: &Target) -> Result<Option<Cues>> {
+        let mut bmc = self.open(target).await?;
+        let cues = events::listen(&mut bmc).await;
+        bmc.conclude(cues)
     }
 
     async fn begin(&self, request: &StepRequest) -> Result<Progress> {
-        self.advance(request, Stage::Unsent).await
+        self.advance(request, &Mark::default()).await
     }
 
     async fn poll(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress> {
-        self.advance(request, Stage::parse(checkpoint)?).await
+        self.advance(request, &Mark::parse(checkpoint)?).await
     }
 
     async fn list_owned(&self, target: &Target, media_base: &str) -> Result<Vec<OwnedResource>> {
-        installer::list_owned(&mut self.open(target).await?, media_base).await
+        let mut bmc = self.open(target).await?;
+        let owned = installer::list_owned(&mut bmc, media_base).await;
+        bmc.conclude(owned)
     }
 
     async fn close(&self) {
-        let endpoints: Vec<_> = lock(&self.endpoints).values().cloned().collect();
-        futures::stream::iter(endpoints)
-            .for_each_concurrent(LOGOUTS_AT_ONCE, |endpoint| async move {
-                let log_out = async { endpoint.lock().await.log_out().await };
-                if tokio::time::timeout(LOGOUT_TIMEOUT, log_out).await.is_err() {
-                    tracing::debug!("a BMC's session is left to expire");
-                }
-            })
-            .await;
+        self.directory.log_out().await;
     }
 }
 

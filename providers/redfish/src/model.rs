@@ -2,14 +2,19 @@
 
 use serde::Deserialize;
 
-use crate::lenient::{Amount, Link, Many, OrDefault, Text};
+use crate::lenient::{Amount, Flag, Link, Many, Member, OrDefault, Text};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ServiceRoot {
     pub redfish_version: Text,
+    #[serde(rename = "UUID")]
+    pub uuid: Text,
+    pub vendor: Text,
     pub systems: Link,
     pub managers: Link,
+    pub event_service: Link,
+    pub update_service: Link,
     pub links: OrDefault<Links>,
 }
 
@@ -19,6 +24,36 @@ pub struct Links {
     pub sessions: Link,
     pub managed_by: Many<Link>,
     pub managers: Many<Link>,
+    pub manager_for_servers: Many<Link>,
+    pub oem: OrDefault<Oem>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Oem {
+    #[serde(rename = "Dell")]
+    pub dell: OrDefault<OemLinks>,
+    pub ts_fujitsu: OrDefault<OemLinks>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct OemLinks {
+    pub dell_attributes: Many<Link>,
+    pub boot_config: Link,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct EventService {
+    pub service_enabled: Flag,
+    pub server_sent_event_uri: Link,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct UpdateService {
+    pub firmware_inventory: Link,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,7 +88,63 @@ pub struct System {
     pub processors: Link,
     pub ethernet_interfaces: Link,
     pub storage: Link,
+    pub simple_storage: Link,
+    pub memory: Link,
     pub virtual_media: Link,
+    pub bios: Link,
+    pub secure_boot: Link,
+    #[serde(rename = "@Redfish.Settings")]
+    pub settings: OrDefault<Settings>,
+    pub oem: OrDefault<Oem>,
+}
+
+impl System {
+    pub fn is_dell(&self) -> bool {
+        self.manufacturer.get().is_some_and(|name| name.starts_with("Dell"))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Settings {
+    pub settings_object: Link,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct SecureBoot {
+    pub secure_boot_enable: Flag,
+    pub secure_boot_mode: Text,
+}
+
+/// The BIOS's settings, or an iDRAC's.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Attributed {
+    pub attributes: OrDefault<Attributes>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Attributes {
+    #[serde(rename = "BootMode")]
+    pub boot_mode: Text,
+    #[serde(rename = "BootModeSelect")]
+    pub supermicro_boot_mode: Text,
+    #[serde(rename = "BootModes_SystemBootMode")]
+    pub lenovo_boot_mode: Text,
+    #[serde(rename = "ServerBoot.1.FirstBootDevice")]
+    pub first_boot_device: Text,
+    #[serde(rename = "ServerBoot.1.BootOnce")]
+    pub boot_once: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct FujitsuBoot {
+    pub boot_device: Text,
+    pub boot_type: Text,
+    pub next_boot_only_enabled: Member,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,11 +155,18 @@ pub struct Status {
     pub health_rollup: Text,
 }
 
+impl Status {
+    pub fn is_present(&self) -> bool {
+        !self.state.is("Absent")
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ProcessorSummary {
     pub count: Amount,
     pub logical_processor_count: Amount,
+    pub model: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,7 +176,7 @@ pub struct MemorySummary {
     pub gib: Amount,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Boot {
     #[serde(rename = "BootSourceOverrideEnabled")]
@@ -93,6 +191,8 @@ pub struct Boot {
     pub mode: Text,
     #[serde(rename = "BootSourceOverrideMode@Redfish.AllowableValues")]
     pub allowed_modes: Many<Text>,
+    #[serde(rename = "HttpBootUri")]
+    pub http_uri: Member,
 }
 
 #[derive(Default, Deserialize)]
@@ -133,7 +233,9 @@ pub struct Parameter {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Manager {
+    pub model: Text,
     pub firmware_version: Text,
+    pub links: OrDefault<Links>,
     pub virtual_media: Link,
 }
 
@@ -143,7 +245,8 @@ pub struct VirtualMedia {
     pub id: Text,
     pub media_types: Many<Text>,
     pub image: Text,
-    pub inserted: OrDefault<Option<bool>>,
+    pub image_name: Text,
+    pub inserted: Flag,
     pub connected_via: Text,
     pub actions: OrDefault<Actions>,
 }
@@ -152,6 +255,19 @@ pub struct VirtualMedia {
 #[serde(default, rename_all = "PascalCase")]
 pub struct Processor {
     pub processor_type: Text,
+    pub processor_architecture: Text,
+    pub instruction_set: Text,
+    pub model: Text,
+    pub version: Text,
+    pub total_threads: Amount,
+    pub status: OrDefault<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Memory {
+    #[serde(rename = "CapacityMiB")]
+    pub mib: Amount,
     pub status: OrDefault<Status>,
 }
 
@@ -168,6 +284,12 @@ pub struct EthernetInterface {
 #[serde(default, rename_all = "PascalCase")]
 pub struct Storage {
     pub drives: Many<Link>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct SimpleStorage {
+    pub devices: Many<Drive>,
 }
 
 #[derive(Default, Deserialize)]

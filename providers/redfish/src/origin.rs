@@ -52,6 +52,10 @@ impl Origin {
         Err(ProviderError::give_up(reason::BAD_REPLY, message))
     }
 
+    pub fn has_dns_name(&self) -> bool {
+        self.0.domain().is_some()
+    }
+
     /// The path alone. Behind NAT, a BMC names its sessions by an address that is not the one we use.
     pub fn path_of(&self, link: &str) -> Option<String> {
         self.0.join(link).ok().map(|url| url.path().to_owned())

@@ -1,10 +1,12 @@
 //! What a BMC answered, and what a refusal means for the caller.
 
-use std::time::Duration;
+use std::net::SocketAddr;
+use std::time::{Duration, SystemTime};
 
 use machineops_provider_sdk::{Advice, ProviderError, reason};
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::origin::Origin;
@@ -20,6 +22,8 @@ const BUSY: &[&str] = &[
     "SessionLimitExceeded",
     "UnableToModifyDuringSystemPOST",
 ];
+/// What an iDRAC says while a configuration job is queued.
+const JOB_IS_PENDING: &[&str] = &["LC068", "SYS011"];
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 pub struct Reply {
@@ -27,6 +31,7 @@ pub struct Reply {
     pub path: String,
     pub status: StatusCode,
     pub headers: HeaderMap,
+    pub peer: Option<SocketAddr>,
     /// Null unless it is JSON.
     pub body: Value,
 }
@@ -36,9 +41,27 @@ impl Reply {
         self.headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
     }
 
-    pub fn etag(&self) -> Option<String> {
-        let etag = self.header("etag").or(self.body["@odata.etag"].as_str())?;
-        (!etag.trim_matches('"').is_empty()).then(|| etag.to_owned())
+    /// `None` unless the body is an object.
+    pub fn resource<T: DeserializeOwned>(&self) -> Option<T> {
+        T::deserialize(Some(&self.body).filter(|body| body.is_object())?).ok()
+    }
+
+    /// The header's, then the body's. A front end that compresses adds a suffix that the BMC does not know.
+    pub fn etags(&self) -> Vec<String> {
+        let given = self.header("etag").into_iter().chain(self.body["@odata.etag"].as_str());
+        let usable = given.filter(|etag| !etag.trim_start_matches("W/").trim_matches('"').is_empty());
+        let usable = usable.filter(|etag| HeaderValue::from_str(etag).is_ok());
+        let mut etags: Vec<_> = usable.map(|etag| etag.replace("-gzip", "")).collect();
+        etags.dedup();
+        etags
+    }
+
+    /// It may be given in seconds, or as a date.
+    pub fn retry_after(&self) -> Option<Duration> {
+        let text = self.header("retry-after")?.trim();
+        let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
+        let wait = text.parse().map(Duration::from_secs).or_else(|_| httpdate::parse_http_date(text).map(until));
+        Some(wait.ok()?.min(MAX_RETRY_AFTER))
     }
 
     /// Whether this word, such as the name of a parameter, is anywhere in the body.
@@ -46,9 +69,36 @@ impl Reply {
         self.body.to_string().contains(word)
     }
 
+    pub fn has_id(&self, ids: &[&str]) -> bool {
+        self.messages().into_iter().filter_map(id).any(|id| ids.contains(&id))
+    }
+
+    /// The first argument of the message with this id.
+    pub fn argument_of(&self, wanted: &str) -> Option<&str> {
+        self.messages().into_iter().find(|message| id(message) == Some(wanted))?["MessageArgs"][0].as_str()
+    }
+
     pub fn is_busy(&self) -> bool {
-        matches!(self.status.as_u16(), 408 | 409 | 412 | 429 | 503)
-            || self.messages().iter().filter_map(|m| id(m)).any(|id| BUSY.contains(&id))
+        matches!(self.status.as_u16(), 408 | 409 | 412 | 429 | 503) || self.has_id(BUSY)
+    }
+
+    pub fn wants_etag(&self) -> bool {
+        matches!(self.status.as_u16(), 412 | 428) || self.has_id(&["PreconditionHeaderMissing"])
+    }
+
+    /// Each vendor has an id of its own for this.
+    pub fn wants_license(&self) -> bool {
+        !self.status.is_success() && self.messages().into_iter().filter_map(id).any(|id| id.contains("Licens"))
+    }
+
+    pub fn wants_new_password(&self) -> bool {
+        !self.status.is_success() && self.has_id(&["PasswordChangeRequired"])
+    }
+
+    /// Nothing happened, and the same request in another form or at another place may work.
+    pub fn refuses_form(&self) -> bool {
+        matches!(self.status.as_u16(), 400 | 404 | 405 | 422 | 501)
+            && !(self.is_busy() || self.wants_license() || self.has_id(JOB_IS_PENDING))
     }
 
     /// The status, and the BMC's messages with their resolutions.
@@ -65,10 +115,19 @@ impl Reply {
     }
 
     pub fn refusal(&self, bmc: &Origin, redactor: &Redactor) -> ProviderError {
-        let (advice, reason) = if self.is_busy() {
-            let seconds = self.header("retry-after").and_then(|text| text.parse().ok());
-            let after = seconds.map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
-            (Advice::Retry { after }, reason::BUSY)
+        let mut fix = String::new();
+        let (advice, reason) = if self.wants_new_password() {
+            let account = self.argument_of("PasswordChangeRequired").unwrap_or("the account");
+            fix = format!(": change the password of {} on the BMC, and then in the Secret", redactor.clean(account));
+            (Advice::GiveUp, reason::PASSWORD_CHANGE_REQUIRED)
+        } else if self.wants_license() {
+            fix = ": install the licence for this on the BMC".into();
+            (Advice::GiveUp, reason::LICENSE_REQUIRED)
+        } else if self.has_id(JOB_IS_PENDING) {
+            fix = ": a job is pending on the BMC. Let it run, or delete it there".into();
+            (Advice::GiveUp, reason::REFUSED)
+        } else if self.is_busy() {
+            (Advice::Retry { after: self.retry_after() }, reason::BUSY)
         } else if self.status.is_client_error() || self.status == StatusCode::NOT_IMPLEMENTED {
             (Advice::GiveUp, reason::REFUSED)
         } else if self.method == Method::GET {
@@ -77,18 +136,18 @@ impl Reply {
             (Advice::Verify, reason::BAD_REPLY)
         };
         let (method, path, summary) = (&self.method, &self.path, self.summary(redactor));
-        let message = format!("BMC {bmc} answered {method} {path:.200} with {summary}");
+        let message = format!("BMC {bmc} answered {method} {path:.200} with {summary}{fix}");
         ProviderError::new(advice, reason, message)
     }
 
-    /// The extended messages, wherever this BMC puts them, or else the error itself.
+    /// The extended messages, wherever this BMC puts them, or a task's, or else the error itself.
     fn messages(&self) -> Vec<&Value> {
         let error = &self.body["error"];
-        let extended: Vec<_> = [error, &self.body]
+        let extended: Vec<_> = [error, &self.body, &self.body["Boot"]]
             .into_iter()
             .filter_map(Value::as_object)
             .flatten()
-            .filter(|(key, _)| key.ends_with("@Message.ExtendedInfo"))
+            .filter(|(key, _)| key.ends_with("@Message.ExtendedInfo") || *key == "Messages")
             .flat_map(|(_, info)| info.as_array().map_or(std::slice::from_ref(info), Vec::as_slice))
             .collect();
         if extended.is_empty() { vec![error] } else { extended }
@@ -110,7 +169,7 @@ mod tests {
 
     fn reply(method: Method, status: u16, body: Value) -> Reply {
         let status = StatusCode::from_u16(status).unwrap();
-        Reply { method, path: "/x".into(), status, headers: HeaderMap::new(), body }
+        Reply { method, path: "/x".into(), status, headers: HeaderMap::new(), peer: None, body }
     }
 
     #[test]
@@ -128,6 +187,28 @@ mod tests {
         ] {
             let error = reply(method, status, body).refusal(&bmc, &Redactor::default());
             assert_eq!(error.advice, advice, "{error}");
+        }
+    }
+
+    #[test]
+    fn a_wait_is_read_as_seconds_or_a_date_and_is_capped() {
+        for (text, wait) in [
+            ("7", Some(Duration::from_secs(7))),
+            ("86400", Some(MAX_RETRY_AFTER)),
+            ("Sun, 06 Nov 1994 08:49:37 GMT", Some(Duration::ZERO)),
+            ("Fri, 31 Dec 9999 23:59:59 GMT", Some(MAX_RETRY_AFTER)),
+            ("soon", None),
+        ] {
+            let mut reply = reply(Method::GET, 503, Value::Null);
+            reply.headers.insert("retry-after", HeaderValue::from_static(text));
+            assert_eq!(reply.retry_after(), wait, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_etag_that_cannot_match_or_be_sent_is_dropped() {
+        for (given, usable) in [("\"7-gzip\"", vec!["\"7\""]), ("W/\"\"", vec![]), ("", vec![]), ("\"a\nb\"", vec![])] {
+            assert_eq!(reply(Method::GET, 200, json!({"@odata.etag": given})).etags(), usable, "{given}");
         }
     }
 

@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock, Mutex};
 use machineops_provider_sdk::{ProviderError, Trust, reason};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, WebPkiServerVerifier};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
+use rustls::{AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use sha2::{Digest, Sha256};
 
 use crate::origin::Origin;
@@ -123,8 +123,15 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let algorithms = &CRYPTO.signature_verification_algorithms;
-        verify_tls12_signature(message, certificate, signature, algorithms)
+        let key = public_key(certificate)?;
+        let key = webpki::RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
+        // In TLS 1.2 a scheme does not name the curve, so it may stand for several algorithms.
+        let schemes = CRYPTO.signature_verification_algorithms.mapping.iter();
+        let mut algorithms = schemes.filter(|(scheme, _)| *scheme == signature.scheme).flat_map(|(_, all)| *all);
+        match algorithms.any(|algorithm| key.verify_signature(*algorithm, message, signature.signature()).is_ok()) {
+            true => Ok(HandshakeSignatureValid::assertion()),
+            false => Err(CertificateError::BadSignature.into()),
+        }
     }
 
     fn verify_tls13_signature(
@@ -134,12 +141,36 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         let algorithms = &CRYPTO.signature_verification_algorithms;
-        verify_tls13_signature(message, certificate, signature, algorithms)
+        verify_tls13_signature_with_raw_key(message, &public_key(certificate)?, signature, algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         CRYPTO.signature_verification_algorithms.supported_schemes()
     }
+}
+
+/// rustls's own parser refuses the X.509 version 1 certificates that some BMCs make.
+fn public_key<'a>(certificate: &'a CertificateDer<'_>) -> Result<SubjectPublicKeyInfoDer<'a>, rustls::Error> {
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    Ok(parsed.tbs_certificate.subject_pki.raw.into())
+}
+
+/// Why a handshake failed, if trying again cannot help.
+pub fn incompatibility(bmc: &Origin, error: &rustls::Error) -> Option<ProviderError> {
+    use AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+    let problem = match error {
+        rustls::Error::AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion)
+        | rustls::Error::PeerIncompatible(_) => {
+            "offers only old cipher suites or TLS versions. The operator needs TLS 1.2 or 1.3, with ECDHE and with \
+             AES-GCM or ChaCha20: enable those on the BMC, or update its firmware"
+        }
+        rustls::Error::InvalidCertificate(CertificateError::BadSignature | CertificateError::BadEncoding) => {
+            "did not prove that it holds its certificate's key. If that is an RSA key of under 2048 bits, give the BMC \
+             a new certificate"
+        }
+        _ => return None,
+    };
+    Some(ProviderError::give_up(reason::UNSUPPORTED, format!("BMC {bmc} {problem} ({error})")))
 }
 
 fn invalid(message: impl Into<String>) -> ProviderError {

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use machineops_provider_sdk::{ExposeSecret, ProviderError, SecretString, Trust, reason};
 use reqwest::header::{ACCEPT, HeaderValue, IF_MATCH, LOCATION};
-use reqwest::{Client, Method, Proxy, redirect};
+use reqwest::{Client, Method, Proxy, RequestBuilder, Response, redirect};
 use serde_json::Value;
 use url::Url;
 
 use crate::Result;
 use crate::origin::Origin;
 use crate::reply::Reply;
-use crate::tls::Verifier;
+use crate::tls::{self, Verifier};
 
 pub const TOKEN_HEADER: &str = "x-auth-token";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -52,7 +52,9 @@ pub struct Transport {
     pub origin: Origin,
     pub trust: Trust,
     pub verifier: Arc<Verifier>,
-    client: Client,
+    proxy: Option<Proxy>,
+    /// For reads. It keeps a connection for a moment.
+    reader: Client,
 }
 
 /// Only `http://`: the TLS settings of a client are those of its BMC, and would be applied to the proxy too.
@@ -67,24 +69,26 @@ pub fn proxy(text: &str) -> Result<Proxy> {
 impl Transport {
     pub fn new(origin: Origin, trust: &Trust, proxy: Option<&Proxy>) -> Result<Self> {
         let verifier = Verifier::new(origin.clone(), trust)?;
-        let mut builder = Client::builder()
-            .tls_backend_preconfigured(verifier.client_config()?)
-            .user_agent(concat!("machineops/", env!("CARGO_PKG_VERSION")))
-            // Some BMCs match header names by case.
-            .http1_title_case_headers()
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .pool_max_idle_per_host(1)
-            .no_proxy();
-        if let Some(proxy) = proxy {
-            builder = builder.proxy(proxy.clone());
-        }
-        let client = builder.build().map_err(|error| {
-            let message = format!("cannot set up a client for {origin}: {}", root_cause(&error));
-            ProviderError::give_up(reason::INVALID_SPEC, message)
-        })?;
-        Ok(Self { origin, trust: trust.clone(), verifier, client })
+        let reader = client(&origin, &verifier, proxy)?;
+        Ok(Self { origin, trust: trust.clone(), verifier, proxy: proxy.cloned(), reader })
+    }
+
+    pub fn has_proxy(&self) -> bool {
+        self.proxy.is_some()
+    }
+
+    /// A BMC may close a kept connection just as it is used. A write could then not tell whether it had arrived.
+    fn new_connection(&self) -> Result<Client> {
+        client(&self.origin, &self.verifier, self.proxy.as_ref())
+    }
+
+    /// A reply that may never end, on a connection of its own. It follows no redirect.
+    pub async fn open_stream(&self, link: &str, auth: &Authorization) -> Result<Response> {
+        let (request, url) = (Request::new(Method::GET, link, None), self.origin.resolve(link)?);
+        let opening = prepare(&self.new_connection()?, &url, &request, auth).header(ACCEPT, "text/event-stream").send();
+        let late = || ProviderError::retry(reason::UNREACHABLE, format!("BMC {} opens no event stream", self.origin));
+        let opened = tokio::time::timeout(READ_TIMEOUT, opening).await.map_err(|_| late())?;
+        opened.map_err(|error| self.explain(&Failure::Http(error), &request, &url))
     }
 
     /// Any HTTP status is a reply. A write is never repeated, except to follow a redirect.
@@ -92,11 +96,14 @@ impl Transport {
         let is_read = request.method == Method::GET;
         let mut url = self.origin.resolve(request.link)?;
         for _ in 0..=MAX_REDIRECTS {
-            let mut outcome = self.exchange(&url, request, auth).await;
-            // The BMC may have closed a kept-alive connection just as we used it.
-            if is_read && outcome.as_ref().is_err_and(Failure::is_hang_up) {
-                outcome = self.exchange(&url, request, auth).await;
-            }
+            let kept = match is_read {
+                true => Some(exchange(&self.reader, &url, request, auth).await),
+                false => None,
+            };
+            let outcome = match kept.filter(|outcome| !outcome.as_ref().is_err_and(Failure::is_hang_up)) {
+                Some(outcome) => outcome,
+                None => exchange(&self.new_connection()?, &url, request, auth).await,
+            };
             let reply = outcome.map_err(|failure| self.explain(&failure, request, &url))?;
             // After a write, 302 and 303 point at its result: it must not be sent there again.
             let moved = match reply.status.as_u16() {
@@ -109,52 +116,16 @@ impl Transport {
                 _ => return Ok(reply),
             }
         }
-        let message = format!("BMC {} redirects {:.200} in a loop", self.origin, request.link);
+        let message = format!("BMC {} redirects {:.200} over {MAX_REDIRECTS} times", self.origin, request.link);
         Err(ProviderError::give_up(reason::BAD_REPLY, message))
-    }
-
-    async fn exchange(&self, url: &Url, request: &Request<'_>, auth: &Authorization) -> Result<Reply, Failure> {
-        let mut builder = self
-            .client
-            .request(request.method.clone(), url.clone())
-            .timeout(if request.body.is_some() { WRITE_TIMEOUT } else { READ_TIMEOUT })
-            .header(ACCEPT, "application/json")
-            .header("odata-version", "4.0");
-        builder = match auth {
-            Authorization::None => builder,
-            Authorization::Token(token) => builder.header(TOKEN_HEADER, token),
-            Authorization::Basic { username, password } => {
-                builder.basic_auth(username.expose_secret(), Some(password.expose_secret()))
-            }
-        };
-        if let Some(body) = request.body {
-            builder = builder.json(body);
-        }
-        if let Some(etag) = request.if_match {
-            builder = builder.header(IF_MATCH, etag);
-        }
-        let mut response = builder.send().await.map_err(Failure::Http)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(Failure::Http)? {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(Failure::TooLarge);
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(Reply {
-            method: request.method.clone(),
-            path: url.path().to_owned(),
-            status: response.status(),
-            headers: std::mem::take(response.headers_mut()),
-            body: serde_json::from_slice(&body).unwrap_or_default(),
-        })
     }
 
     fn explain(&self, failure: &Failure, request: &Request<'_>, url: &Url) -> ProviderError {
         let (bmc, what) = (&self.origin, format!("{} {:.200}", request.method, url.path()));
         let (reason, message) = match failure {
             Failure::Http(error) if error.is_connect() => {
-                return self.verifier.take_rejection().unwrap_or_else(|| {
+                let incompatibility = || tls::incompatibility(bmc, tls_error(error)?);
+                return self.verifier.take_rejection().or_else(incompatibility).unwrap_or_else(|| {
                     let message = format!(
                         "cannot connect to BMC {bmc}: {}: check spec.redfish.url and the network",
                         root_cause(error)
@@ -168,6 +139,7 @@ impl Transport {
             Failure::TooLarge => {
                 (reason::BAD_REPLY, format!("BMC {bmc} answered {what} with over {} MiB", MAX_REPLY_BYTES >> 20))
             }
+            Failure::TooDeep => (reason::BAD_REPLY, format!("BMC {bmc} answered {what} with JSON nested too deeply")),
         };
         if request.method == Method::GET {
             ProviderError::retry(reason, message)
@@ -177,14 +149,101 @@ impl Transport {
     }
 }
 
+fn client(origin: &Origin, verifier: &Arc<Verifier>, proxy: Option<&Proxy>) -> Result<Client> {
+    let mut builder = Client::builder()
+        .tls_backend_preconfigured(verifier.client_config()?)
+        .user_agent(concat!("machineops/", env!("CARGO_PKG_VERSION")))
+        // Some BMCs match header names by case.
+        .http1_title_case_headers()
+        // Compression changes ETags. Another crate of the build may have switched it on.
+        .no_gzip()
+        .no_brotli()
+        .no_deflate()
+        .no_zstd()
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(1)
+        .no_proxy();
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(proxy.clone());
+    }
+    builder.build().map_err(|error| {
+        let message = format!("cannot set up a client for {origin}: {}", root_cause(&error));
+        ProviderError::give_up(reason::INVALID_SPEC, message)
+    })
+}
+
+fn prepare(client: &Client, url: &Url, request: &Request<'_>, auth: &Authorization) -> RequestBuilder {
+    let mut builder = client.request(request.method.clone(), url.clone()).header("odata-version", "4.0");
+    builder = match auth {
+        Authorization::None => builder,
+        Authorization::Token(token) => builder.header(TOKEN_HEADER, token),
+        Authorization::Basic { username, password } => {
+            builder.basic_auth(username.expose_secret(), Some(password.expose_secret()))
+        }
+    };
+    if let Some(body) = request.body {
+        builder = builder.json(body);
+    }
+    if let Some(etag) = request.if_match {
+        builder = builder.header(IF_MATCH, etag);
+    }
+    builder
+}
+
+async fn exchange(client: &Client, url: &Url, request: &Request<'_>, auth: &Authorization) -> Result<Reply, Failure> {
+    let timeout = if request.body.is_some() { WRITE_TIMEOUT } else { READ_TIMEOUT };
+    let builder = prepare(client, url, request, auth).timeout(timeout).header(ACCEPT, "application/json");
+    let mut response = builder.send().await.map_err(Failure::Http)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(Failure::Http)? {
+        if body.len() + chunk.len() > MAX_REPLY_BYTES {
+            return Err(Failure::TooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Reply {
+        method: request.method.clone(),
+        path: url.path().to_owned(),
+        status: response.status(),
+        headers: std::mem::take(response.headers_mut()),
+        peer: response.remote_addr(),
+        body: parse_body(&body).ok_or(Failure::TooDeep)?,
+    })
+}
+
+/// Null unless it is JSON. `None` at 128 levels, where the parser stops.
+pub fn parse_body(body: &[u8]) -> Option<Value> {
+    // One stray byte in a drive's name must not cost the whole resource.
+    match serde_json::from_str(String::from_utf8_lossy(body).trim_start_matches('\u{feff}')) {
+        Err(error) if error.to_string().starts_with("recursion limit") => None,
+        parsed => Some(parsed.unwrap_or_default()),
+    }
+}
+
 enum Failure {
     Http(reqwest::Error),
     TooLarge,
+    TooDeep,
 }
 
 impl Failure {
     fn is_hang_up(&self) -> bool {
         matches!(self, Self::Http(error) if !error.is_connect() && !error.is_timeout())
+    }
+}
+
+/// An `io::Error` does not give what it wraps as its source.
+fn tls_error<'a>(mut error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
+    loop {
+        if let Some(found) = error.downcast_ref() {
+            return Some(found);
+        }
+        error = match error.downcast_ref().and_then(std::io::Error::get_ref) {
+            Some(wrapped) => wrapped,
+            None => error.source()?,
+        };
     }
 }
 

@@ -1,11 +1,15 @@
 use std::time::Duration;
 
+use crate::LoginRecord;
+
 /// Reasons that several providers share. They appear in conditions; a provider may use others.
 pub mod reason {
     pub const UNREACHABLE: &str = "Unreachable";
     pub const BUSY: &str = "Busy";
     pub const AUTH_FAILED: &str = "AuthFailed";
     pub const AUTH_INVALID: &str = "AuthInvalid";
+    pub const PASSWORD_CHANGE_REQUIRED: &str = "AuthPasswordChangeRequired";
+    pub const LICENSE_REQUIRED: &str = "LicenseRequired";
     pub const UNTRUSTED: &str = "UntrustedCertificate";
     pub const INVALID_SPEC: &str = "InvalidSpec";
     pub const UNSUPPORTED: &str = "UnsupportedOperation";
@@ -39,11 +43,13 @@ pub struct ProviderError {
     pub message: String,
     /// The fingerprint of a certificate or key that was not trusted, so that it can be pinned.
     pub presented_fingerprint: Option<String>,
+    /// If absent, the last one stands.
+    pub logins: Option<Box<LoginRecord>>,
 }
 
 impl ProviderError {
     pub fn new(advice: Advice, reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { advice, reason: reason.into(), message: message.into(), presented_fingerprint: None }
+        Self { advice, reason: reason.into(), message: message.into(), presented_fingerprint: None, logins: None }
     }
 
     pub fn retry(reason: impl Into<String>, message: impl Into<String>) -> Self {

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::HardwareIdentity;
+use crate::{HardwareIdentity, LoginRecord};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -22,6 +22,7 @@ pub struct Observation {
     pub peer_fingerprint: Option<String>,
     /// Present for [`Depth::Full`].
     pub inventory: Option<Inventory>,
+    pub logins: LoginRecord,
 }
 
 /// A host between the two states is `Unknown`, never `Off`.
@@ -47,6 +48,8 @@ pub struct Inventory {
     pub manufacturer: Option<String>,
     pub model: Option<String>,
     pub serial: Option<String>,
+    /// As Kubernetes spells it: `amd64`, `arm64`.
+    pub architecture: Option<String>,
     pub cpu_sockets: Option<u32>,
     pub cpu_threads: Option<u32>,
     pub memory_bytes: Option<u64>,
@@ -56,6 +59,8 @@ pub struct Inventory {
     pub disks: Vec<Disk>,
     /// Versions by component: `bios`, `bmc`.
     pub firmware: BTreeMap<String, String>,
+    /// Processors, GPUs or memory could not be counted just now, so it is worth asking again.
+    pub incomplete: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

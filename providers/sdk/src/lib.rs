@@ -9,6 +9,7 @@ mod check;
 mod error;
 mod identity;
 mod inventory;
+mod logins;
 mod step;
 mod target;
 
@@ -18,11 +19,15 @@ pub use check::{Finding, Verdict};
 pub use error::{Advice, ProviderError, reason};
 pub use identity::HardwareIdentity;
 pub use inventory::{Depth, Disk, Health, Inventory, Observation, PowerState};
+pub use logins::{LoginRecord, RefusedLogin};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use step::{Action, Checkpoint, Operation, OwnedResource, Progress, StepRequest};
 pub use target::{
     Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, Target, Trust,
 };
+
+/// Each item says that a host may have changed, and no more. It ends when the connection does.
+pub type Cues = futures::stream::BoxStream<'static, ()>;
 
 /// What a provider can do. The engine reads it once, when it starts.
 #[derive(Clone, Debug)]
@@ -75,6 +80,11 @@ pub trait Provider: Send + Sync + 'static {
     /// An error means that the host could not be examined at all.
     async fn check(&self, _target: &Target) -> Result<Vec<Finding>, ProviderError> {
         Ok(Vec::new())
+    }
+
+    /// Starts to listen for the host's events, if it offers any. Changes nothing. The engine polls all the same.
+    async fn listen(&self, _target: &Target) -> Result<Option<Cues>, ProviderError> {
+        Ok(None)
     }
 
     /// Starts an action, and returns without waiting for the host.

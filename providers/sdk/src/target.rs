@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
 use secrecy::SecretString;
+use url::Url;
 
-use crate::{ProviderError, reason};
+use crate::{LoginRecord, ProviderError, reason};
 
 /// A host, and all that is needed to reach it. Every call carries one.
 #[derive(Clone, Debug)]
@@ -12,18 +13,19 @@ pub struct Target {
     pub name: String,
     pub connection: Connection,
     pub credentials: Credentials,
+    pub logins: LoginRecord,
 }
 
 impl Target {
     pub fn new(name: impl Into<String>, connection: Connection, credentials: Credentials) -> Self {
-        Self { name: name.into(), connection, credentials }
+        Self { name: name.into(), connection, credentials, logins: LoginRecord::default() }
     }
 
     /// The service that answers for this host. Several hosts may share one.
-    pub fn endpoint(&self) -> &str {
+    pub fn endpoint(&self) -> String {
         match &self.connection {
-            Connection::Redfish(redfish) => redfish.url.trim_end_matches('/'),
-            Connection::Instance(instance) => &instance.machine_uid,
+            Connection::Redfish(redfish) => RedfishConnection::endpoint_of(&redfish.url),
+            Connection::Instance(instance) => instance.machine_uid.clone(),
         }
     }
 }
@@ -75,11 +77,18 @@ pub struct RedfishConnection {
     /// The id, serial or UUID of the System, where the service has several.
     pub system: Option<String>,
     pub trust: Trust,
+    /// The `BootSourceOverrideTarget` that starts the installer. If absent, the provider works it out.
+    pub boot_target: Option<String>,
 }
 
 impl RedfishConnection {
     pub fn new(url: impl Into<String>, system: Option<String>, trust: Trust) -> Self {
-        Self { url: url.into(), system, trust }
+        Self { url: url.into(), system, trust, boot_target: None }
+    }
+
+    /// The same for every spelling of one scheme, host and port.
+    pub fn endpoint_of(url: &str) -> String {
+        Url::parse(url).map_or_else(|_| url.to_owned(), |url| url.origin().ascii_serialization())
     }
 }
 
@@ -102,6 +111,8 @@ pub enum Trust {
 pub struct Credentials {
     /// Where they came from, for messages: `Secret machineops-system/bmc`.
     pub source: String,
+    /// Changes whenever they do, and is not derived from them.
+    pub version: String,
     pub values: BTreeMap<String, SecretString>,
 }
 
@@ -110,5 +121,21 @@ impl Credentials {
         self.values.get(key).ok_or_else(|| {
             ProviderError::give_up(reason::AUTH_INVALID, format!("{} has no key {key:?}: add it", self.source))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_does_not_depend_on_how_its_url_is_spelt() {
+        for (url, endpoint) in [
+            ("https://BMC.test:443/redfish/v1/", "https://bmc.test"),
+            ("https://[2001:DB8:0::0:7]/", "https://[2001:db8::7]"),
+            ("https://bmc.test:8443", "https://bmc.test:8443"),
+        ] {
+            assert_eq!(RedfishConnection::endpoint_of(url), endpoint);
+        }
     }
 }

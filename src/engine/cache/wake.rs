@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
-    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
+    FailedAttempt, Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
     MachineOperation, MachineOperationCredential, OperationPhase, Site, keys,
 };
 
@@ -58,6 +58,8 @@ pub fn on_host(ctx: &Context, change: &Change<Host>) {
     if change.new.is_none() {
         ctx.host_calls.forget(&host.name_any());
         ctx.host_schedule.forget(&host.name_any());
+        ctx.inventory_schedule.forget(&host.name_any());
+        ctx.host_listeners.forget(&host.name_any());
     }
     if change.touches(|host| host.annotations().get(keys::IDENTITY)) {
         for identity in [change.old, change.new].into_iter().flatten().filter_map(identity::pinned) {
@@ -168,10 +170,22 @@ pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
             ctx.cache.hosts.wake(host);
         }
     }
+    // Only a reading stores the BMC's failed logins, and a restart must not forget this one.
+    if change.touches(last_refusal)
+        && last_refusal(operation).is_some()
+        && let Some(host) = operation.target().and_then(|target| target.host_ref.as_ref())
+    {
+        ctx.host_schedule.expire(host);
+        ctx.cache.hosts.wake(host);
+    }
     if change.touches(config_map::is_needed_by) {
         let maps = operation.target().into_iter().flat_map(|target| target.input.config_maps());
         maps.for_each(|map| ctx.cache.config_maps.wake(&map.name));
     }
+}
+
+fn last_refusal(operation: &MachineOperation) -> Option<&FailedAttempt> {
+    operation.target()?.history.last().filter(|attempt| attempt.reason.contains("Auth"))
 }
 
 pub fn on_node(ctx: &Context, change: &Change<Node>) {

@@ -126,13 +126,14 @@ pub fn provider() -> Redfish {
 pub fn target(url: &str, system: Option<&str>, trust: Trust) -> Target {
     let BmcConfig { username, password, .. } = BmcConfig::default();
     let values = [("username".into(), username.into()), ("password".into(), password.into())];
-    let credentials = Credentials { source: "Secret lab/bmc".into(), values: values.into() };
+    let credentials = Credentials { source: "Secret lab/bmc".into(), version: "1".into(), values: values.into() };
     let connection = RedfishConnection::new(url, system.map(str::to_owned), trust);
     Target::new("host", Connection::Redfish(connection), credentials)
 }
 
 pub fn with_password(mut target: Target, password: &str) -> Target {
     target.credentials.values.insert("password".into(), password.into());
+    target.credentials.version = format!("for {password}");
     target
 }
 
