@@ -4,11 +4,16 @@
 #[path = "redfish"]
 mod redfish {
     mod actions;
+    mod checks;
     mod discovery;
+    mod life;
+    mod limits;
     mod quirks;
     mod rig;
     mod scripted;
     mod sessions;
+    mod sharing;
     mod simulator;
+    mod switches;
     mod trust;
 }

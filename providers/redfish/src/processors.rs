@@ -9,7 +9,7 @@ use crate::{Result, discovery};
 pub const AMD64: &str = "amd64";
 const ARM64: &str = "arm64";
 /// For BMCs that name only the model.
-const MODELS: [(&str, &str); 10] = [
+const MODELS: [(&str, &str); 11] = [
     ("xeon", AMD64),
     ("epyc", AMD64),
     ("armv", ARM64),
@@ -17,6 +17,7 @@ const MODELS: [(&str, &str); 10] = [
     ("neoverse", ARM64),
     ("grace", ARM64),
     ("ampere", ARM64),
+    ("bluefield", ARM64),
     ("kunpeng", ARM64),
     ("power9", "ppc64le"),
     ("power1", "ppc64le"),
@@ -96,7 +97,10 @@ pub fn architecture<'a>(cpus: impl Iterator<Item = &'a Processor>, system: &Syst
         _ => None,
     });
     stated.next().or_else(|| {
-        let names = cpus.iter().flat_map(|cpu| [&cpu.model, &cpu.version]).chain([&system.processor_summary.model]);
+        let names = cpus
+            .iter()
+            .flat_map(|cpu| [&cpu.model, &cpu.version])
+            .chain([&system.processor_summary.model, &system.model]);
         let words = names.filter_map(|name| name.get()).flat_map(str::split_whitespace).map(str::to_ascii_lowercase);
         let mut known = words.filter_map(|word| MODELS.iter().find(|(start, _)| word.starts_with(start)));
         known.next().map(|(_, architecture)| *architecture)

@@ -46,6 +46,10 @@ impl Parameters {
         Ok(Self { members, vocabulary })
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.members.contains_key(name)
+    }
+
     pub fn optional<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Fault> {
         self.members.remove(name).map(serde_json::from_value).transpose().map_err(|_| {
             let message = format!("The value of {name} is of the wrong type.");
@@ -70,12 +74,12 @@ impl Parameters {
     }
 
     pub fn missing(&self, name: &str) -> Fault {
-        Fault::bad_request(self.vocabulary.missing, format!("{name} is required."))
+        Fault::bad_request(self.vocabulary.missing, format!("{name} is required.")).about(name)
     }
 
     pub fn finish(self) -> Result<(), Fault> {
         self.members.keys().next().map_or(Ok(()), |name| {
-            Err(Fault::bad_request(self.vocabulary.unknown, format!("{name} is not known here.")))
+            Err(Fault::bad_request(self.vocabulary.unknown, format!("{name} is not known here.")).about(name))
         })
     }
 }

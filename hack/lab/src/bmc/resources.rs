@@ -1,67 +1,64 @@
 //! The tree that GET reads.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use super::media::Slot;
-use super::{Host, State, power, sessions};
-use crate::hardware::Nameplate;
+use super::Quirk::{self, *};
+use super::boot::{self, Place};
+use super::state::{Host, State, Switches};
+use super::{inventory, media, power, sessions};
 
 pub const ROOT: &str = "/redfish/v1";
-pub const SESSIONS: &str = "/redfish/v1/SessionService/Sessions";
-pub const SYSTEM: &str = "/redfish/v1/Systems/Node.7f3";
-pub const RESET: &str = "/redfish/v1/Systems/Node.7f3/Actions/ComputerSystem.Reset";
+pub const SYSTEMS: &str = "/redfish/v1/Systems";
+pub const MANAGERS: &str = "/redfish/v1/Managers";
+pub const BASEBOARD: &str = "/redfish/v1/Systems/HGX_Baseboard_0";
+pub const STREAM: &str = "/redfish/v1/EventService/Stream.91";
+pub const RESET: &str = "/Actions/ComputerSystem.Reset";
 pub const INSERT: &str = "/Actions/VirtualMedia.InsertMedia";
 pub const EJECT: &str = "/Actions/VirtualMedia.EjectMedia";
 const SESSION_SERVICE: &str = "/redfish/v1/SessionService";
-const SYSTEMS: &str = "/redfish/v1/Systems";
-const NICS: &str = "/redfish/v1/Systems/Node.7f3/EthernetInterfaces";
-const STORAGE: &str = "/redfish/v1/Systems/Node.7f3/Storage";
-const MANAGERS: &str = "/redfish/v1/Managers";
-const MANAGER: &str = "/redfish/v1/Managers/Controller.c41";
-const MEDIA: &str = "/redfish/v1/Managers/Controller.c41/VirtualMedia";
+const EVENT_SERVICE: &str = "/redfish/v1/EventService";
+const BASEBOARD_MANAGER: &str = "/redfish/v1/Managers/HGX_BMC_0";
+
+pub fn sessions_path(switches: &Switches) -> &'static str {
+    if switches.meets(SessionsElsewhere) { "/redfish/v1/Sessions" } else { "/redfish/v1/SessionService/Sessions" }
+}
 
 pub fn find(state: &mut State, path: &str) -> Option<Value> {
-    // The System is what clients poll, so it is answered without building the rest.
-    if path == SYSTEM {
-        return Some(system(&state.host));
+    let State { hosts, switches, sessions, uuid, .. } = state;
+    let is_it = |resource: &Value| resource["@odata.id"] == path;
+    let is_below =
+        |parent: &str| path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    if let Some(host) = hosts.iter().find(|host| is_below(&host.system) || is_below(&host.manager)) {
+        // Lazily, since the System is what clients poll.
+        let parts: [fn(&Host, &Switches) -> Vec<Value>; 4] = [system, manager, slots, inventory::resources];
+        return parts.into_iter().flat_map(|part| part(host, switches)).find(is_it);
     }
-    let nameplate = state.host.hardware.nameplate();
-    let sessions = state.sessions.open().iter().map(session).collect();
-    let slots = Slot::ALL.map(|slot| virtual_media(slot, slot.image(&mut state.host).as_deref()));
-    [root(), session_service()]
+    let open = sessions.open().iter().map(|it| session(switches, it)).collect();
+    [root(switches, &uuid.to_string()), session_service(switches)]
         .into_iter()
-        .chain(collection(SESSIONS, "Session", sessions))
-        .chain(collection(SYSTEMS, "ComputerSystem", vec![system(&state.host)]))
-        .chain(collection(NICS, "EthernetInterface", vec![nic(&nameplate)]))
-        .chain(storage(&nameplate))
-        .chain(collection(MANAGERS, "Manager", vec![manager()]))
-        .chain(collection(MEDIA, "VirtualMedia", slots.into()))
-        .find(|resource| resource["@odata.id"] == path)
+        .chain(collection(sessions_path(switches), "Session", open))
+        .chain(switches.has_any(Quirk::STREAMS).then(event_service))
+        .chain(top_collections(hosts, switches))
+        .chain(
+            hosts.first().filter(|_| switches.has(BaseboardFirst)).into_iter().flat_map(|it| baseboard(it, switches)),
+        )
+        .find(is_it)
 }
 
-pub fn etag(resource: &Value) -> String {
-    format!("\"{}\"", hex::encode(&Sha256::digest(resource.to_string())[..8]))
-}
-
-pub fn slot_path(slot: Slot) -> String {
-    format!("{MEDIA}/{}", slot.id())
-}
-
-pub fn session(session: &sessions::Session) -> Value {
+pub fn session(switches: &Switches, session: &sessions::Session) -> Value {
     let body = json!({"SessionType": "Redfish", "UserName": session.username, "Context": session.context});
-    resource(&format!("{SESSIONS}/{}", session.id), "Session", "v1_6_0", body)
+    resource(&format!("{}/{}", sessions_path(switches), session.id), "Session", "v1_6_0", body)
 }
 
-fn link(path: &str) -> Value {
+pub fn link(path: &str) -> Value {
     json!({"@odata.id": path})
 }
 
-fn links(resources: &[Value]) -> Vec<Value> {
+pub fn links(resources: &[Value]) -> Vec<Value> {
     resources.iter().map(|resource| json!({"@odata.id": resource["@odata.id"]})).collect()
 }
 
-fn resource(path: &str, schema: &str, version: &str, mut body: Value) -> Value {
+pub fn resource(path: &str, schema: &str, version: &str, mut body: Value) -> Value {
     body["@odata.id"] = path.into();
     body["@odata.type"] = format!("#{schema}.{version}.{schema}").into();
     body["Id"] = path.rsplit('/').next().into();
@@ -69,112 +66,157 @@ fn resource(path: &str, schema: &str, version: &str, mut body: Value) -> Value {
     body
 }
 
-/// The members, and the collection that lists them.
-fn collection(path: &str, schema: &str, mut members: Vec<Value>) -> Vec<Value> {
-    members.push(json!({
+fn listing(path: &str, schema: &str, members: &[Value]) -> Value {
+    json!({
         "@odata.id": path,
         "@odata.type": format!("#{schema}Collection.{schema}Collection"),
         "Name": format!("{schema} Collection"),
         "Members@odata.count": members.len(),
-        "Members": links(&members),
-    }));
+        "Members": links(members),
+    })
+}
+
+/// The members, and the collection that lists them.
+pub fn collection(path: &str, schema: &str, mut members: Vec<Value>) -> Vec<Value> {
+    members.push(listing(path, schema, &members));
     members
 }
 
-fn healthy() -> Value {
+pub fn healthy() -> Value {
     json!({"State": "Enabled", "Health": "OK"})
 }
 
-fn root() -> Value {
-    let body = json!({
-        "RedfishVersion": "1.17.0",
-        "Vendor": "machineops lab",
-        "Systems": link(SYSTEMS),
-        "Managers": link(MANAGERS),
-        "SessionService": link(SESSION_SERVICE),
-        "Links": {"Sessions": link(SESSIONS)},
-    });
+fn root(switches: &Switches, uuid: &str) -> Value {
+    let mut body = match switches.meets(BareRoot) {
+        true => json!({}),
+        false => json!({
+            "Systems": link(SYSTEMS),
+            "Managers": link(MANAGERS),
+            "SessionService": link(SESSION_SERVICE),
+            "Links": {"Sessions": link(sessions_path(switches))},
+        }),
+    };
+    (body["RedfishVersion"], body["UUID"]) = ("1.17.0".into(), uuid.into());
+    if !switches.meets(NoVendor) {
+        body["Vendor"] = "machineops lab".into();
+    }
+    if switches.has_any(Quirk::STREAMS) && !switches.has(BareRoot) {
+        body["EventService"] = link(EVENT_SERVICE);
+    }
     resource(ROOT, "ServiceRoot", "v1_15_0", body)
 }
 
-fn session_service() -> Value {
+fn session_service(switches: &Switches) -> Value {
     let body = json!({
         "ServiceEnabled": true,
         "SessionTimeout": sessions::IDLE_TIMEOUT.as_secs(),
-        "Sessions": link(SESSIONS),
+        "Sessions": link(sessions_path(switches)),
     });
     resource(SESSION_SERVICE, "SessionService", "v1_1_8", body)
 }
 
-pub fn system(host: &Host) -> Value {
-    let nameplate = host.hardware.nameplate();
-    let body = json!({
-        "SystemType": "Physical",
-        "Manufacturer": nameplate.manufacturer,
-        "Model": nameplate.model,
-        "SerialNumber": nameplate.serial,
-        "UUID": nameplate.uuid.to_string(),
-        "BiosVersion": "1.0.0",
-        "PowerState": power::state(host),
-        "Status": healthy(),
-        "ProcessorSummary": {
-            "Count": nameplate.cpu_sockets,
-            "LogicalProcessorCount": nameplate.cpu_threads,
-        },
-        "MemorySummary": {
-            "TotalSystemMemoryGiB": nameplate.memory_bytes as f64 / f64::from(1 << 30),
-        },
-        "Boot": host.boot.to_json(),
-        "EthernetInterfaces": link(NICS),
-        "Storage": link(STORAGE),
-        "Links": {"ManagedBy": [link(MANAGER)]},
-        "Actions": {"#ComputerSystem.Reset": {
-            "target": RESET,
-            "ResetType@Redfish.AllowableValues": power::RESET_TYPES,
-        }},
-    });
-    resource(SYSTEM, "ComputerSystem", "v1_20_0", body)
+fn event_service() -> Value {
+    resource(EVENT_SERVICE, "EventService", "v1_10_0", json!({"ServiceEnabled": true, "ServerSentEventUri": STREAM}))
 }
 
-fn nic(nameplate: &Nameplate) -> Value {
-    let body = json!({"MACAddress": nameplate.mac.to_uppercase(), "Status": healthy()});
-    resource(&format!("{NICS}/Port.2b"), "EthernetInterface", "v1_9_0", body)
-}
-
-fn storage(nameplate: &Nameplate) -> Vec<Value> {
-    let path = format!("{STORAGE}/Controller.5d");
-    let drive = |(bay, (serial, bytes)): (usize, &(String, u64))| {
-        let body = json!({"SerialNumber": serial, "CapacityBytes": bytes, "Status": healthy()});
-        resource(&format!("{path}/Drives/Bay.{bay}"), "Drive", "v1_16_0", body)
+fn top_collections(hosts: &[Host], switches: &Switches) -> [Value; 2] {
+    let members = |board: &str, own: fn(&Host) -> &str| {
+        let strays =
+            ["/redfish/v1/Chassis/Missing", SESSION_SERVICE].into_iter().filter(|_| switches.meets(StrayMembers));
+        let board = switches.meets(BaseboardFirst).then_some(board);
+        board.into_iter().chain(strays).chain(hosts.iter().map(own)).map(link).collect::<Vec<_>>()
     };
-    let drives: Vec<_> = nameplate.disks.iter().enumerate().map(drive).collect();
-    let controller = resource(&path, "Storage", "v1_14_0", json!({"Drives": links(&drives)}));
-    [collection(STORAGE, "Storage", vec![controller]), drives].concat()
+    [
+        listing(SYSTEMS, "ComputerSystem", &members(BASEBOARD, |host| &host.system)),
+        listing(MANAGERS, "Manager", &members(BASEBOARD_MANAGER, |host| &host.manager)),
+    ]
 }
 
-fn manager() -> Value {
+fn baseboard(host: &Host, switches: &Switches) -> Vec<Value> {
     let body = json!({
-        "ManagerType": "BMC",
-        "FirmwareVersion": env!("CARGO_PKG_VERSION"),
-        "Status": healthy(),
-        "VirtualMedia": link(MEDIA),
-        "Links": {"ManagerForServers": [link(SYSTEM)]},
+        "SerialNumber": "BASEBOARD",
+        "PowerState": "On",
+        "Bios": link(&format!("{BASEBOARD}/Bios")),
+        "Processors": link(&format!("{BASEBOARD}/Processors")),
+        "Links": {"ManagedBy": [link(BASEBOARD_MANAGER)]},
+        "Actions": {"#ComputerSystem.Reset": {"target": format!("{BASEBOARD}{RESET}")}},
     });
-    resource(MANAGER, "Manager", "v1_17_0", body)
+    let gpus = inventory::gpus(host, switches, BASEBOARD);
+    let mut resources = collection(&format!("{BASEBOARD}/Processors"), "Processor", gpus);
+    resources.push(resource(BASEBOARD, "ComputerSystem", "v1_20_0", body));
+    resources.push(resource(BASEBOARD_MANAGER, "Manager", "v1_17_0", json!({"FirmwareVersion": "HGX-1"})));
+    resources
 }
 
-fn virtual_media(slot: Slot, image: Option<&str>) -> Value {
-    let path = slot_path(slot);
-    let body = json!({
-        "MediaTypes": slot.media_types(),
-        "Image": image,
-        "Inserted": image.is_some(),
-        "ConnectedVia": if image.is_some() { "URI" } else { "NotConnected" },
-        "WriteProtected": true,
-        "Actions": {
-            "#VirtualMedia.InsertMedia": {"target": format!("{path}{INSERT}")},
-            "#VirtualMedia.EjectMedia": {"target": format!("{path}{EJECT}")},
-        },
-    });
-    resource(&path, "VirtualMedia", "v1_6_0", body)
+/// The System, and the small resources beside it.
+fn system(host: &Host, switches: &Switches) -> Vec<Value> {
+    let (path, mut body, mut beside) = (&host.system, inventory::summary(host, switches), Vec::new());
+    (body["PowerState"], body["Status"]) = (power::state(host), healthy());
+    if !switches.meets(NoManagerLink) {
+        body["Links"][if switches.meets(NoManagedBy) { "Managers" } else { "ManagedBy" }] =
+            json!([link(&host.manager)]);
+    }
+
+    let (mut reset, types) = (json!({"target": format!("{path}{RESET}")}), power::reset_types(switches));
+    if switches.meets(ResetTypesInActionInfo) {
+        let info = json!({"Parameters": [{"Name": "ResetType", "Required": true, "AllowableValues": types}]});
+        reset["@Redfish.ActionInfo"] = format!("{path}/ResetActionInfo").into();
+        beside.push(resource(&format!("{path}/ResetActionInfo"), "ActionInfo", "v1_3_0", info));
+    } else if !switches.meets(NoResetTypesListed) {
+        reset["ResetType@Redfish.AllowableValues"] = types.into();
+    }
+    body["Actions"]["#ComputerSystem.Reset"] = reset;
+
+    for (place, at) in boot::places(host, switches) {
+        let mut members = boot::to_json(&host.boot, switches, place);
+        match place {
+            Place::System => body["Boot"] = members["Boot"].take(),
+            Place::Settings if !switches.has(UnlistedSettings) => {
+                body["@Redfish.Settings"] = json!({"SettingsObject": link(&at)});
+            }
+            Place::FujitsuConfig => body["Oem"] = json!({"ts_fujitsu": {"BootConfig": link(&at)}}),
+            _ => {}
+        }
+        beside.extend((place != Place::System).then(|| resource(&at, "Settings", "v1_0_0", members)));
+    }
+
+    let secure_boot = json!({"SecureBootEnable": switches.meets(SecureBoot), "SecureBootMode": "UserMode"});
+    body["SecureBoot"] = link(&format!("{path}/SecureBoot"));
+    beside.push(resource(&format!("{path}/SecureBoot"), "SecureBoot", "v1_1_0", secure_boot));
+
+    let drives = format!("{path}/VirtualMedia");
+    if switches.meets(EmptyMediaUnderSystem) {
+        beside.push(listing(&drives, "VirtualMedia", &[]));
+    }
+    if switches.has(EmptyMediaUnderSystem) || media::collections(host, switches).contains(&drives) {
+        body["VirtualMedia"] = link(&drives);
+    }
+    beside.insert(0, resource(path, "ComputerSystem", "v1_20_0", body));
+    beside
+}
+
+fn manager(host: &Host, switches: &Switches) -> Vec<Value> {
+    let mut body = json!({"ManagerType": "BMC", "FirmwareVersion": "4.40.10.00", "Status": healthy()});
+    if !switches.has(NoManagerLink) {
+        body["Links"]["ManagerForServers"] = json!([link(&host.system)]);
+    }
+    if let Some((_, attributes)) = boot::places(host, switches).iter().find(|(_, at)| at.contains("/DellAttributes/")) {
+        body["Links"]["Oem"] = json!({"Dell": {"DellAttributes": [link(attributes)]}});
+    }
+    let drives = format!("{}/VirtualMedia", host.manager);
+    if media::collections(host, switches).contains(&drives) {
+        body["VirtualMedia"] = link(&drives);
+    }
+    vec![resource(&host.manager, "Manager", "v1_17_0", body)]
+}
+
+fn slots(host: &Host, switches: &Switches) -> Vec<Value> {
+    let list = |parent: String| {
+        let slots = host.slots.iter().map(|slot| {
+            let path = format!("{parent}/{}", slot.id);
+            resource(&path, "VirtualMedia", "v1_6_0", slot.to_json(switches, &path))
+        });
+        collection(&parent, "VirtualMedia", slots.collect())
+    };
+    media::collections(host, switches).into_iter().flat_map(list).collect()
 }

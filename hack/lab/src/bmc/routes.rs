@@ -3,110 +3,169 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use serde_json::json;
 
+use super::Quirk::*;
+use super::boot::{self, Place};
 use super::fault::Fault;
-use super::media::{self, Slot};
-use super::parameters::{ACTION, Parameters, RESOURCE};
-use super::resources::{self, EJECT, INSERT, RESET, ROOT, SESSIONS, SYSTEM};
+use super::front::Request;
+use super::parameters::{ACTION, RESOURCE};
+use super::resources::{self, BASEBOARD, EJECT, INSERT, RESET, ROOT, STREAM};
 use super::sessions::TOKEN_HEADER;
-use super::{Change, Service, power};
-use crate::faults::{Mishap, Place};
+use super::state::State;
+use super::{Change, Service, dialect, etag, events, media, power, tasks};
 
-pub async fn serve(
-    State(service): State<Arc<Service>>,
-    method: Method,
-    uri: Uri,
-    headers: HeaderMap,
-    body: Bytes,
-) -> Response {
-    service.state().requests += 1;
-    let path = uri.path().trim_end_matches('/');
-    let (faults, request) = (service.state().faults.clone(), format!("{method} {path}"));
-    let mut response = match faults.pass(Place::Bmc, request, route(&service, method, path, &headers, &body)).await {
-        Ok(reply) => reply.into_response(),
-        Err(Mishap::Conflict) => {
-            Fault::new(StatusCode::CONFLICT, "ResourceInUse", "The resource is in use.").into_response()
-        }
-        Err(Mishap::LostReply) => {
-            service.cable.drop_connections();
-            StatusCode::NO_CONTENT.into_response()
-        }
-    };
-    response.headers_mut().insert("odata-version", HeaderValue::from_static("4.0"));
-    response
+/// What a path stands for. The numbers are those of a host, and of one of its slots.
+enum Writable {
+    Boot(usize, Place),
+    Reset(usize),
+    Slot(usize, usize),
+    Insert(usize, usize),
+    Eject(usize, usize),
 }
 
-async fn route(
-    service: &Arc<Service>,
-    method: Method,
-    path: &str,
-    headers: &HeaderMap,
-    body: &[u8],
-) -> Result<Response, Fault> {
-    let parameters = |vocabulary| Parameters::parse(headers, body, vocabulary);
-    match (&method, path) {
-        (&Method::GET, ROOT) => return read(service, path),
-        (&Method::POST, SESSIONS) => return log_in(service, parameters(RESOURCE)?),
-        _ => service.state().sessions.authenticate(&service.config, headers)?,
+pub async fn route(service: &Arc<Service>, request: &Request) -> Result<Response, Fault> {
+    let path = request.path();
+    let sessions_path = resources::sessions_path(&service.state().switches);
+    match request.method {
+        Method::GET if path == ROOT => return read(&mut service.state(), request),
+        Method::POST if path == sessions_path => return log_in(service, request),
+        _ => {}
     }
-    let slot_of = |action: &str| Slot::ALL.into_iter().find(|slot| path == resources::slot_path(*slot) + action);
-    let session = path.strip_prefix(SESSIONS).and_then(|rest| rest.strip_prefix('/'));
-    match (method, path) {
-        (Method::GET, _) => return read(service, path),
-        (Method::PATCH, SYSTEM) => patch_system(service, headers, parameters(RESOURCE)?)?,
-        (Method::POST, RESET) => power::reset(service, parameters(ACTION)?).await?,
-        (Method::POST, _) if let Some(slot) = slot_of(INSERT) => {
-            media::insert(service, slot, parameters(ACTION)?).await?;
+    {
+        let state = &mut *service.state();
+        state.sessions.authenticate(&service.config, &state.switches, &request.headers)?;
+        if let Some(id) = path.strip_prefix(sessions_path).filter(|_| request.method == Method::DELETE) {
+            return log_out(state, id.trim_start_matches('/'));
         }
-        (Method::POST, _) if let Some(slot) = slot_of(EJECT) => {
-            media::eject(service, slot, parameters(ACTION)?)?;
-        }
-        (Method::DELETE, _) if let Some(id) = session => {
-            if !service.state().sessions.close(id) {
-                return Err(Fault::not_found(path));
-            }
-        }
-        (method, _) => {
-            read(service, path)?;
-            let message = format!("{method} is not allowed on this resource.");
-            return Err(Fault::new(StatusCode::METHOD_NOT_ALLOWED, "OperationNotAllowed", message));
-        }
+        check_rights(state, path)?;
+        tasks::carry_on(state);
     }
-    Ok(StatusCode::NO_CONTENT.into_response())
+    match request.method {
+        Method::GET if path == STREAM => events::open(service),
+        Method::GET => read(&mut service.state(), request),
+        _ if service.state().switches.meets(ReadOnlyAccount) => {
+            let page = "<html xmlns=\"http://www.w3.org/1999/xhtml\"><body><h1>403 - Forbidden</h1></body></html>";
+            Ok((StatusCode::FORBIDDEN, Html(page)).into_response())
+        }
+        _ => write(service, request).await,
+    }
 }
 
-fn read(service: &Service, path: &str) -> Result<Response, Fault> {
-    let mut resource = resources::find(&mut service.state(), path).ok_or_else(|| Fault::not_found(path))?;
-    let etag = resources::etag(&resource);
+fn check_rights(state: &State, path: &str) -> Result<(), Fault> {
+    if state.switches.meets(FactoryPassword) {
+        let fault = Fault::new(StatusCode::FORBIDDEN, "PasswordChangeRequired", "The password must be changed.");
+        return Err(fault.about("/redfish/v1/AccountService/Accounts/2"));
+    }
+    if path.contains("/VirtualMedia") && state.switches.meets(UnlicensedMedia) {
+        let message = "This needs the licence SFT-DCMS-SINGLE.";
+        return Err(Fault::new(StatusCode::FORBIDDEN, "OemLicenseNotPassed", message));
+    }
+    Ok(())
+}
+
+fn read(state: &mut State, request: &Request) -> Result<Response, Fault> {
+    let path = request.path();
+    if let Some(reply) = tasks::read(state, path) {
+        return reply;
+    }
+    let mut resource = resources::find(state, path).ok_or_else(|| Fault::not_found(path))?;
+    if let Some(Writable::Slot(host, slot)) = locate(state, path) {
+        state.hosts[host].slots[slot].note_read();
+    }
+    let etag = etag::shown(&state.switches, &resource);
+    dialect::page(&state.switches, &mut resource, request.skip().unwrap_or_default());
+    dialect::distort(&state.switches, &mut resource);
     resource["@odata.etag"] = etag.as_str().into();
-    Ok(([(header::ETAG, etag)], Json(resource)).into_response())
+    let header = (!state.switches.meets(EtagOnlyInBody)).then_some([(header::ETAG, etag)]);
+    Ok((header, Json(resource)).into_response())
 }
 
-fn log_in(service: &Service, mut parameters: Parameters) -> Result<Response, Fault> {
+fn locate(state: &State, path: &str) -> Option<Writable> {
+    state.hosts.iter().enumerate().find_map(|(index, host)| {
+        if path.strip_prefix(&host.system) == Some(RESET) {
+            return Some(Writable::Reset(index));
+        }
+        if let Some((place, _)) = boot::places(host, &state.switches).into_iter().find(|(_, own)| own == path) {
+            return Some(Writable::Boot(index, place));
+        }
+        let collections = media::collections(host, &state.switches);
+        let rest = collections.iter().find_map(|collection| path.strip_prefix(collection)?.strip_prefix('/'))?;
+        host.slots.iter().enumerate().find_map(|(number, slot)| match rest.strip_prefix(slot.id)? {
+            "" => Some(Writable::Slot(index, number)),
+            INSERT => Some(Writable::Insert(index, number)),
+            EJECT => Some(Writable::Eject(index, number)),
+            _ => None,
+        })
+    })
+}
+
+async fn write(service: &Arc<Service>, request: &Request) -> Result<Response, Fault> {
+    let (found, by_patch) = {
+        let state = &mut *service.state();
+        if request.path().starts_with(BASEBOARD) {
+            state.complaints.push(format!("{} {} is not for the host", request.method, request.path()));
+        }
+        etag::check(state, request)?;
+        (locate(state, request.path()), state.switches.meets(MediaByPatch))
+    };
+    let mut task = None;
+    match (&request.method, found) {
+        (&Method::PATCH, Some(Writable::Boot(host, place))) => {
+            let state = &mut *service.state();
+            boot::patch(state, host, place, request.parameters(RESOURCE)?)?;
+            service.record(state, Change::BootOverride);
+        }
+        (&Method::POST, Some(Writable::Reset(host))) => {
+            power::reset(service, host, request.parameters(ACTION)?).await?
+        }
+        (&Method::PATCH, Some(Writable::Slot(host, slot))) if by_patch => {
+            task = media::patch(service, host, slot, request.parameters(RESOURCE)?).await?;
+        }
+        (&Method::POST, Some(Writable::Insert(host, slot))) if !by_patch => {
+            task = media::insert(service, host, slot, request.parameters(ACTION)?).await?;
+        }
+        (&Method::POST, Some(Writable::Eject(host, slot))) if !by_patch => {
+            media::eject(service, host, slot, request.parameters(ACTION)?).await?;
+        }
+        _ => {
+            resources::find(&mut service.state(), request.path()).ok_or_else(|| Fault::not_found(request.path()))?;
+            return Err(Fault::not_allowed());
+        }
+    }
+    Ok(match task {
+        Some(monitor) => tasks::accepted(monitor),
+        None if service.state().switches.meets(SuccessCarriesMessages) => {
+            let info = json!([{"MessageId": "Base.1.16.Success", "Message": "Successfully Completed Request"}]);
+            Json(json!({"error": {"code": "Base.1.16.ExtendedInfo", "@Message.ExtendedInfo": info}})).into_response()
+        }
+        None => StatusCode::NO_CONTENT.into_response(),
+    })
+}
+
+fn log_in(service: &Service, request: &Request) -> Result<Response, Fault> {
+    let mut parameters = request.parameters(RESOURCE)?;
     let username: String = parameters.required("UserName")?;
     let password: String = parameters.required("Password")?;
     let context = parameters.optional("Context")?;
     parameters.finish()?;
-    let session = service.state().sessions.log_in(&service.config, &username, &password, context)?;
-    let headers = [(TOKEN_HEADER, session.token.clone()), ("location", format!("{SESSIONS}/{}", session.id))];
-    Ok((StatusCode::CREATED, headers, Json(resources::session(&session))).into_response())
+    let State { sessions, switches, .. } = &mut *service.state();
+    if request.header(TOKEN_HEADER).or(request.header("authorization")).is_some() && switches.meets(SessionsElsewhere) {
+        return Err(Fault::unauthorized());
+    }
+    let session = sessions.log_in(&service.config, switches, (&username, &password), context)?;
+    let body = resources::session(switches, &session);
+    let location = body["@odata.id"].as_str().and_then(|path| HeaderValue::from_str(path).ok());
+    let location = location.filter(|_| !switches.meets(NoSessionLocation)).map(|path| [(header::LOCATION, path)]);
+    Ok((StatusCode::CREATED, [(TOKEN_HEADER, session.token)], location, Json(body)).into_response())
 }
 
-fn patch_system(service: &Service, headers: &HeaderMap, patch: Parameters) -> Result<(), Fault> {
-    let Some(expected) = headers.get(header::IF_MATCH) else {
-        let message = "PATCH needs an If-Match header.";
-        return Err(Fault::new(StatusCode::PRECONDITION_REQUIRED, "PreconditionRequired", message));
-    };
-    let mut state = service.state();
-    if *expected != resources::etag(&resources::system(&state.host)) {
-        let message = "The ETag supplied is not that of the resource.";
-        return Err(Fault::new(StatusCode::PRECONDITION_FAILED, "PreconditionFailed", message));
+fn log_out(state: &mut State, id: &str) -> Result<Response, Fault> {
+    match state.sessions.close(id) {
+        false => Err(Fault::not_found(id)),
+        true if state.switches.meets(LogoutRefused) => Err(Fault::unauthorized()),
+        true => Ok(StatusCode::NO_CONTENT.into_response()),
     }
-    state.host.boot.patch(patch)?;
-    service.record(&mut state, Change::BootOverride);
-    Ok(())
 }

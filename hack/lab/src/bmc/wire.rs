@@ -1,47 +1,35 @@
-//! What lies below HTTP: a certificate, and a cable that can be pulled.
+//! What lies below TLS: a cable that can be pulled.
 
+use std::collections::HashMap;
 use std::future::{Ready, ready};
 use std::io;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
 use axum_server::accept::Accept;
-use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use tokio_util::sync::{CancellationToken, DropGuard, WaitForCancellationFutureOwned};
 
 use super::lock;
 
-#[expect(deprecated, reason = "ring has no post-quantum algorithms, and neither have BMCs")]
-pub fn crypto() -> Arc<CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
-}
-
-/// A new certificate and its fingerprint. As from the factory, it does not name the BMC's address.
-pub fn self_signed() -> anyhow::Result<(Arc<ServerConfig>, String)> {
-    let identity = rcgen::generate_simple_self_signed(["bmc.invalid".to_owned()])?;
-    let certificate = identity.cert.der().clone();
-    let fingerprint = format!("sha256:{}", hex::encode(Sha256::digest(&certificate)));
-    let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-    let config = ServerConfig::builder_with_provider(crypto())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate], key.into())?;
-    Ok((Arc::new(config), fingerprint))
-}
-
-/// Each connection lives as long as the token that was current when it was accepted.
 #[derive(Clone, Default)]
-pub struct Cable(Arc<Mutex<CancellationToken>>);
+pub struct Cable {
+    /// Each connection lives as long as the token that was current when it was accepted.
+    token: Arc<Mutex<CancellationToken>>,
+    open: Arc<Mutex<HashMap<SocketAddr, Line>>>,
+}
+
+struct Line {
+    token: CancellationToken,
+    was_used: bool,
+}
 
 impl Cable {
     pub fn set_plugged_in(&self, plugged_in: bool) {
-        let mut token = lock(&self.0);
+        let mut token = lock(&self.token);
         if !plugged_in {
             token.cancel();
         } else if token.is_cancelled() {
@@ -49,8 +37,19 @@ impl Cable {
         }
     }
 
+    /// Asked once for each request.
+    pub fn is_reused(&self, peer: SocketAddr) -> bool {
+        lock(&self.open).get_mut(&peer).is_some_and(|line| std::mem::replace(&mut line.was_used, true))
+    }
+
+    pub fn hang_up(&self, peer: SocketAddr) {
+        if let Some(line) = lock(&self.open).get(&peer) {
+            line.token.cancel();
+        }
+    }
+
     pub fn drop_connections(&self) {
-        let mut token = lock(&self.0);
+        let mut token = lock(&self.token);
         if !token.is_cancelled() {
             std::mem::take(&mut *token).cancel();
         }
@@ -63,14 +62,18 @@ impl<S> Accept<TcpStream, S> for Cable {
     type Future = Ready<io::Result<(Connection, S)>>;
 
     fn accept(&self, stream: TcpStream, service: S) -> Self::Future {
-        let cut = Box::pin(lock(&self.0).clone().cancelled_owned());
-        ready(stream.set_nodelay(true).map(|()| (Connection { stream, cut }, service)))
+        let (token, mut open) = (lock(&self.token).child_token(), lock(&self.open));
+        open.retain(|_, line| !line.token.is_cancelled());
+        open.extend(stream.peer_addr().map(|peer| (peer, Line { token: token.clone(), was_used: false })));
+        let (cut, _closed) = (Box::pin(token.clone().cancelled_owned()), token.drop_guard());
+        ready(stream.set_nodelay(true).map(|()| (Connection { stream, cut, _closed }, service)))
     }
 }
 
 pub struct Connection {
     stream: TcpStream,
     cut: Pin<Box<WaitForCancellationFutureOwned>>,
+    _closed: DropGuard,
 }
 
 impl Connection {

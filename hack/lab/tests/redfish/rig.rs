@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
-use machineops_lab::bmc::{Bmc, BmcConfig};
+use axum::http::{HeaderMap, StatusCode};
+use machineops_lab::bmc::{Bmc, BmcConfig, Profile};
 use machineops_lab::hardware::{Boot, Hardware, Nameplate};
 use machineops_provider_redfish::{Options, Redfish};
 use machineops_provider_sdk::{
-    Action, Connection, Credentials, Depth, Observation, Progress, Provider, ProviderError, RedfishConnection,
+    Action, Advice, Connection, Credentials, Depth, Observation, Progress, Provider, ProviderError, RedfishConnection,
     StepRequest, Target, Trust, async_trait,
 };
 use tokio::net::TcpListener;
@@ -79,11 +80,20 @@ impl Rig {
         Self::with_power_delay(Duration::ZERO).await
     }
 
+    pub async fn with(profile: Profile) -> Self {
+        let rig = Self::start().await;
+        rig.bmc.set_profile(profile);
+        rig
+    }
+
     pub async fn with_power_delay(power_delay: Duration) -> Self {
         let server = Server::new("SN1");
         let config = BmcConfig { power_delay, ..BmcConfig::default() };
         let bmc = Bmc::start(server.clone(), config).await.unwrap();
-        let ranged = || async { ([("accept-ranges", "bytes")], "image") };
+        let ranged = |headers: HeaderMap| async move {
+            let status = if headers.contains_key("range") { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
+            (status, [("accept-ranges", "bytes")], "image")
+        };
         let media = Router::new()
             .route("/ranged/{name}", axum::routing::get(ranged))
             .route("/plain/{name}", axum::routing::get(|| async { "image" }));
@@ -106,17 +116,35 @@ impl Rig {
         self.provider.inventory(target, Depth::State).await
     }
 
-    /// Runs an action to its end, as the engine would.
     pub async fn run(&self, action: Action) {
-        let request = self.request(action);
-        let mut progress = self.provider.begin(&request).await.unwrap();
-        for _ in 0..3000 {
-            let Progress::Running { checkpoint, .. } = &progress else { break };
-            tokio::time::sleep(Duration::from_millis(10)).await;
-            progress = self.provider.poll(&request, checkpoint).await.unwrap();
-        }
-        assert_eq!(progress, Progress::Done);
+        self.drive(action, TICKET).await.unwrap();
     }
+
+    /// Runs an action to its end, as the engine would.
+    pub async fn drive(&self, action: Action, ticket: &str) -> Result<(), ProviderError> {
+        let request = request(action, self.target(), &self.image(ticket));
+        let mut progress = patiently(|| self.provider.begin(&request)).await?;
+        for _ in 0..1000 {
+            let Progress::Running { checkpoint, .. } = progress.clone() else { break };
+            tokio::time::sleep(Duration::from_millis(30)).await;
+            progress = patiently(|| self.provider.poll(&request, &checkpoint)).await?;
+        }
+        assert_eq!(progress, Progress::Done, "{action:?}");
+        Ok(())
+    }
+}
+
+/// Calls again for as long as the errors advise it, within reason.
+pub async fn patiently<T, F: Future<Output = Result<T, ProviderError>>>(
+    call: impl Fn() -> F,
+) -> Result<T, ProviderError> {
+    for _ in 0..100 {
+        match call().await {
+            Err(error) if error.advice != Advice::GiveUp => tokio::time::sleep(Duration::from_millis(50)).await,
+            result => return result,
+        }
+    }
+    call().await
 }
 
 pub fn provider() -> Redfish {

@@ -6,18 +6,18 @@ use serde_json::{Value, json};
 
 use super::rig::{Rig, install_crypto};
 
-fn anonymous(rig: &Rig, method: Method, path: &str) -> RequestBuilder {
+pub fn anonymous(rig: &Rig, method: Method, path: &str) -> RequestBuilder {
     install_crypto();
     let client = Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build();
     client.unwrap().request(method, rig.bmc.url() + path)
 }
 
-fn admin(rig: &Rig, method: Method, path: &str) -> RequestBuilder {
+pub fn admin(rig: &Rig, method: Method, path: &str) -> RequestBuilder {
     let BmcConfig { username, password, .. } = BmcConfig::default();
     anonymous(rig, method, path).basic_auth(username, Some(password))
 }
 
-async fn status(request: RequestBuilder) -> u16 {
+pub async fn status(request: RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()
 }
 
