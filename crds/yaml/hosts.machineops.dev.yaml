@@ -183,6 +183,14 @@ spec:
               redfish:
                 nullable: true
                 properties:
+                  bootTarget:
+                    description: |-
+                      The `BootSourceOverrideTarget` that starts the installer, such as `Cd`, `UsbCd` or `UefiHttp`. If absent, it is
+                      worked out from what the BMC offers.
+                    maxLength: 64
+                    nullable: true
+                    pattern: ^[A-Za-z0-9/_-]+$
+                    type: string
                   credentialsRef:
                     description: A Secret in the operator's namespace, with the keys `username` and `password`.
                     properties:
@@ -466,6 +474,10 @@ spec:
                 description: Unknown values are left out.
                 nullable: true
                 properties:
+                  architecture:
+                    description: "As Kubernetes spells it: `amd64`, `arm64`."
+                    nullable: true
+                    type: string
                   cpuSockets:
                     format: int64
                     nullable: true
@@ -548,10 +560,32 @@ spec:
               redfish:
                 nullable: true
                 properties:
+                  acceptedCredentials:
+                    description: The UID and resourceVersion of the Secret that last worked.
+                    nullable: true
+                    type: string
                   certFingerprint:
                     description: The certificate that the BMC showed last, trusted or not.
                     nullable: true
                     type: string
+                  refusedLogins:
+                    description: >-
+                      The BMC's recent refusals, whichever Host they were for. They hold back further
+                      tries.
+                    items:
+                      properties:
+                        at:
+                          description: MicroTime is version of Time with microsecond level precision.
+                          format: date-time
+                          type: string
+                        credentials:
+                          description: The UID and resourceVersion of the Secret.
+                          type: string
+                      required:
+                      - at
+                      - credentials
+                      type: object
+                    type: array
                   system:
                     description: The System's path.
                     nullable: true
