@@ -80,6 +80,18 @@ async fn each_recorded_tree_gives_the_expected_system_and_inventory_or_asks_for_
             _ => None,
         };
         assert_eq!(host.labels().get(keys::GPUS).map(String::as_str), gpus, "{name}");
+        let threads = match name {
+            "nvidia-bluefield-3" | "openbmc-stock" => None,
+            "dmtf-bladed" | "intel-s2600bpb" => Some(8),
+            "dmtf-rackmount1" | "supermicro-x10sdv-tln4f" => Some(16),
+            "hpe-proliant-dl360-gen12" | "hpe-proliant-dl365-gen10plus" => Some(64),
+            "dell-poweredge-r750" => Some(72),
+            "nvidia-gb200-nvl" => Some(144),
+            "nvidia-dgx-h100" => Some(224),
+            "hpe-cray-ex425" | "hpe-proliant-dl385-gen10plus-v2" => Some(256),
+            _ => Some(128),
+        };
+        assert_eq!(found.cpu_threads, threads, "{name}");
         assert_eq!(recording.writes(), [""; 0], "{name}");
     }
 }

@@ -15,7 +15,7 @@ use tokio::sync::OwnedMutexGuard;
 use crate::Result;
 use crate::directory::{Address, Directory};
 use crate::endpoint::Endpoint;
-use crate::lenient::Link;
+use crate::lenient::{Link, MAX_MEMBERS};
 use crate::logins::Account;
 use crate::model::Collection;
 use crate::redact::Redactor;
@@ -23,7 +23,6 @@ use crate::reply::Reply;
 use crate::transport::{Request, Transport};
 
 const MAX_PAGES: usize = 64;
-const MAX_MEMBERS: usize = 2048;
 /// A call makes many reads, and on a BMC that is often busy it would seldom get through them all at the first try.
 const BUSY_WAITS: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
@@ -59,6 +58,8 @@ pub struct Bmc {
     pub selector: Option<String>,
     /// `spec.redfish.bootTarget`.
     pub boot_target: Option<String>,
+    /// An earlier try at this step may have taken effect, with no reply to show it.
+    pub is_unsure: bool,
     account: Account,
     has_written: bool,
 }
@@ -73,7 +74,17 @@ impl Bmc {
         endpoint.budget.recall(&target.logins, SystemTime::now());
         let selector = connection.system.as_ref().map(|text| text.trim().to_owned());
         let boot_target = connection.boot_target.clone();
-        Ok(Self { address, endpoint, transport, redactor, selector, boot_target, account, has_written: false })
+        Ok(Self {
+            address,
+            endpoint,
+            transport,
+            redactor,
+            selector,
+            boot_target,
+            account,
+            is_unsure: false,
+            has_written: false,
+        })
     }
 
     /// Any status is a reply.

@@ -24,7 +24,7 @@ pub async fn examine(bmc: &mut Bmc, system: &Resource<System>) -> Result<[Findin
 }
 
 async fn architecture(bmc: &mut Bmc, system: &System) -> Result<Finding> {
-    let found = match Processors::read(bmc, &system.processors).await {
+    let found = match Processors::read_first(bmc, &system.processors).await {
         Ok(processors) => processors.architecture(system),
         Err(error) if [reason::BUSY, reason::UNREACHABLE].contains(&error.reason.as_str()) => return Err(error),
         Err(_) => processors::architecture(std::iter::empty(), system),

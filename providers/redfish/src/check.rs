@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use machineops_provider_sdk::Verdict::{Broken, Warning, Works};
 use machineops_provider_sdk::{Advice, Finding, Inventory, PowerState, Verdict};
+use tokio::time::{Instant, timeout_at};
 
 use crate::bmc::{Bmc, Resource};
 use crate::boot::Route;
@@ -14,34 +15,44 @@ use crate::power::{self, Power};
 use crate::transport::Authorization;
 use crate::{Result, bootable, discovery, events, inventory};
 
-/// Shorter than for a Host's own inventory, since the rest needs its share of the engine's minute.
+/// Within the engine's minute, so that a slow BMC still gets a report.
+const TIMEOUT: Duration = Duration::from_secs(50);
 const INVENTORY_TIMEOUT: Duration = Duration::from_secs(20);
 
 type Said = (Verdict, String);
 
 pub async fn run(bmc: &mut Bmc) -> Result<Vec<Finding>> {
+    let deadline = Instant::now() + TIMEOUT;
     let system = discovery::system(bmc).await?;
     let root = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?;
     let mut findings = vec![finding("identity", Ok(identity(&system))), finding("login", Ok(login(bmc)))];
-    findings.push(finding("firmware", firmware(bmc, &root, &system).await));
-    findings.push(finding("power", power(bmc, &system).await));
-    match Drives::read(bmc, &system).await {
+    if timeout_at(deadline, examine(bmc, &root, &system, &mut findings)).await.is_err() {
+        let message =
+            "the BMC is too slow for the rest to be checked, and an install may fail its preflight: restart it";
+        findings.push(Finding::new("speed", Warning, message));
+    }
+    // They quote the BMC.
+    findings.iter_mut().for_each(|finding| finding.message.retain(|c| !c.is_control()));
+    Ok(findings)
+}
+
+async fn examine(bmc: &mut Bmc, root: &ServiceRoot, system: &Resource<System>, findings: &mut Vec<Finding>) {
+    findings.push(finding("firmware", firmware(bmc, root, system).await));
+    findings.push(finding("power", power(bmc, system).await));
+    match Drives::read(bmc, system).await {
         Ok(drives) => {
-            let route = drives.route(bmc, &system).await;
+            let route = drives.route(bmc, system).await;
             findings.push(finding("media", media(bmc, &drives, route.as_ref().ok())));
-            findings.push(finding("boot override", route.map(|route| boot_override(bmc, &system, &route))));
+            findings.push(finding("boot override", route.map(|route| boot_override(bmc, system, &route))));
         }
         Err(error) => findings.extend(["media", "boot override"].map(|topic| finding(topic, Err(error.clone())))),
     }
-    match bootable::examine(bmc, &system).await {
+    match bootable::examine(bmc, system).await {
         Ok(found) => findings.extend(found),
         Err(error) => findings.push(finding("firmware settings", Err(error))),
     }
     findings.push(finding("events", event_stream(bmc).await));
-    findings.push(finding("inventory", Ok(hardware(&inventory::list(bmc, &system, INVENTORY_TIMEOUT).await))));
-    // They quote the BMC.
-    findings.iter_mut().for_each(|finding| finding.message.retain(|c| !c.is_control()));
-    Ok(findings)
+    findings.push(finding("inventory", Ok(hardware(&inventory::list(bmc, system, INVENTORY_TIMEOUT).await))));
 }
 
 fn finding(topic: &str, said: Result<Said>) -> Finding {

@@ -39,8 +39,15 @@ pub struct Address {
 pub struct Directory {
     proxy: Option<Proxy>,
     addresses: Mutex<HashMap<Origin, Queue<Address>>>,
-    /// By peer and UUID. Many BMCs may be behind one reverse proxy, and a firmware image may give them all one UUID.
-    services: Mutex<HashMap<(SocketAddr, String), Queue<Endpoint>>>,
+    /// By peer and UUID.
+    services: Mutex<HashMap<(SocketAddr, String), Service>>,
+}
+
+#[derive(Default)]
+struct Service {
+    endpoint: Queue<Endpoint>,
+    /// Only one: many BMCs may be behind one reverse proxy, and a firmware image may give them all one UUID.
+    name: Option<Origin>,
 }
 
 impl Directory {
@@ -75,8 +82,12 @@ impl Directory {
         let _turn = address.endpoint.clone().lock_owned().await;
         let reply = endpoint::service_root(transport, redactor).await?;
         let uuid = reply.resource::<ServiceRoot>().and_then(|root| root.uuid.owned());
-        if let Some(service) = reply.peer.zip(uuid) {
-            address.endpoint = lock(&self.services).entry(service).or_default().clone();
+        if let Some(key) = reply.peer.zip(uuid) {
+            let (mut services, origin) = (lock(&self.services), &transport.origin);
+            let service = services.entry(key).or_default();
+            if !origin.has_dns_name() || service.name.get_or_insert_with(|| origin.clone()) == origin {
+                address.endpoint = service.endpoint.clone();
+            }
         }
         address.identified_at = Some(Instant::now());
         Ok(())

@@ -65,20 +65,29 @@ impl Endpoint {
                 }
             };
             self.close_leftovers(transport, account).await;
-            let reply = transport.send(request, &auth).await?;
+            let is_basic = matches!(auth, Authorization::Basic { .. });
+            let is_untried = is_basic && !self.budget.has_worked(account);
+            let reply = match is_untried {
+                true => self.send_password(transport, account, request, &auth).await?,
+                false => transport.send(request, &auth).await?,
+            };
             if let Authorization::Token(token) = &auth
                 && !reply.status.is_success()
             {
                 redactor.hide(token.to_str().unwrap_or_default());
             }
-            if reply.status != StatusCode::UNAUTHORIZED || reply.wants_license() || reply.wants_new_password() {
+            let is_refused = match reply.status.as_u16() {
+                400 | 403 => is_untried && !reply.is_busy(),
+                status => status == 401,
+            };
+            if !is_refused || reply.wants_license() || reply.wants_new_password() {
                 self.session.iter_mut().for_each(|session| session.transport = transport.clone());
                 if reply.status.is_success() && request.link != SERVICE_ROOT {
                     self.budget.accept(account);
                 }
                 return Ok(reply);
             }
-            if matches!(auth, Authorization::Basic { .. }) {
+            if is_basic {
                 self.session = None;
                 self.budget.refuse(account, reply.summary(redactor), SystemTime::now());
             } else if logged_in {
@@ -89,6 +98,22 @@ impl Endpoint {
                 self.delete_session(transport).await;
             }
         }
+    }
+
+    async fn send_password(
+        &mut self,
+        transport: &Transport,
+        account: &Account,
+        request: &Request<'_>,
+        auth: &Authorization,
+    ) -> Result<Reply> {
+        self.budget.permit(&transport.origin, account, SystemTime::now())?;
+        let sending = self.budget.sending(account, SystemTime::now());
+        let reply = transport.send(request, auth).await?;
+        if !reply.status.is_server_error() || reply.is_busy() || reply.status == StatusCode::NOT_IMPLEMENTED {
+            self.budget.answered(sending);
+        }
+        Ok(reply)
     }
 
     /// Only once after a start or a lost login, so that two operators at one BMC do not keep logging each other out.
@@ -141,7 +166,8 @@ impl Endpoint {
         let reply = loop {
             let body = body(is_marked);
             let request = Request::new(Method::POST, sessions, Some(&body));
-            let reply = transport.send(&request, &Authorization::None).await.map_err(host_is_untouched)?;
+            let sent = self.send_password(transport, account, &request, &Authorization::None).await;
+            let reply = sent.map_err(host_is_untouched)?;
             if !(is_marked && leftovers::refuses_mark(&reply)) {
                 break reply;
             }

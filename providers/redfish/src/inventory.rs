@@ -63,18 +63,26 @@ pub fn summary(system: &System) -> Inventory {
 
 /// Each part is whole or left out: half a list of disks would pass for all of them.
 async fn add_details(bmc: &mut Bmc, system: &Resource<System>, inventory: &mut Inventory) {
-    // Allocations choose by these, so they go first.
+    // It stays so if the time runs out.
     inventory.incomplete = true;
-    let outcomes = [add_processors(bmc, system, inventory).await, add_memory(bmc, system, inventory).await];
-    let may_pass = |outcome: &Result<()>| outcome.as_ref().is_err_and(|error| error.advice != Advice::GiveUp);
-    inventory.incomplete = outcomes.iter().any(may_pass);
-    outcomes.into_iter().for_each(or_unknown);
+    // Allocations choose by the first two.
+    let outcomes = [
+        add_processors(bmc, system, inventory).await,
+        add_memory(bmc, system, inventory).await,
+        macs(bmc, system).await.map(|macs| inventory.macs = macs),
+        add_bmc_version(bmc, system, inventory).await,
+        disks(bmc, system).await.map(|disks| inventory.disks = disks),
+    ];
+    let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+    errors.iter().for_each(|error| tracing::debug!("left out of the inventory: {error}"));
+    inventory.incomplete = errors.iter().any(|error| error.advice != Advice::GiveUp);
+}
 
-    inventory.macs = or_unknown(macs(bmc, system).await);
-    let managers = or_unknown(discovery::managers(bmc, system).await);
+async fn add_bmc_version(bmc: &mut Bmc, system: &Resource<System>, inventory: &mut Inventory) -> Result<()> {
+    let managers = discovery::managers(bmc, system).await?;
     let version = managers.iter().find_map(|manager| manager.firmware_version.owned());
     inventory.firmware.extend(version.map(|version| ("bmc".into(), version)));
-    inventory.disks = or_unknown(disks(bmc, system).await);
+    Ok(())
 }
 
 async fn add_processors(bmc: &mut Bmc, system: &System, inventory: &mut Inventory) -> Result<()> {
@@ -93,10 +101,6 @@ async fn add_memory(bmc: &mut Bmc, system: &System, inventory: &mut Inventory) -
         inventory.memory_bytes = (mib > 0.0).then_some((mib * MIB) as u64);
     }
     Ok(())
-}
-
-fn or_unknown<T: Default>(part: Result<T>) -> T {
-    part.inspect_err(|error| tracing::debug!("left out of the inventory: {error}")).unwrap_or_default()
 }
 
 async fn macs(bmc: &mut Bmc, system: &System) -> Result<Vec<String>> {

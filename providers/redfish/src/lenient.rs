@@ -108,7 +108,9 @@ impl From<Value> for Link {
     }
 }
 
-/// An array, or one value in its place.
+pub const MAX_MEMBERS: usize = 2048;
+
+/// An array, or one value in its place. It keeps one member over the limit, so that a caller can tell.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Value", bound = "T: DeserializeOwned")]
 pub struct Many<T>(Vec<T>);
@@ -143,7 +145,7 @@ impl<T: DeserializeOwned> From<Value> for Many<T> {
             Value::Null => Vec::new(),
             one => vec![one],
         };
-        Self(items.into_iter().filter_map(|item| serde_json::from_value(item).ok()).collect())
+        Self(items.into_iter().filter_map(|item| serde_json::from_value(item).ok()).take(MAX_MEMBERS + 1).collect())
     }
 }
 

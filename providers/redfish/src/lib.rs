@@ -74,6 +74,7 @@ impl Redfish {
 
     async fn advance(&self, request: &StepRequest, mark: &Mark) -> Result<Progress> {
         let mut bmc = self.open(&request.target).await?;
+        bmc.is_unsure = request.unsure;
         let image = request.installer_url.as_ref().map(ExposeSecret::expose_secret);
         image.inspect(|image| bmc.redactor.hide_url(image));
         let image = image.ok_or_else(|| {

@@ -17,6 +17,9 @@ const MOST_FAILURES: usize = 3;
 /// Some BMCs refuse the right password now and then. These are the waits after each refusal of one that has worked.
 const RETRY_WAITS: [Duration; 2] = [Duration::ZERO, Duration::from_secs(90)];
 
+/// An iDRAC blocks an address for a few failures in a short time, so there are at most two in any this long.
+const BURST: Duration = RETRY_WAITS[1];
+
 /// A digest of the username and password, which never leaves memory.
 pub type AccountKey = [u8; 32];
 
@@ -61,10 +64,14 @@ impl Failure {
     }
 }
 
+pub struct Sending(Option<SystemTime>);
+
 #[derive(Default)]
 pub struct Budget {
     failures: Vec<Failure>,
     accepted: Option<AccountKey>,
+    /// Logins with untried credentials that got no clear answer. The BMC may have counted them.
+    unanswered: Vec<SystemTime>,
 }
 
 impl Budget {
@@ -105,7 +112,7 @@ impl Budget {
         let minutes = MEMORY.as_secs() / 60;
         let Some(last) = own.last() else {
             if all < MOST_FAILURES + usize::from(has_worked) {
-                return Ok(());
+                return if has_worked { Ok(()) } else { self.space_out(bmc, account, now) };
             }
             let message = format!(
                 "BMC {bmc} has refused {all} logins. So as not to lock the account, {} is not tried until {minutes} \
@@ -133,7 +140,40 @@ impl Budget {
         }
     }
 
+    fn space_out(&self, bmc: &Origin, account: &Account, now: SystemTime) -> Result<()> {
+        let mut tries: Vec<_> = self.counted().map(|failure| failure.at).chain(self.unanswered.clone()).collect();
+        tries.sort();
+        let left = match tries[..] {
+            [.., last] if tries.len() >= MOST_FAILURES => MEMORY.saturating_sub(age(last, now)),
+            [first, _] => BURST.saturating_sub(age(first, now)),
+            _ => Duration::ZERO,
+        };
+        if left.is_zero() {
+            return Ok(());
+        }
+        let message = format!(
+            "BMC {bmc} has refused or not answered {} logins. So as not to lock the account, {} waits for its turn",
+            tries.len(),
+            account.source
+        );
+        Err(ProviderError::new(Advice::Retry { after: Some(left) }, reason::AUTH_FAILED, message))
+    }
+
+    /// Before a password is sent, since the caller may be dropped while it waits. [`Self::answered`] takes it back.
+    pub fn sending(&mut self, account: &Account, now: SystemTime) -> Sending {
+        let is_counted = !self.has_worked(account);
+        self.unanswered.extend(is_counted.then_some(now));
+        Sending(is_counted.then_some(now))
+    }
+
+    pub fn answered(&mut self, sending: Sending) {
+        self.unanswered.retain(|at| Some(*at) != sending.0);
+    }
+
     pub fn accept(&mut self, account: &Account) {
+        if self.accepted != Some(account.key) {
+            self.unanswered.clear();
+        }
         self.accepted = Some(account.key);
         self.failures.iter_mut().for_each(|failure| failure.is_forgiven |= failure.is_of(account));
     }
@@ -149,7 +189,7 @@ impl Budget {
     }
 
     /// Untrue again once they have used up their retries.
-    fn has_worked(&self, account: &Account) -> bool {
+    pub fn has_worked(&self, account: &Account) -> bool {
         (self.accepted == Some(account.key) || account.is_on_record)
             && self.counted().filter(|failure| failure.is_of(account)).count() <= RETRY_WAITS.len()
     }
@@ -160,6 +200,7 @@ impl Budget {
 
     fn forget_old(&mut self, now: SystemTime) {
         let is_recent = |failure: &Failure| age(failure.at, now) < MEMORY;
+        self.unanswered.retain(|at| age(*at, now) < MEMORY);
         let still_counts = self.counted().any(is_recent);
         self.failures.retain(|failure| is_recent(failure) || (still_counts && !failure.is_forgiven));
     }
@@ -231,6 +272,15 @@ mod tests {
         let next = account("dddd", &none);
         assert!(!permits(&mut budget, &next, 559));
         assert!(permits(&mut budget, &right, 559) && permits(&mut budget, &next, 560));
+    }
+
+    #[test]
+    fn a_third_wrong_password_does_not_follow_at_once() {
+        let (mut budget, none) = (Budget::default(), LoginRecord::default());
+        for (second, wrong) in [(0, "a"), (1, "bb")] {
+            budget.refuse(&account(wrong, &none), "401".into(), at(second));
+        }
+        assert_eq!([89, 90].map(|second| permits(&mut budget, &account("ccc", &none), second)), [false, true]);
     }
 
     #[test]

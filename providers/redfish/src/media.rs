@@ -11,7 +11,8 @@ use crate::Result;
 use crate::bmc::{Bmc, Resource};
 use crate::discovery;
 use crate::lenient::{Link, is_same_path, leaf};
-use crate::model::{Manager, System, VirtualMedia};
+use crate::model::{Manager, ServiceRoot, System, VirtualMedia};
+use crate::origin::SERVICE_ROOT;
 use crate::reply::Reply;
 
 /// From this length on, a file's name is a token, and no other image has it.
@@ -20,6 +21,12 @@ const UNIQUE_NAME_BYTES: usize = 20;
 const NOBODY: &str = "none";
 
 pub type Slot = Resource<VirtualMedia>;
+
+/// Some BMCs rewrite the URL, or show only the file's name.
+pub fn is_same_image(shown: &str, image: &str) -> bool {
+    Url::parse(image).is_ok_and(|image| Url::parse(shown) == Ok(image))
+        || (leaf(shown) == leaf(image) && leaf(image).len() >= UNIQUE_NAME_BYTES)
+}
 
 impl VirtualMedia {
     /// `Image` alone proves nothing: some BMCs keep it after an eject.
@@ -32,11 +39,8 @@ impl VirtualMedia {
         self.image.get().filter(|_| self.is_occupied()).and_then(|image| Url::parse(image).ok())
     }
 
-    /// Some BMCs rewrite the URL, or show only the file's name.
     pub fn holds(&self, image: &str) -> bool {
-        let shown = self.image.get().or(self.image_name.get()).filter(|_| self.is_occupied());
-        Url::parse(image).is_ok_and(|image| self.held_url() == Some(image))
-            || shown.is_some_and(|shown| leaf(shown) == leaf(image) && leaf(image).len() >= UNIQUE_NAME_BYTES)
+        self.is_occupied() && self.image.get().or(self.image_name.get()).is_some_and(|it| is_same_image(it, image))
     }
 
     pub fn takes_cd(&self) -> bool {
@@ -54,15 +58,15 @@ impl VirtualMedia {
 pub struct Slots {
     /// The System's, then its Managers', each in the order of their ids. One drive may show in both.
     pub all: Vec<Slot>,
-    /// The paths of those that a Manager offers to several hosts.
-    pub shared: Vec<String>,
+    /// The paths of those whose Manager does not say that it serves just one host.
+    maybe_shared: Vec<String>,
     /// Why there may be more.
     pub unlicensed: Option<ProviderError>,
 }
 
 impl Slots {
     pub async fn read(bmc: &mut Bmc, system: &System, managers: &[Resource<Manager>]) -> Result<Self> {
-        let of_managers = managers.iter().map(|manager| (&manager.virtual_media, serves_several(manager)));
+        let of_managers = managers.iter().map(|manager| (&manager.virtual_media, !serves_one(manager)));
         let collections: Vec<_> = [(&system.virtual_media, false)].into_iter().chain(of_managers).collect();
         let (mut slots, mut seen) = (Self::default(), Vec::<String>::new());
         for (link, _) in &collections {
@@ -80,12 +84,21 @@ impl Slots {
             // Where several would take the image, the firmware boots the first.
             found.sort_by_key(|slot| (leaf(&slot.path).parse::<u32>().ok(), leaf(&slot.path).to_owned()));
             let is_this = |link: &Link| link.get().is_some_and(|other| is_same_path(other, path));
-            if collections.iter().any(|(link, is_shared)| *is_shared && is_this(link)) {
-                slots.shared.extend(found.iter().map(|slot| slot.path.clone()));
+            if collections.iter().any(|(link, may_be_shared)| *may_be_shared && is_this(link)) {
+                slots.maybe_shared.extend(found.iter().map(|slot| slot.path.clone()));
             }
             slots.all.extend(found);
         }
         Ok(slots)
+    }
+
+    pub async fn is_shared(&self, bmc: &mut Bmc, slot: &Slot) -> Result<bool> {
+        if !self.maybe_shared.contains(&slot.path) {
+            return Ok(false);
+        }
+        let root = bmc.get::<ServiceRoot>(SERVICE_ROOT).await?;
+        let (_, is_only_host) = discovery::baseboards(bmc, &root).await?;
+        Ok(!is_only_host)
     }
 
     /// In the same order every time, whatever they hold. Beside drives with actions, those without are reserved.
@@ -102,9 +115,9 @@ impl Slots {
     }
 }
 
-fn serves_several(manager: &Manager) -> bool {
+fn serves_one(manager: &Manager) -> bool {
     let servers = manager.links.manager_for_servers.iter().filter_map(Link::get);
-    servers.filter(|server| !discovery::is_baseboard(leaf(server))).count() > 1
+    servers.filter(|server| !discovery::is_baseboard(leaf(server))).count() == 1
 }
 
 /// What one BMC requires another forbids, so each optional parameter is sent only once asked for.

@@ -1,6 +1,7 @@
 //! Gets our image into a virtual CD drive, and out again.
 
 use machineops_provider_sdk::{Advice, Progress, ProviderError, reason};
+use reqwest::StatusCode;
 
 use crate::bmc::{Bmc, Resource};
 use crate::checkpoint::{Mark, Stage};
@@ -67,7 +68,7 @@ pub async fn mount(
             if emptying == Some(index) {
                 return task::wait(bmc, mark).await;
             }
-            refuse_if_in_use(bmc, slots, drive, image)?;
+            refuse_if_shared(bmc, slots, drive).await?;
             emptied = match eject(bmc, drive).await? {
                 Ejection::Empty(emptied) => emptied,
                 Ejection::UnderWay(progress) => return Ok(progress),
@@ -88,6 +89,12 @@ pub async fn mount(
             } else {
                 task::begun(bmc, Stage::Inserted, Some(&drive.path), &reply)
             });
+        }
+        // The drive may be at work on an insert whose reply was lost, and the image must not land in two.
+        if bmc.is_unsure && reply.status == StatusCode::BAD_REQUEST && reply.refuses_form() {
+            let mut error = explain(bmc, vec![bmc.refusal(&reply)], managers);
+            error.advice = Advice::Verify;
+            return Err(error);
         }
         refusals.push(bmc.refusal(&reply));
         if !reply.refuses_form() || reply.has_id(ABOUT_THE_IMAGE) {
@@ -142,13 +149,11 @@ async fn eject(bmc: &mut Bmc, slot: &Slot) -> Result<Ejection> {
     })
 }
 
-/// Another host may be running our installer from a drive that it shares with this one.
-fn refuse_if_in_use(bmc: &Bmc, slots: &Slots, drive: &Slot, image: &str) -> Result<()> {
-    let folder = |url: &url::Url| url.join(".").ok();
-    let is_ours = drive.held_url().is_some_and(|held| folder(&held) == image.parse().ok().as_ref().and_then(folder));
-    if is_ours && slots.shared.contains(&drive.path) {
+/// Another host may be running from a drive that it shares with this one.
+async fn refuse_if_shared(bmc: &mut Bmc, slots: &Slots, drive: &Slot) -> Result<()> {
+    if slots.is_shared(bmc, drive).await? {
         let problem = format!(
-            "has another host's installer in the shared drive {:.200}. If no other host is being installed, eject it",
+            "has another image in the drive {:.200}, which several hosts share. If none of them uses it, eject it",
             drive.path
         );
         return Err(bmc.error(Advice::Retry { after: None }, reason::BUSY, problem));

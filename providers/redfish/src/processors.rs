@@ -33,6 +33,19 @@ impl Processors {
         Ok(Self(all))
     }
 
+    /// Up to the first CPU, since a GPU server may list dozens of processors.
+    pub async fn read_first(bmc: &mut Bmc, collection: &Link) -> Result<Self> {
+        let mut found = Self(Vec::new());
+        let Some(collection) = collection.get() else { return Ok(found) };
+        for member in bmc.members(collection).await? {
+            found.0.extend(bmc.find::<Processor>(&member).await?.filter(|it| it.status.is_present()));
+            if found.sockets().is_some() {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
     fn cpus(&self) -> impl Iterator<Item = &Resource<Processor>> {
         self.0.iter().filter(|it| it.processor_type.get().is_none() || it.processor_type.is("CPU"))
     }

@@ -59,7 +59,7 @@ pub struct Inventory {
     pub disks: Vec<Disk>,
     /// Versions by component: `bios`, `bmc`.
     pub firmware: BTreeMap<String, String>,
-    /// Processors, GPUs or memory could not be counted just now, so it is worth asking again.
+    /// Some part could not be read just now, so it is worth asking again.
     pub incomplete: bool,
 }
 

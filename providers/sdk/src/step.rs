@@ -55,6 +55,8 @@ pub struct StepRequest {
     /// The same for every call of one step, and never used for another: an idempotency key.
     pub step_id: String,
     pub operation: Operation,
+    /// An earlier `begin` of this step may have taken effect, with no reply to show it.
+    pub unsure: bool,
     /// For `Allocate` and `Replace`. If absent, a replace keeps the present image.
     pub image: Option<String>,
     /// For the `begin` of `Allocate`: what was chosen, and the data of the class's `providerConfigRef`.
@@ -75,6 +77,7 @@ impl StepRequest {
             target,
             step_id: step_id.into(),
             operation: Operation::default(),
+            unsure: false,
             image: None,
             offering: None,
             config: BTreeMap::new(),

@@ -4,8 +4,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
-    FailedAttempt, Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
-    MachineOperation, MachineOperationCredential, OperationPhase, Site, keys,
+    FailedAttempt, Failure, Host, Machine, MachineAllocation, MachineClass, MachineConfiguration,
+    MachineConfigurationVersion, MachineOperation, MachineOperationCredential, OperationPhase, Site, keys,
 };
 
 use super::{Change, Context};
@@ -184,8 +184,11 @@ pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
     }
 }
 
-fn last_refusal(operation: &MachineOperation) -> Option<&FailedAttempt> {
-    operation.target()?.history.last().filter(|attempt| attempt.reason.contains("Auth"))
+fn last_refusal(operation: &MachineOperation) -> Option<(Option<&FailedAttempt>, Option<&Failure>)> {
+    let target = operation.target()?;
+    let retried = target.history.last().filter(|attempt| attempt.reason.contains("Auth"));
+    let last = target.failure.as_ref().filter(|failure| failure.reason.contains("Auth"));
+    (retried.is_some() || last.is_some()).then_some((retried, last))
 }
 
 pub fn on_node(ctx: &Context, change: &Change<Node>) {

@@ -121,6 +121,7 @@ impl Caller<'_> {
             request.installer_url = Some(url().map_err(unprepared("InstallerMissing"))?);
         }
         (request.operation.name, request.operation.uid) = (self.operation.name_any(), uid);
+        request.unsure = self.target.unsure;
         request.operation.kind = format!("{:?}", self.kind());
         request.operation.parameters = self.operation.spec.parameters.clone();
         if let Some(instance) = &self.target.input.instance {

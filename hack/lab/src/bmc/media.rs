@@ -117,7 +117,11 @@ pub async fn insert(service: &Service, host: usize, slot: usize, body: Parameter
     }
     let state = &mut *service.state();
     let Host { slots, task, .. } = &mut state.hosts[host];
-    if slots[slot].image.is_some() || task.as_ref().is_some_and(|task| task.image.is_some()) {
+    let is_at_work = task.as_ref().is_some_and(|task| task.image.is_some());
+    if is_at_work && state.switches.meets(TaskRefusesRepeat) {
+        return Err(Fault::bad_request("GeneralError", "The image cannot be inserted."));
+    }
+    if slots[slot].image.is_some() || is_at_work {
         return Err(Fault::conflict("ResourceInUse", "The slot already holds an image."));
     }
     if slots[slot].ejected.take().is_some() && state.switches.meets(StaleAfterEject) {

@@ -61,7 +61,7 @@ const VENDORS: &[Vendor] = &[
     ]),
     ("nvidia-dgx-ami", "NVIDIA", "DGX", "BMC", &[
         BaseboardFirst, BareRoot, StrayMembers, EtagOnlyInBody, ActionsNeedEtag, ResetTypesInActionInfo,
-        BootInSettings, NeedsAllBootFields, NeedsMediaLogin, NeedsTransferMethod, NoSummaries, RefusesQueries,
+        BootInSettings, NeedsAllBootFields, NoVirtualMedia, HttpBoot, NoSummaries, RefusesQueries,
         NullValues, ErrorsUnderProperty,
     ]),
     ("nvidia-openbmc", "NVIDIA", "System_0", "BMC_0", &[
@@ -79,6 +79,7 @@ const VENDORS: &[Vendor] = &[
     ("fujitsu-irmc", "FUJITSU", "0", "iRMC", &[FujitsuBootConfig, NoResetTypesListed]),
     ("gigabyte-ami", "GIGABYTE", "Self", "Self", &[
         RefusesEveryEtag, UnlistedSettings, NeedsAllBootFields, NeedsTransferProtocol, NoContentLength,
+        NeedsMediaLogin, NeedsTransferMethod,
     ]),
 ];
 

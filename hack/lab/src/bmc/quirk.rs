@@ -153,6 +153,8 @@ quirks! {
     /// Answers 204 once and then 404, before the slot shows the image.
     TaskVanishes,
     TaskBecomesJob,
+    /// Another insert gets 400 while the task runs, and not 409.
+    TaskRefusesRepeat,
     /// Ends as `Completed`, with the status `Critical`.
     TaskFails,
 
@@ -201,7 +203,8 @@ quirks! {
 use Quirk::*;
 
 impl Quirk {
-    pub(super) const TASKS: &[Self] = &[InsertIsTask, TaskAppearsLate, TaskVanishes, TaskBecomesJob, TaskFails];
+    pub(super) const TASKS: &[Self] =
+        &[InsertIsTask, TaskAppearsLate, TaskVanishes, TaskBecomesJob, TaskRefusesRepeat, TaskFails];
     pub(super) const STREAMS: &[Self] = &[EventStream, StreamEndsAfterEachEvent, MalformedEvents, NoFreeStream];
 
     /// No install can succeed until a person changes the BMC or the Host's spec.

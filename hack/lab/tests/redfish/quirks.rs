@@ -161,3 +161,49 @@ async fn an_accepted_reset_is_not_sent_again_while_the_power_lags() {
     assert_eq!(checkpoint(provider.poll(&on, &sent).await), sent);
     assert_eq!(service.writes("/reset"), [json!({"ResetType": "On"})]);
 }
+
+#[tokio::test]
+async fn an_image_is_ejected_from_a_managers_drive_only_if_no_other_host_can_use_it() {
+    for (hosts, served, ejects) in [
+        (&["a"][..], &[][..], true),
+        (&["a", "b"], &["a"], true),
+        (&["a", "b"], &[], false),
+        (&["a", "b"], &["a", "b"], false),
+    ] {
+        let mut tree = tree(hosts);
+        let served: Vec<_> = served.iter().map(|id| link(&format!("/s/{id}"))).collect();
+        tree.insert("/m".into(), json!({"VirtualMedia": link("/media"), "Links": {"ManagerForServers": served}}));
+        merge(&mut tree, "/s/a", json!({"VirtualMedia": null, "Links": {"ManagedBy": [link("/m")]}}));
+        merge(&mut tree, "/cd", json!({"ImageName": "rescue.iso", "Inserted": true}));
+        let service = Scripted::start(tree, apply_patch).await;
+        let attach = super::rig::request(AttachInstaller, service.target(Some("a")), IMAGE);
+        let outcome = provider().begin(&attach).await.map_err(|error| error.reason);
+        assert_eq!(outcome, if ejects { Ok(Progress::Done) } else { Err(reason::BUSY.into()) }, "{hosts:?} {served:?}");
+        assert_eq!(service.writes("/cd").is_empty(), !ejects);
+    }
+}
+
+#[tokio::test]
+async fn an_http_boot_address_is_cleared_also_where_the_bmc_has_respelt_it() {
+    let mut tree = tree(&["a"]);
+    let boot = json!({
+        "BootSourceOverrideEnabled": "Once",
+        "BootSourceOverrideTarget": "UefiHttp",
+        "HttpBootUri": IMAGE.replace("media.invalid", "MEDIA.invalid:80"),
+    });
+    merge(&mut tree, "/s/a", json!({"Boot": boot}));
+    let service = Scripted::start(tree, apply_patch).await;
+    assert_eq!(provider().begin(&service.request(DetachInstaller)).await, Ok(Progress::Done));
+    assert_eq!(service.tree()["/s/a"]["Boot"]["BootSourceOverrideEnabled"], "Disabled");
+}
+
+#[tokio::test]
+async fn an_inventory_with_a_part_that_could_not_be_read_says_so() {
+    for part in ["Processors", "EthernetInterfaces", "Storage"] {
+        let mut tree = tree(&["a"]);
+        merge(&mut tree, "/s/a", json!({part: link("/part")}));
+        let service = Scripted::start(tree, |seen, _| refuse(500, "No").filter(|_| seen.path == "/part")).await;
+        let seen = provider().inventory(&service.target(None), machineops_provider_sdk::Depth::Full).await.unwrap();
+        assert!(seen.inventory.unwrap().incomplete, "{part}");
+    }
+}

@@ -122,8 +122,15 @@ impl Rig {
 
     /// Runs an action to its end, as the engine would.
     pub async fn drive(&self, action: Action, ticket: &str) -> Result<(), ProviderError> {
-        let request = request(action, self.target(), &self.image(ticket));
-        let mut progress = patiently(|| self.provider.begin(&request)).await?;
+        let (request, unsure) = (request(action, self.target(), &self.image(ticket)), AtomicBool::new(false));
+        let begin = || async {
+            let mut request = request.clone();
+            request.unsure = unsure.load(Ordering::SeqCst);
+            let begun = self.provider.begin(&request).await;
+            unsure.fetch_or(begun.as_ref().is_err_and(|error| error.advice == Advice::Verify), Ordering::SeqCst);
+            begun
+        };
+        let mut progress = patiently(begin).await?;
         for _ in 0..1000 {
             let Progress::Running { checkpoint, .. } = progress.clone() else { break };
             tokio::time::sleep(Duration::from_millis(30)).await;

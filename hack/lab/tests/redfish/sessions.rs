@@ -166,3 +166,23 @@ async fn a_configured_proxy_carries_the_traffic() {
     assert!(bmc.seen().is_empty());
     assert!(Redfish::new(Options { proxy: Some("not a URL".into()) }).is_err());
 }
+
+#[tokio::test]
+async fn a_password_that_never_worked_is_spared_whatever_the_answer() {
+    for (has_sessions, status, most) in [(false, 400, 1), (false, 403, 1), (false, 500, 2), (true, 500, 2)] {
+        let has_password = move |seen: &Seen| match has_sessions {
+            true => seen.body.get("Password").is_some(),
+            false => seen.headers.contains_key("authorization"),
+        };
+        let service = Scripted::start(tree(&["a"]), move |seen, _| match has_password(seen) {
+            true => refuse(status, "No"),
+            false => refuse(404, "No").filter(|_| seen.path.ends_with("/Sessions")),
+        })
+        .await;
+        let provider = provider();
+        for _ in 0..6 {
+            provider.inventory(&service.target(None), Depth::State).await.unwrap_err();
+        }
+        assert_eq!(service.seen().iter().filter(|seen| has_password(seen)).count(), most, "{has_sessions} {status}");
+    }
+}

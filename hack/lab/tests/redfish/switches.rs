@@ -375,8 +375,9 @@ async fn q48_errors_are_understood_in_every_shape() {
 }
 
 #[tokio::test]
-async fn q49_a_busy_bmc_is_asked_again_and_a_write_without_a_reply_is_not() {
+async fn q49_a_busy_bmc_is_asked_again_and_a_write_without_a_reply_takes_effect_once() {
     survives_each(&[SometimesReloading, LosesWriteReplies]).await;
+    survives(&[LosesWriteReplies, TaskRefusesRepeat]).await;
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! The override in `Boot`, of the System or of its Settings resource.
 
+use std::collections::HashSet;
+
 use machineops_provider_sdk::{Progress, ProviderError, reason};
 use redfish_codegen::models::computer_system::v1_20_1::{
     Boot as BootBody, BootSourceOverrideEnabled as Enabled, BootSourceOverrideMode as Mode,
@@ -13,7 +15,7 @@ use crate::checkpoint::{Mark, Stage};
 use crate::lenient::{Many, Text};
 use crate::model::{Boot, System};
 use crate::reply::Reply;
-use crate::{Result, task};
+use crate::{Result, media, task};
 
 const TARGET: &str = "BootSourceOverrideTarget";
 const ENABLED: &str = "BootSourceOverrideEnabled";
@@ -39,6 +41,10 @@ impl Boot {
         self.http_uri.0.as_ref()?.as_str()
     }
 
+    fn has_uri(&self, image: &str) -> bool {
+        self.uri().is_some_and(|shown| media::is_same_image(shown, image))
+    }
+
     /// Some BMCs make every override `Continuous`. It is cleared before the next boot all the same.
     fn boots(&self, target: &str) -> bool {
         self.target.is(target) && !self.enabled.is("Disabled")
@@ -49,8 +55,8 @@ impl Wish<'_> {
     /// Whatever the mode.
     fn shows_in(self, boot: &Boot) -> bool {
         match self {
-            Self::Boot { target, uri } => boot.boots(target) && uri.is_none_or(|uri| boot.uri() == Some(uri)),
-            Self::Clear { targets, uri } => !targets.iter().any(|it| boot.boots(it)) && boot.uri() != Some(uri),
+            Self::Boot { target, uri } => boot.boots(target) && uri.is_none_or(|uri| boot.has_uri(uri)),
+            Self::Clear { targets, uri } => !targets.iter().any(|it| boot.boots(it)) && !boot.has_uri(uri),
         }
     }
 
@@ -69,7 +75,7 @@ impl Wish<'_> {
             }
             Self::Clear { uri, .. } => {
                 let target = ["None", "Hdd"].into_iter().find(|target| allowed.allows(target));
-                (Enabled::Disabled, target, (boot.uri() == Some(uri)).then_some(Value::Null))
+                (Enabled::Disabled, target, boot.has_uri(uri).then_some(Value::Null))
             }
         };
         let body = |with_mode: bool, target: Option<&str>| {
@@ -135,7 +141,9 @@ impl Places {
     }
 
     pub fn allowed_targets(&self) -> Many<Text> {
-        self.all.iter().map(|place| &place.allowed_targets).find(|all| !all.is_empty()).cloned().unwrap_or_default()
+        let mut seen = HashSet::new();
+        let listed = self.all.iter().flat_map(|place| place.allowed_targets.iter()).filter_map(Text::get);
+        Value::from_iter(listed.filter(|target| seen.insert(*target))).into()
     }
 
     pub fn with_http_uri(self) -> Option<Self> {
