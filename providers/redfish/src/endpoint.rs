@@ -160,13 +160,20 @@ impl Endpoint {
             }
             body
         };
+        let basic = || Authorization::Basic { username: account.username.clone(), password: account.password.clone() };
+        // A service that names no sessions may have none, and would answer 401 before it looked at the path.
+        let outer = if root.links.sessions.get().is_none() && root.redfish_version.get().is_some() {
+            basic()
+        } else {
+            Authorization::None
+        };
         let mut is_marked = leftovers::can_mark(&root);
         // A login whose reply is lost, or whose caller is dropped, leaves a session too.
         let looks = std::mem::take(&mut self.looks);
         let reply = loop {
             let body = body(is_marked);
             let request = Request::new(Method::POST, sessions, Some(&body));
-            let sent = self.send_password(transport, account, &request, &Authorization::None).await;
+            let sent = self.send_password(transport, account, &request, &outer).await;
             let reply = sent.map_err(host_is_untouched)?;
             if !(is_marked && leftovers::refuses_mark(&reply)) {
                 break reply;
@@ -174,7 +181,6 @@ impl Endpoint {
             is_marked = false;
         };
         self.looks = looks;
-        let basic = || Authorization::Basic { username: account.username.clone(), password: account.password.clone() };
         let (auth, path) = match (reply.status.as_u16(), reply.headers.get(TOKEN_HEADER)) {
             (200..300, Some(token)) => {
                 let mut token = token.clone();

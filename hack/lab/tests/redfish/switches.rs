@@ -285,6 +285,7 @@ async fn q35_optional_insert_parameters_are_sent_only_on_demand() {
 #[tokio::test]
 async fn q36_a_url_that_is_refused_for_its_form_is_explained() {
     let rig = avoids(PickyImageUrl).await;
+    rig.run(PowerOff).await;
     let error = rig.drive(AttachInstaller, "with-hyphen").await.unwrap_err();
     assert!(error.message.contains("--media-url") && error.message.contains("letters"), "{error}");
 }
