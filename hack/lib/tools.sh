@@ -92,7 +92,8 @@ install_packages() {
 # Sets up QEMU, builds the two images unless they are current, and exports their paths.
 use_vm() {
     local images=${BASH_SOURCE[0]%/*}/../images
-    install_packages qemu-system-x86 qemu-block-extra qemu-utils ovmf socat
+    # Not with qemu-utils: apt must be free to remove a backported one.
+    install_packages qemu-system-x86 qemu-block-extra ovmf socat
     "$images" installer && "$images" node --lab || exit 1
     export MACHINEOPS_LAB_INSTALLER=$MACHINEOPS_CACHE/images/installer.iso
     export MACHINEOPS_LAB_NODE_IMAGE=$MACHINEOPS_CACHE/images/node-lab.raw.zst
