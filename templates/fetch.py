@@ -2,13 +2,23 @@
 # usage: fetch URL PROOF DESTINATION
 # PROOF is the SHA-256 digests to accept, or the URL of a checksum file. An empty one checks nothing.
 # DESTINATION changes only if the digest holds. An image may lack curl, but cloud-init needs Python.
-import hashlib, http.client, io, ipaddress, os, shutil, ssl, sys, time
-import urllib.parse, urllib.request as web
+import hashlib
+import http.client
+import io
+import ipaddress
+import os
+import shutil
+import ssl
+import sys
+import time
+import urllib.parse
+import urllib.request as web
+from typing import Any, BinaryIO
 
 
 # Python's own reading of no_proxy knows neither networks nor "*.". This is closer to containerd's.
-def is_direct(authority):
-  host = urllib.parse.urlsplit("//" + authority).hostname
+def is_direct(authority: str) -> bool:
+  host = urllib.parse.urlsplit("//" + authority).hostname or ""
   for entry in os.environ.get("no_proxy", "").lower().split(","):
     try:
       if ipaddress.ip_address(host) in ipaddress.ip_network(entry, False):
@@ -16,16 +26,17 @@ def is_direct(authority):
     except ValueError:
       if entry in ("*", host, authority.lower()) or entry and host.endswith("." + entry.lstrip("*.")):
         return True
+  return False
 
 
 class StayOnHttps(web.HTTPRedirectHandler):
-  def redirect_request(self, *call):
+  def redirect_request(self, *call: Any) -> Any:
     if not call[-1].startswith("https:"):
-      sys.exit("the checksum file is redirected to %s: give a sha256" % call[-1])
+      sys.exit(f"the checksum file is redirected to {call[-1]}: give a sha256")
     return super().redirect_request(*call)
 
 
-def download(url, output, *handlers):
+def download(url: str, output: BinaryIO, *handlers: Any) -> None:
   tls = ssl.create_default_context()
   # Python 3.13 would refuse many a private CA that containerd accepts.
   tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -39,15 +50,16 @@ def download(url, output, *handlers):
         shutil.copyfileobj(reply, output)
         if getattr(reply, "length", 0):
           raise OSError("it was cut short")
-      return output.seek(0)
+      output.seek(0)
+      return
     except (OSError, http.client.HTTPException) as error:
-      print("cannot download %s: %s" % (url, error), file=sys.stderr)
+      print(f"cannot download {url}: {error}", file=sys.stderr)
       if not pause or getattr(error, "code", 0) in (401, 403, 404, 407):
         sys.exit(1)
     time.sleep(pause)
 
 
-web.proxy_bypass = is_direct
+vars(web)["proxy_bypass"] = is_direct
 url, proof, destination = sys.argv[1:]
 wanted = proof.split()
 if "://" in proof:
@@ -58,14 +70,14 @@ if "://" in proof:
   name = url.split("/")[-1]
   wanted = [line[0] for line in lines if line and len(line[0]) == 64 and line[-1].lstrip("*") in (line[0], name)]
   if not wanted:
-    sys.exit("%s lists no SHA-256 for %s" % (proof, name))
+    sys.exit(f"{proof} lists no SHA-256 for {name}")
 partial = destination + ".partial"
 with open(partial, "w+b") as output:
   try:
     download(url, output)
     digest = hashlib.sha256(output.read()).hexdigest()
     if proof and digest not in wanted:
-      sys.exit("%s has the SHA-256 %s, not %s" % (url, digest, " or ".join(wanted)))
+      sys.exit(f"{url} has the SHA-256 {digest}, not {' or '.join(wanted)}")
   except SystemExit:
     os.remove(partial)
     raise

@@ -13,8 +13,8 @@ ETCD_VERSION=3.6.5
 
 # shellcheck source=hack/lib/cloud-init.sh
 source "${BASH_SOURCE[0]%/*}/cloud-init.sh"
-# shellcheck source=hack/lib/sushy.sh
-source "${BASH_SOURCE[0]%/*}/sushy.sh"
+# shellcheck source=hack/lib/python-tools.sh
+source "${BASH_SOURCE[0]%/*}/python-tools.sh"
 
 die() {
     echo "error: $*" >&2
@@ -75,7 +75,7 @@ use_lab_tools() {
 use_test_tools() {
     use_lab_tools kubeadm
     use_cloud_init
-    use_sushy_tools
+    use_from_pypi sushy-emulator sushy-tools 2.2.0
 }
 
 # Installs those of these Debian packages that are missing. Only the images and the VM need this, and root for it.
