@@ -11,6 +11,8 @@ pub mod reason {
     pub const PASSWORD_CHANGE_REQUIRED: &str = "AuthPasswordChangeRequired";
     pub const LICENSE_REQUIRED: &str = "LicenseRequired";
     pub const UNTRUSTED: &str = "UntrustedCertificate";
+    pub const UNTRUSTED_HOST_KEY: &str = "UntrustedHostKey";
+    pub const UNTRUSTED_BASTION_KEY: &str = "UntrustedBastionKey";
     pub const INVALID_SPEC: &str = "InvalidSpec";
     pub const UNSUPPORTED: &str = "UnsupportedOperation";
     pub const REFUSED: &str = "RequestRefused";
@@ -41,7 +43,7 @@ pub struct ProviderError {
     pub reason: String,
     /// The cause and, where known, the fix.
     pub message: String,
-    /// The fingerprint of a certificate or key that was not trusted, so that it can be pinned.
+    /// The fingerprint of a certificate, or the line of an SSH key, that was not trusted, so that it can be pinned.
     pub presented_fingerprint: Option<String>,
     /// If absent, the last one stands.
     pub logins: Option<Box<LoginRecord>>,

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::{HardwareIdentity, LoginRecord};
+use crate::{HardwareIdentity, LoginRecord, RunningSystem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -18,10 +18,12 @@ pub struct Observation {
     pub health: Option<Health>,
     /// The provider's own name for the host, such as the path of a Redfish System.
     pub native_id: Option<String>,
-    /// `sha256:<hex>` of the certificate or key that the endpoint showed.
+    /// `sha256:<hex>` of the certificate that the endpoint showed, or the line of its SSH key.
     pub peer_fingerprint: Option<String>,
     /// Present for [`Depth::Full`].
     pub inventory: Option<Inventory>,
+    /// For [`Depth::Full`], from a provider that looks from inside the host.
+    pub system: Option<RunningSystem>,
     pub logins: LoginRecord,
 }
 

@@ -11,6 +11,7 @@ mod identity;
 mod inventory;
 mod logins;
 mod step;
+mod system;
 mod target;
 
 pub use async_trait::async_trait;
@@ -22,8 +23,9 @@ pub use inventory::{Depth, Disk, Health, Inventory, Observation, PowerState};
 pub use logins::{LoginRecord, RefusedLogin};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use step::{Action, Checkpoint, Operation, OwnedResource, Progress, StepRequest};
+pub use system::{Access, BootFiles, Download, Output, RunningSystem, SystemDisk, Uplink};
 pub use target::{
-    Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, Target, Trust,
+    Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, SshConnection, SshServer, Target, Trust,
 };
 
 /// Each item says that a host may have changed, and no more. It ends when the connection does.
@@ -84,6 +86,11 @@ pub trait Provider: Send + Sync + 'static {
 
     /// Starts to listen for the host's events, if it offers any. Changes nothing. The engine polls all the same.
     async fn listen(&self, _target: &Target) -> Result<Option<Cues>, ProviderError> {
+        Ok(None)
+    }
+
+    /// What a new system needs for this provider to reach it. It contacts no host, and equal seeds give equal answers.
+    async fn access(&self, _target: &Target, _seed: &[u8; 32]) -> Result<Option<Access>, ProviderError> {
         Ok(None)
     }
 

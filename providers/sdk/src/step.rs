@@ -3,10 +3,10 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
-use crate::{Offering, Report, Target};
+use crate::{BootFiles, Download, Offering, Output, Report, Target};
 
-/// One thing that a provider does to a host. All but `Reboot` name a state to reach, so that doing one twice is doing
-/// it once.
+/// One thing that a provider does to a host. All but `Reboot` name a state to reach, or leave a record on the host under
+/// the step's ID, so that doing one twice is doing it once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
@@ -35,6 +35,27 @@ pub enum Action {
     CleanUp,
     /// Deletes all that is marked with the allocation's ID, even if no report listed it. A name proves nothing.
     Release,
+    /// Runs the user data on the system that the host already has.
+    Join,
+    /// Stops the kubelet and its pods, and takes away its settings and its identity.
+    Leave,
+    /// Restarts the container runtime and the kubelet.
+    RestartNode,
+    /// Done when the host has another boot ID.
+    SoftReboot,
+    /// Puts [`StepRequest::download`], if it has the digest in the parameter `sha256`, in the kubelet's place.
+    UpgradeKubelet,
+    /// Undoes the same operation's `UpgradeKubelet`, however far that got.
+    RevertKubelet,
+    /// Runs [`StepRequest::script`] as root, and ends in [`Progress::Ran`].
+    Exec,
+    /// Fetches [`StepRequest::boot_files`], and proves that they can be started and that [`StepRequest::download`] can be
+    /// reached. The running system is not disturbed.
+    StageInstaller,
+    /// Has the running system hand over to what was staged. It is never done: the installer's call ends the step.
+    StartInstaller,
+    /// Removes what was staged.
+    UnstageInstaller,
 }
 
 /// The MachineOperation that a step belongs to.
@@ -66,6 +87,11 @@ pub struct StepRequest {
     pub owned: Vec<OwnedResource>,
     /// The boot image, for the installer and media actions. Whoever has this URL can read the job's ticket.
     pub installer_url: Option<SecretString>,
+    pub boot_files: Option<BootFiles>,
+    pub download: Option<Download>,
+    pub script: Option<SecretString>,
+    /// How long the work may take on the host, where it goes on without the operator.
+    pub time_limit: Duration,
     /// Present only in the call that follows [`Progress::NeedsUserData`].
     pub user_data: Option<SecretString>,
 }
@@ -83,6 +109,10 @@ impl StepRequest {
             config: BTreeMap::new(),
             owned: Vec::new(),
             installer_url: None,
+            boot_files: None,
+            download: None,
+            script: None,
+            time_limit: Duration::from_secs(300),
             user_data: None,
         }
     }
@@ -103,6 +133,8 @@ pub enum Progress {
     Done,
     /// Done, and this is what exists now.
     Made(Box<Report>),
+    /// Done, and this is how the script ended.
+    Ran(Box<Output>),
     /// The engine stores the checkpoint before it polls. Each new checkpoint costs one write to the API server.
     Running {
         checkpoint: Checkpoint,

@@ -25,6 +25,11 @@ impl Target {
     pub fn endpoint(&self) -> String {
         match &self.connection {
             Connection::Redfish(redfish) => RedfishConnection::endpoint_of(&redfish.url),
+            Connection::Ssh(ssh) => {
+                let SshConnection { server, bastion } = &**ssh;
+                let way = bastion.as_ref().map(|it| format!("{}/", it.address)).unwrap_or_default();
+                format!("ssh://{way}{}", server.address).to_lowercase()
+            }
             Connection::Instance(instance) => instance.machine_uid.clone(),
         }
     }
@@ -34,6 +39,7 @@ impl Target {
 #[non_exhaustive]
 pub enum Connection {
     Redfish(RedfishConnection),
+    Ssh(Box<SshConnection>),
     Instance(InstanceConnection),
 }
 
@@ -41,6 +47,7 @@ pub enum Connection {
 #[non_exhaustive]
 pub enum ConnectionKind {
     Redfish,
+    Ssh,
     /// A Machine's `host.external`. There is no Host.
     Instance,
 }
@@ -89,6 +96,38 @@ impl RedfishConnection {
     /// The same for every spelling of one scheme, host and port.
     pub fn endpoint_of(url: &str) -> String {
         Url::parse(url).map_or_else(|_| url.to_owned(), |url| url.origin().ascii_serialization())
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SshConnection {
+    pub server: SshServer,
+    pub bastion: Option<SshServer>,
+}
+
+impl SshConnection {
+    pub fn new(server: SshServer, bastion: Option<SshServer>) -> Self {
+        Self { server, bastion }
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SshServer {
+    /// A name or an address, with an optional port.
+    pub address: String,
+    pub username: String,
+    /// An OpenSSH public key line. If absent, the error reports the key that was shown, and nobody is logged in.
+    pub host_key: Option<String>,
+    /// The private key is under `key_name`, and its passphrase, if any, under `passphrase`.
+    pub credentials: Credentials,
+    pub key_name: String,
+}
+
+impl SshServer {
+    pub fn new(address: &str, username: &str, credentials: Credentials, key_name: &str) -> Self {
+        Self { address: address.into(), username: username.into(), host_key: None, credentials, key_name: key_name.into() }
     }
 }
 
