@@ -156,13 +156,11 @@ async fn a_vm_with_two_disks_no_dhcp_and_a_qcow2_image_without_a_kubelet_becomes
     });
     world.patch::<Host>(HOST, json!({"spec": {"rootDisk": {"serial": DISK_SERIAL}, "network": network}})).await;
     let ca = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+    // It has no proxy: the operator would use that too, and outside the guest its address may be a stranger's.
     let site = json!({
-        // The image server also works as a proxy. Without it, the mirror's name leads nowhere.
-        "proxy": image_server(&world),
-        "noProxy": [GUEST_GATEWAY],
         "caBundle": ca,
         "ntpServers": [GUEST_GATEWAY],
-        "userData": {"downloads": serve_mirror(&world, "http://mirror.invalid"), "configMapRef": {"name": "swap"}},
+        "userData": {"downloads": serve_mirror(&world, image_server(&world)), "configMapRef": {"name": "swap"}},
     });
     world.create_config_map("swap", json!({"swap": "swap: {filename: /swap.img, size: 16M}"})).await;
     world.create("Site", "west", site).await;
@@ -179,7 +177,7 @@ async fn a_vm_with_two_disks_no_dhcp_and_a_qcow2_image_without_a_kubelet_becomes
     let log = "cloud-init status --wait >/dev/null && cat /var/log/cloud-init-output.log";
     let printed = vm.shell(log).await.unwrap();
     for project in ["runc", "cni", "containerd", "kubernetes"] {
-        assert!(printed.contains(&format!("installing http://mirror.invalid/{project}/")), "{printed}");
+        assert!(printed.contains(&format!("installing {}/{project}/", image_server(&world))), "{printed}");
     }
     check_installed_system(&world, vm, &name, &ca).await;
     assert_eq!(sha256(&other_disk), other_digest);
@@ -217,7 +215,6 @@ async fn check_installed_system(world: &World, vm: &VmHost, node: &str, ca: &str
     let sizes: Vec<u64> = shell(root).await.split_whitespace().map(|size| size.parse().unwrap()).collect();
     assert!(sizes[0] > 7 << 30 && sizes[1] > 7 << 30, "{sizes:?}");
 
-    let runtime = "tr '\\0' ' ' </proc/$(systemctl show -P MainPID containerd)/environ";
     for (command, words) in [
         ("ip -o address", &[&format!("{ADDRESS}/24"), &*format!("{ADDRESS6}/64")][..]),
         ("ip route; ip -6 route", &["default via 10.0.2.2", "default via fd00:77::1"]),
@@ -226,7 +223,6 @@ async fn check_installed_system(world: &World, vm: &VmHost, node: &str, ca: &str
         ("cat /var/lib/machineops/resolv.conf", &["nameserver 10.0.2.3"]),
         ("timedatectl show-timesync", &[&format!("SystemNTPServers={GUEST_GATEWAY}")]),
         ("tail -30 /etc/ssl/certs/ca-certificates.crt", &[ca.trim()]),
-        (runtime, &[&format!("HTTPS_PROXY={}", image_server(world)), "10.96.0.0/12"]),
         ("ls /swap.img; echo swaps $(tail -n +2 /proc/swaps | wc -l)", &["swaps 0"]),
         ("sysctl net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables", &["forward = 1", "iptables = 1"]),
     ] {
