@@ -55,9 +55,12 @@ pub struct Options {
     /// Changes nothing: capacity is always on
     #[arg(long, env = "MACHINEOPS_ENABLE_CAPACITY", num_args = 0..=1, default_missing_value = "true", hide = true)]
     pub enable_capacity: Option<bool>,
-    /// Never pin a certificate on first contact
+    /// Never pin a certificate or an SSH key on first contact
     #[arg(long, env = "MACHINEOPS_REQUIRE_PINS")]
     pub require_pins: bool,
+    /// Run HostExec operations. Whoever may create one is then root on every Host that has spec.ssh
+    #[arg(long, env = "MACHINEOPS_ENABLE_HOST_EXEC")]
+    pub enable_host_exec: bool,
     /// A proxy for BMC traffic, which ignores the proxy variables
     #[arg(long, env = "MACHINEOPS_BMC_PROXY", value_name = "URL", hide_env_values = true)]
     pub bmc_proxy: Option<String>,
@@ -99,7 +102,7 @@ pub struct Timing {
     /// The longest wait between two polls of a running step
     #[arg(long, env = "MACHINEOPS_POLL_INTERVAL", default_value = "15s", value_parser = duration)]
     pub poll_interval: Duration,
-    /// How often an idle BMC is read
+    /// How often an idle BMC or SSH server is read
     #[arg(long, env = "MACHINEOPS_HOST_POLL_INTERVAL", default_value = "1m", value_parser = duration)]
     pub host_poll_interval: Duration,
     /// How often an allocation that waits is looked at, besides on each change

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::unchanged;
+use crate::common::{NAME_PATTERN, unchanged};
 use crate::{CapacityType, NameRef, OwnedResource, Snapshot, Taint, UidRef, UserData, keys};
 
 #[skip_serializing_none]
@@ -23,7 +23,7 @@ use crate::{CapacityType, NameRef, OwnedResource, Snapshot, Taint, UidRef, UserD
 ))]
 #[kube(printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeRef.name"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[x_kube(validation = Rule::new(unchanged(&["consumerRef", "resources", "requirements", "nodeTemplate", "userData"]))
+#[x_kube(validation = Rule::new(unchanged(&["consumerRef", "resources", "requirements", "nodeTemplate", "userData", "adopt"]))
     .message("the spec cannot be changed, but for lifecycle"))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineAllocationSpec {
@@ -40,10 +40,23 @@ pub struct MachineAllocationSpec {
     pub node_template: Option<NodeTemplate>,
     /// The last layer of user data.
     pub user_data: Option<UserData>,
+    /// Take over a running Node as it is, in place of making one.
+    pub adopt: Option<Adopt>,
     /// Only `Released` gives the host back, and erases it. Deleting the allocation merely fences it.
     #[serde(default)]
     #[x_kube(validation = Rule::new("oldSelf != 'Released' || self == 'Released'").message("a release cannot be undone"))]
     pub lifecycle: Lifecycle,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Adopt {
+    /// The Machine takes this name, which must fit in a label.
+    #[schemars(length(max = 63), pattern(NAME_PATTERN))]
+    pub node_name: String,
+    /// The Host that is that Node.
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
+    pub host_name: String,
 }
 
 #[skip_serializing_none]

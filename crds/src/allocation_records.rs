@@ -34,6 +34,11 @@ pub struct Snapshot {
     /// The provider gives the Node its provider ID.
     #[serde(rename = "providerSetsNodeID", default, skip_serializing_if = "is_false")]
     pub provider_sets_node_id: bool,
+    /// Absent if the Node gets a new system.
+    pub origin: Option<Origin>,
+    /// The one that an adopted Node already had, which can never change.
+    #[serde(rename = "nodeProviderID")]
+    pub node_provider_id: Option<String>,
     pub offering: Offering,
     pub configuration: VersionRef,
     pub template: Template,
@@ -43,6 +48,13 @@ pub struct Snapshot {
     pub erase: Option<Erase>,
     #[serde(flatten)]
     pub recipe: Recipe,
+}
+
+/// How a system that we did not install came to be the allocation's Node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Origin {
+    Joined,
+    Adopted,
 }
 
 impl Record for Snapshot {
@@ -121,6 +133,9 @@ pub struct ReleaseRequest {
     pub drain: Option<Drain>,
     /// Set the Host aside instead of erasing it.
     pub quarantine: Option<Quarantine>,
+    /// Erase a Host that would otherwise only leave the cluster.
+    #[serde(skip_serializing_if = "is_false")]
+    pub erase: bool,
     /// First claim another Host, with an allocation like this one.
     #[serde(skip_serializing_if = "is_false")]
     pub spare: bool,

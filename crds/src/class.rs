@@ -34,6 +34,8 @@ pub struct MachineClassSpec {
     /// For a provider of Hosts: those that this class may claim. An empty selector takes all.
     pub host_selector: Option<LabelSelector>,
     pub configuration_ref: ConfigurationRef,
+    /// The default is `Join` for a provider that can, such as `SSH`.
+    pub on_allocate: Option<OnAllocate>,
     /// For Hosts that have no `rootDisk` of their own.
     pub root_disk: Option<RootDisk>,
     /// Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu` and `bond.mode`.
@@ -45,6 +47,13 @@ pub struct MachineClassSpec {
     pub erase: Option<Erase>,
     pub bootstrap: Option<ClassBootstrap>,
     pub user_data: Option<UserData>,
+}
+
+/// `Join`: a Host's running system becomes a Node. `Reimage`: its root disk is overwritten first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnAllocate {
+    Join,
+    Reimage,
 }
 
 #[skip_serializing_none]

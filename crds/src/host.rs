@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use crate::{Erase, NameRef, Network, RootDisk, Survey};
 #[serde(rename_all = "camelCase")]
 pub struct HostSpec {
     pub redfish: Option<RedfishSpec>,
-    /// No provider uses this yet.
+    /// The system that runs on it. A Host may have this, `redfish`, or both.
     pub ssh: Option<SshSpec>,
     /// A server in a pool that a plugin controls. No provider uses this yet.
     pub external: Option<ExternalHost>,
@@ -91,18 +91,26 @@ pub struct SshSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SshServer {
+    /// A name or an address, with an optional port.
+    #[schemars(length(min = 1, max = 300))]
     pub host: String,
+    /// `root`, or a user with passwordless sudo. The default is `azureuser`.
+    #[schemars(length(max = 64), pattern(r"^[A-Za-z0-9_][-A-Za-z0-9_.@]*$"))]
     pub username: Option<String>,
+    /// A Secret in the operator's namespace. A locked key needs `passphrase` there too. A bastion may leave it out.
     pub private_key_ref: Option<SecretKeyRef>,
-    /// An OpenSSH public key line.
+    /// An OpenSSH public key line. If absent, the key is pinned on first contact.
+    #[schemars(length(max = 8192))]
     pub host_key: Option<String>,
 }
 
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretKeyRef {
+    #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     pub name: String,
     pub namespace: Option<String>,
+    /// The default is `ssh-privatekey`.
     pub key: Option<String>,
 }
 
@@ -147,6 +155,7 @@ pub struct HostStatus {
     /// The disks and network cards that the installer found when it last ran.
     pub survey: Option<Survey>,
     pub redfish: Option<RedfishStatus>,
+    pub ssh: Option<SshStatus>,
     pub conditions: Vec<Condition>,
 }
 
@@ -220,6 +229,16 @@ pub struct RedfishStatus {
     /// The BMC's recent refusals, whichever Host they were for. They hold back further tries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub refused_logins: Vec<RefusedLogin>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SshStatus {
+    /// The key that the server showed last, or one of its bastion's that was refused.
+    pub shown_key: Option<String>,
+    /// When an installer on this Host last asked for a job.
+    pub installer_seen_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

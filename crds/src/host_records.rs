@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{ErasePolicy, Record, Survey, keys};
+use crate::{ErasePolicy, Network, Record, RootDisk, SshSpec, Survey, keys};
 
 /// What tells one physical machine from another.
 #[skip_serializing_none]
@@ -77,4 +77,43 @@ pub enum DiskState {
 
 impl Record for DiskRecord {
     const KEY: &'static str = keys::DISK_STATE;
+}
+
+/// OpenSSH public key lines.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SshPins {
+    pub host: Option<String>,
+    /// The `spec.ssh.hostKey` of the system that an install has overwritten. Any other value there wins over `host`.
+    pub replaces: Option<String>,
+    pub bastion: Option<String>,
+}
+
+impl SshPins {
+    pub fn host_key<'a>(&'a self, spec: &'a SshSpec) -> Option<&'a String> {
+        self.named_by(spec).or(self.host.as_ref())
+    }
+
+    pub fn named_by<'a>(&self, spec: &'a SshSpec) -> Option<&'a String> {
+        spec.server.host_key.as_ref().filter(|key| Some(*key) != self.replaces.as_ref())
+    }
+}
+
+impl Record for SshPins {
+    const KEY: &'static str = keys::SSH_PINS;
+}
+
+/// How the running system is set up. An install uses it where the Host's spec is silent.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FoundSetup {
+    pub network: Option<Network>,
+    /// Why there is no `network`.
+    pub network_problem: Option<String>,
+    pub root_disk: Option<RootDisk>,
+}
+
+impl Record for FoundSetup {
+    const KEY: &'static str = keys::FOUND_SETUP;
 }

@@ -58,6 +58,12 @@ pub const SAVED_NODE: &str = "machineops.dev/saved-node";
 pub const TLS_PIN: &str = "machineops.dev/tls-pin";
 /// The first certificate was verified by the system's roots, so later ones must be too.
 pub const PIN_SYSTEM_ROOTS: &str = "system-roots";
+/// On a Host: the SSH keys seen on first contact or given by an install, as JSON.
+pub const SSH_PINS: &str = "machineops.dev/ssh-pins";
+/// On a Host: the network and the root disk of the system that last answered over SSH, as JSON.
+pub const FOUND_SETUP: &str = "machineops.dev/found-setup";
+/// On a Host with no BMC: the UID of the operation that last started an installer, whose ticket may ask for new jobs.
+pub const INSTALLER_STARTED_BY: &str = "machineops.dev/installer-started-by";
 /// On a Host: the hardware seen on first contact, as JSON.
 pub const IDENTITY: &str = "machineops.dev/identity";
 /// On a Host: the disk that the first install chose, as JSON.

@@ -58,7 +58,8 @@ pub struct MachineOperationSpec {
     pub machine_selector: Option<LabelSelector>,
     #[x_kube(validation = Rule::new("self == oldSelf").message("allocationRef cannot be changed"))]
     pub allocation_ref: Option<UidRef>,
-    /// The provider gets them with each request. For HostCheck, `mount: "true"` also has the BMC fetch our media.
+    /// The provider gets them with each request. HostCheck takes `mount`, HostSoftReboot `escalateAfter`, AgentUpgrade
+    /// `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, String>,
     /// For a release: power the Host off and set it aside, with nothing erased.
@@ -84,6 +85,21 @@ pub struct MachineOperationSpec {
 
 impl MachineOperationSpec {
     pub const MOUNT: &str = "mount";
+    pub const ERASE: &str = "erase";
+    pub const ESCALATE_AFTER: &str = "escalateAfter";
+    pub const DOWNLOAD_URL: &str = "downloadURL";
+    pub const SHA256: &str = "sha256";
+    pub const CONFIG_MAP: &str = "configMap";
+    pub const KEY: &str = "key";
+    pub const TIMEOUT: &str = "timeout";
+
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.get(name).map(|value| value.trim())
+    }
+
+    pub fn is_set(&self, name: &str) -> bool {
+        self.parameter(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
 
     pub fn new(operation_kind: OperationKind) -> Self {
         Self {
@@ -117,11 +133,17 @@ pub enum OperationKind {
     NodeReboot,
     AgentUpgrade,
     AgentReset,
+    HostExec,
 }
 
 impl OperationKind {
     pub fn installs(self) -> bool {
         matches!(self, Self::HostAllocate | Self::HostReplace)
+    }
+
+    /// It acts on a running Node's kubelet.
+    pub fn tends_node(self) -> bool {
+        matches!(self, Self::NodeReboot | Self::AgentUpgrade | Self::AgentReset)
     }
 
     /// It takes a Node away, or makes one.

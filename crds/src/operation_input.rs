@@ -36,6 +36,8 @@ pub struct Input {
     pub bootstrap: Option<BootstrapInput>,
     pub configuration: Option<VersionRef>,
     pub class_revision: Option<String>,
+    /// For a HostExec.
+    pub script: Option<ContentRef>,
 }
 
 impl Input {
@@ -122,4 +124,7 @@ pub struct BootstrapInput {
     /// The operator allowed `isolation: container` at the start.
     #[serde(skip_serializing_if = "is_false")]
     pub container_isolation: bool,
+    /// The host keeps its system, and with that any kubelet that it has.
+    #[serde(skip_serializing_if = "is_false")]
+    pub as_is: bool,
 }

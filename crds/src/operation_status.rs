@@ -74,6 +74,10 @@ pub struct TargetStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     pub instance: Option<InstanceReport>,
+    /// For a HostExec.
+    pub output: Option<ScriptOutput>,
+    /// The Node's last heartbeat from before its kubelet was awaited.
+    pub heartbeat: Option<MicroTime>,
     /// Why the last boot of the installer that was turned away was turned away.
     pub refused_boot: Option<String>,
     /// When the join token that was minted last runs out.
@@ -173,6 +177,29 @@ pub enum Step {
     JoinNode,
     RevokeToken,
     Uncordon,
+    BindNode,
+    Join,
+    Leave,
+    RestartNode,
+    SoftReboot,
+    UpgradeKubelet,
+    RevertKubelet,
+    AwaitKubelet,
+    Exec,
+    StageInstaller,
+    StartInstaller,
+    UnstageInstaller,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScriptOutput {
+    /// Absent if it was stopped at its time limit. A signal gives 128 and its number.
+    pub exit_code: Option<i32>,
+    /// The last 16 KiB of each.
+    pub stdout: String,
+    pub stderr: String,
 }
 
 #[skip_serializing_none]
@@ -272,8 +299,13 @@ impl TargetStatus {
         self.plans(Step::WriteImage) || self.plans(Step::EraseDisk)
     }
 
+    /// No BMC starts or stops its installer.
+    pub fn installs_without_bmc(&self) -> bool {
+        self.overwrites_disk() && !self.plans(Step::AttachInstaller)
+    }
+
     pub fn is_host_touched(&self) -> bool {
-        self.steps.iter().any(|step| step.sent)
+        self.steps.iter().any(|step| step.sent) || self.install.as_ref().is_some_and(|install| install.disk.is_some())
     }
 
     pub fn has_started(&self, name: Step) -> bool {

@@ -13,6 +13,8 @@ ETCD_VERSION=3.6.5
 
 # shellcheck source=hack/lib/cloud-init.sh
 source "${BASH_SOURCE[0]%/*}/cloud-init.sh"
+# shellcheck source=hack/lib/openssh.sh
+source "${BASH_SOURCE[0]%/*}/openssh.sh"
 # shellcheck source=hack/lib/python-tools.sh
 source "${BASH_SOURCE[0]%/*}/python-tools.sh"
 
@@ -75,6 +77,7 @@ use_lab_tools() {
 use_test_tools() {
     use_lab_tools kubeadm
     use_cloud_init
+    use_openssh
     use_from_pypi sushy-emulator sushy-tools 2.2.0
 }
 

@@ -31,14 +31,41 @@ pub fn run(job: &Job, platform: &dyn Platform) -> Result<(), Error> {
     // Fails only if a provider is already installed.
     #[allow(deprecated, reason = "ring is the one TLS provider of this workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    connect_and_work(job, platform)
+}
+
+fn connect_and_work(first: &Job, platform: &dyn Platform) -> Result<(), Error> {
     let console = &Console::new(platform);
-    console.log(format!("operation {}, reporting to {}", job.operation, job.report_url));
-    connect::connect(job.network.as_ref(), console)?;
+    console.log(format!("operation {}, reporting to {}", first.operation, first.report_url));
+    connect::connect(first.network.as_ref(), console)?;
+    let mut ending = attempt(first, console);
+    let Some(host) = &first.standby_for else { return ending.map(drop) };
+    // Nothing else could start this server, so it stays up until it has a system.
+    loop {
+        match ending {
+            Ok(Finished::Install) => return platform.restart().map_err(Error::Interrupted),
+            Err(error @ Error::Interrupted(_)) => return Err(error),
+            Err(error) => platform.log(&format!("stopped: {}", error.with_causes())),
+            Ok(Finished::Erase) => {}
+        }
+        let console = &Console::new(platform);
+        let job = Operator::new(first, console)?.await_job(host)?;
+        console.log(format!("operation {}", job.operation));
+        ending = attempt(&job, console);
+    }
+}
+
+enum Finished {
+    Install,
+    Erase,
+}
+
+fn attempt(job: &Job, console: &Console) -> Result<Finished, Error> {
     let operator = Operator::new(job, console)?;
     match work(&operator) {
-        Ok(()) => {
+        Ok(finished) => {
             console.log("all is on the disk");
-            operator.report(Event::Done)
+            operator.report(Event::Done).map(|()| finished)
         }
         Err(error) => {
             if let Some(reason) = error.reason() {
@@ -53,7 +80,7 @@ pub fn run(job: &Job, platform: &dyn Platform) -> Result<(), Error> {
     }
 }
 
-fn work(operator: &Operator) -> Result<(), Error> {
+fn work(operator: &Operator) -> Result<Finished, Error> {
     let (console, platform) = (operator.console, operator.console.platform);
     let disks = platform.disks().map_err(Error::Inspect)?;
     let nics = platform.nics().map_err(Error::Inspect)?;
@@ -75,5 +102,6 @@ fn work(operator: &Operator) -> Result<(), Error> {
             choose::require_writable(&disks, if task.all_disks { &order.used_disks } else { &[] })?;
             erase::erase(*task, root, &disks, operator, progress)
         }
-    })
+    })?;
+    Ok(if matches!(order.task, Task::Install(_)) { Finished::Install } else { Finished::Erase })
 }

@@ -6,16 +6,13 @@ use std::fs;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use machineops_install_protocol::{JOB_PATH, Job};
+use machineops_install_protocol::{JOB_PATH_IN_INITRAMFS, Job};
 use machineops_installer::platform::Platform;
 
 use linux::Linux;
 
 /// The boot image's kernel command line has this word, and no running system's should.
 const BOOT_FLAG: &str = "machineops.installer";
-
-/// Where systemd-stub puts the files of `\loader\credentials`.
-const CREDENTIALS: &str = "/.extra/global_credentials/";
 
 fn main() -> ExitCode {
     if !booted_as_installer(&fs::read_to_string("/proc/cmdline").unwrap_or_default()) {
@@ -37,8 +34,8 @@ fn main() -> ExitCode {
 }
 
 fn work() -> anyhow::Result<()> {
-    let path = JOB_PATH.replace("loader/credentials/", CREDENTIALS);
-    let slot = fs::read(&path)
+    let path = JOB_PATH_IN_INITRAMFS;
+    let slot = fs::read(path)
         .with_context(|| format!("{path} cannot be read: boot the operator's image as a CD, in UEFI mode"))?;
     let job = Job::from_slot(&slot)?;
     linux::wait_for_disks().context("the disks cannot be listed")?;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use machineops_install_protocol::{
-    Caller, Event, Job, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report, Survey,
+    Caller, Event, Job, NEXT_JOB_PATH, NextJob, Order, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report, Survey,
 };
 use reqwest::blocking::Client;
 use serde::Serialize;
@@ -21,6 +21,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const REDEEM_PATIENCE: Duration = Duration::from_secs(10 * 60);
 /// Outlasts an operator that is restarted or moved. A lost outcome wastes the whole install.
 const REPORT_PATIENCE: Duration = Duration::from_secs(60 * 60);
+
+const STANDBY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Operator<'a> {
     client: Client,
@@ -72,6 +74,22 @@ impl<'a> Operator<'a> {
     /// For an event that the next one replaces. A refusal shows in [`Self::consent`].
     pub fn report_once(&self, event: Event) {
         let _ = self.post(REPORT_PATH, &self.with_log(event));
+    }
+
+    /// Asks for as long as it takes, also after a refusal: the Host may be restored from a backup.
+    pub fn await_job(&self, host: &str) -> Result<Job, Error> {
+        let platform = self.console.platform;
+        platform.log("waiting for a new job");
+        let call = NextJob { host: host.into(), ticket: self.caller.ticket.clone() };
+        loop {
+            let reply = self.post(NEXT_JOB_PATH, &call).ok();
+            let job = reply.and_then(|reply| serde_json::from_slice::<Option<Job>>(&reply).ok()?);
+            // Also before a job, or one that is always refused would be asked for without a pause.
+            platform.pause(STANDBY_INTERVAL).map_err(Error::Interrupted)?;
+            if let Some(job) = job {
+                return Ok(job);
+            }
+        }
     }
 
     fn with_log(&self, event: Event) -> Report {

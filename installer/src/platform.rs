@@ -35,6 +35,9 @@ pub trait Platform: Sync {
     /// Makes the firmware try this partition first.
     fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()>;
 
+    /// For a host that has no BMC to do it.
+    fn restart(&self) -> io::Result<()>;
+
     /// Waits between two tries. An error ends the run: the lab uses that when it cuts the power.
     fn pause(&self, duration: Duration) -> io::Result<()>;
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use machineops_crds::{Failure, Host, MachineClass, Offering, Record, Snapshot};
+use machineops_crds::{Failure, Host, MachineClass, Offering, Origin, Record, Snapshot};
 use machineops_provider_sdk::{Advice, PlanRequest, reason};
 use sha2::{Digest, Sha256};
 
 use super::facts::{Facts, Next};
-use super::{fall_back, fit, objects};
+use super::{adopt, fall_back, fit, objects};
 use crate::bootstrap::settings;
 use crate::class::{self, Resolved, offering};
 use crate::engine::api::edited;
@@ -28,6 +28,9 @@ pub fn decide(facts: &Facts) -> Next {
         Err(fault) => not_ready(class, &fault.message),
         Ok(resolved) => match &resolved.hosts {
             Some(hosts) => choose_host(facts, class, resolved, hosts),
+            None if facts.allocation.spec.adopt.is_some() => {
+                refuse(facts, Failure::new("InvalidRequest", "only a class of Hosts can adopt a Node"))
+            }
             None => choose_offering(facts, class, resolved),
         },
     }
@@ -94,6 +97,8 @@ fn take_snapshot(
         host_provider_id: None,
         host_image: resolved.version.spec.template.host.image.clone(),
         provider_sets_node_id: false,
+        origin: resolved.joins.then_some(Origin::Joined),
+        node_provider_id: None,
         offering,
         configuration: configuration::reference_to(&resolved.version),
         template: resolved.version.spec.template.clone(),
@@ -125,8 +130,26 @@ pub fn has_free_host(facts: &Facts) -> bool {
 fn choose_host(facts: &Facts, class: &MachineClass, resolved: &Resolved, hosts: &[Arc<Host>]) -> Next {
     if let Some(host) = facts.claimed.first() {
         return take_snapshot(facts, class, resolved, offering::of_host(host), |it| {
-            it.host_name = Some(host.name_any())
+            it.host_name = Some(host.name_any());
+            if facts.allocation.spec.adopt.is_some() {
+                let own = facts.node.as_ref().and_then(|node| node.spec.as_ref()?.provider_id.clone());
+                (it.origin, it.node_provider_id) = (Some(Origin::Adopted), own.filter(|id| !id.is_empty()));
+            }
         });
+    }
+    if let Some(wanted) = &facts.allocation.spec.adopt {
+        return match adopt::host(facts, wanted, hosts) {
+            Ok(Some(host)) => Next::update_host(host, objects::claim(host, &facts.allocation)),
+            Ok(None) => Next::hold(
+                "HostNotUsable",
+                format!(
+                    "Host {} has not been read, or is not one that MachineClass {} selects and its provider reaches",
+                    wanted.host_name,
+                    class.name_any()
+                ),
+            ),
+            Err(failure) => refuse(facts, failure),
+        };
     }
     // The smallest goes first. Among equals, each allocation has an order of its own, so that they seldom collide.
     let rank = |host: &&Host| {
@@ -209,7 +232,8 @@ fn why_none_is_free(class: &MachineClass, hosts: &[Arc<Host>]) -> String {
         reasons.push(format!("{} of {} claimed", claimed.len(), hosts.len()));
     }
     if hosts.is_empty() {
-        reasons.push("its hostSelector matches no Host that its provider can reach".to_owned());
+        reasons.push("its hostSelector matches no Host that its provider can reach. Joining needs one that answers over SSH, and \
+             reimaging one with spec.allowErase".to_owned());
     }
     format!("MachineClass {} has no free Host. {}", class.name_any(), reasons.join("; "))
 }

@@ -3,7 +3,7 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    Ending, Failure, Ledger, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, NameRef, OperationKind,
+    Ending, Failure, Ledger, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec, NameRef, OperationKind,
     OperationPhase, Record, Snapshot, UidRef, keys,
 };
 
@@ -151,7 +151,7 @@ fn launch(facts: &Facts, snapshot: &Snapshot) -> Next {
         (_, Some(_)) => Next::Rest(None),
         (None, None) if facts.machine.is_none() => Next::CreateMachine(wanted.into()),
         (Some(machine), None) if objects::is_same_host(machine, &wanted) => {
-            let name = objects::allocate_name(&name, ledger.tried.len());
+            let name = objects::allocate_name(&facts.operation_stem(snapshot), ledger.tried.len());
             let is_made = facts.operations.iter().any(|operation| operation.name_any() == name);
             let withdrawn = fall_back::recheck_offering(facts, snapshot).filter(|_| !is_made);
             withdrawn.unwrap_or_else(|| start(facts, snapshot, &name, OperationKind::HostAllocate))
@@ -166,11 +166,14 @@ pub fn start(facts: &Facts, snapshot: &Snapshot, name: &str, kind: OperationKind
     if kind == OperationKind::HostRelease {
         wanted.spec.drain = facts.records.release.drain.clone();
         wanted.spec.quarantine = facts.records.release.quarantine.clone().filter(|_| snapshot.host_name.is_some());
+        if facts.records.release.erase {
+            wanted.spec.parameters.insert(MachineOperationSpec::ERASE.to_owned(), "true".to_owned());
+        }
     }
     let Some(found) = facts.operations.iter().find(|operation| operation.name_any() == name) else {
         return Next::CreateOperation(wanted.into());
     };
-    let job = |it: &MachineOperation| (it.spec.operation_kind, it.spec.machine_ref.clone(), it.spec.quarantine.clone());
+    let job = |it: &MachineOperation| (it.spec.operation_kind, it.spec.machine_ref.clone(), it.spec.quarantine.clone(), it.spec.is_set(MachineOperationSpec::ERASE));
     if job(found) != job(&wanted) {
         return Next::Rest(Some(name_taken(name)));
     }

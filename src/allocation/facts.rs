@@ -99,6 +99,10 @@ impl Facts {
         objects::machine_name(&self.allocation, snapshot.host_name.as_deref())
     }
 
+    pub fn operation_stem(&self, snapshot: &Snapshot) -> String {
+        objects::operation_stem(&self.allocation, &self.machine_name(snapshot))
+    }
+
     /// The snapshot's Host, if the claim on it still stands.
     pub fn host(&self) -> Option<&Host> {
         let name = &self.records.snapshot.as_ref()?.host_name;
@@ -110,14 +114,17 @@ impl Facts {
     }
 
     pub fn node_provider_id(&self) -> Option<String> {
-        match self.records.snapshot.as_ref()?.provider_sets_node_id {
+        let snapshot = self.records.snapshot.as_ref()?;
+        match snapshot.provider_sets_node_id {
             true => self.own_machine()?.spec.kubernetes.provider_id.clone(),
-            false => Some(objects::provider_id(self.id())),
+            false => Some(objects::provider_id(self.id(), snapshot)),
         }
     }
 
     pub fn own_node(&self) -> Option<&Node> {
-        self.node.as_deref().filter(|node| node::has_provider_id(node, self.node_provider_id().as_deref()))
+        // A Node that is yet to be adopted may have that provider ID already.
+        let is_bound = |node: &&Node| self.allocation.spec.adopt.is_none() || node.labels().contains_key(keys::MACHINE);
+        self.node.as_deref().filter(is_bound).filter(|node| node::has_provider_id(node, self.node_provider_id().as_deref()))
     }
 
     pub fn is_released(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::engine::conditions::cut;
 const MOST_TRIES: usize = 10;
 
 /// Faults of one Host. Any other, such as a bad image, would meet the next Host too.
-const HOST_FAULTS: [&str; 17] = [
+const HOST_FAULTS: [&str; 22] = [
     reason::UNREACHABLE,
     reason::BUSY,
     reason::AUTH_FAILED,
@@ -21,6 +21,11 @@ const HOST_FAULTS: [&str; 17] = [
     reason::PASSWORD_CHANGE_REQUIRED,
     reason::LICENSE_REQUIRED,
     reason::UNTRUSTED,
+    reason::UNTRUSTED_HOST_KEY,
+    reason::UNTRUSTED_BASTION_KEY,
+    "SudoRefused",
+    "PythonMissing",
+    "DiskFull",
     reason::UNSUPPORTED,
     reason::REFUSED,
     reason::BAD_REPLY,
@@ -36,6 +41,7 @@ const HOST_FAULTS: [&str; 17] = [
 pub fn is_worth_it(facts: &Facts, snapshot: &Snapshot, failure: &Failure) -> bool {
     let reason = failure.reason.as_str();
     let could_do_better = match snapshot.host_name {
+        Some(_) if facts.allocation.spec.adopt.is_some() => false,
         Some(_) => HOST_FAULTS.contains(&reason) && choose::has_free_host(facts),
         None => [reason::INSUFFICIENT_CAPACITY, reason::QUOTA_EXCEEDED].contains(&reason),
     };

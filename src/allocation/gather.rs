@@ -97,6 +97,7 @@ async fn add_own_objects(ctx: &Context, facts: &mut Facts) -> Result<()> {
     )?;
     facts.claimed.retain(|host| host.claim_id() == Some(id));
     let Some(snapshot) = &facts.records.snapshot else {
+        facts.node = facts.allocation.spec.adopt.as_ref().and_then(|adopt| ctx.cache.nodes.get(&adopt.node_name));
         let is_cached = !ctx.cache.machines.filter(|machine| machine.allocation_id() == Some(id)).is_empty();
         if is_cached || !facts.records.ledger.tried.is_empty() || facts.retirement().is_some() {
             facts.machine = api::labelled(&ctx.api(), keys::ALLOCATION_ID, id).await?.pop();

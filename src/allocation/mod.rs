@@ -1,6 +1,7 @@
 //! The MachineAllocation controller: claims a Host or chooses an offering, makes the Machine, and gives both back. It
 //! changes no host itself.
 
+mod adopt;
 mod choose;
 mod decide;
 mod facts;
@@ -23,7 +24,7 @@ use machineops_provider_sdk::{Plan, PlanRequest, ProviderError};
 
 pub use self::facts::abandoned_by;
 use self::facts::{Facts, Next};
-pub use self::objects::{allocate_name, release_name, spare_name, unclaim};
+pub use self::objects::{allocate_name, operation_stem, release_name, spare_name, unclaim};
 pub use self::release::{how_to_end, way_out};
 use crate::bootstrap::token;
 use crate::configuration;

@@ -19,6 +19,9 @@ fn id(allocation: &MachineAllocation) -> &str {
 
 /// It is the Node's name, a host name and a label value, so it has no dots and at most 63 characters.
 pub fn machine_name(allocation: &MachineAllocation, host: Option<&str>) -> String {
+    if let Some(adopt) = &allocation.spec.adopt {
+        return adopt.node_name.clone();
+    }
     // A Host has one Machine at a time. A class has thousands, which six digits would not keep apart.
     let (stem, id) = match host {
         Some(host) => (cut(host, 56), cut(id(allocation), 6).to_owned()),
@@ -31,8 +34,16 @@ fn long_id(allocation: &MachineAllocation) -> String {
     id(allocation).chars().filter(char::is_ascii_alphanumeric).take(12).collect()
 }
 
-pub fn provider_id(id: &str) -> String {
-    format!("machineops:///machineallocations/{id}")
+pub fn provider_id(id: &str, snapshot: &Snapshot) -> String {
+    snapshot.node_provider_id.clone().unwrap_or_else(|| format!("machineops:///machineallocations/{id}"))
+}
+
+/// What its operations' names start with. One Node may be adopted more than once.
+pub fn operation_stem(allocation: &MachineAllocation, machine: &str) -> String {
+    match allocation.spec.adopt {
+        Some(_) => format!("{machine}-{}", cut(id(allocation), 6)),
+        None => machine.to_owned(),
+    }
 }
 
 pub fn allocate_name(machine: &str, earlier_tries: usize) -> String {
@@ -98,7 +109,7 @@ pub fn machine(allocation: &MachineAllocation, snapshot: &Snapshot) -> Machine {
                 node_labels: node.labels,
                 register_with_taints: node.taints.iter().map(spell_taint).collect(),
                 startup_taints: node.startup_taints,
-                provider_id: Some(provider_id(id(allocation))).filter(|_| !snapshot.provider_sets_node_id),
+                provider_id: Some(provider_id(id(allocation), snapshot)).filter(|_| !snapshot.provider_sets_node_id),
                 ..MachineKubernetes::default()
             },
             allocation_ref: Some(UidRef::to(allocation)),
@@ -142,7 +153,7 @@ pub fn spare_name(allocation: &MachineAllocation) -> String {
 }
 
 pub fn spare(allocation: &MachineAllocation) -> MachineAllocation {
-    let mut spec = MachineAllocationSpec { lifecycle: Lifecycle::Active, ..allocation.spec.clone() };
+    let mut spec = MachineAllocationSpec { lifecycle: Lifecycle::Active, adopt: None, ..allocation.spec.clone() };
     // The class and the consumer were restored with it, and have new UIDs too.
     if allocation.id() != allocation.metadata.uid.as_deref() {
         spec.class_ref.uid = None;

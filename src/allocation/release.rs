@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, OperationKind, OperationPhase, Record,
+    DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, OperationKind, OperationPhase, Origin, Record,
     Snapshot, UidRef, keys,
 };
 
@@ -36,7 +36,7 @@ pub fn decide(facts: &Facts, snapshot: &Snapshot) -> Next {
     }
     if !facts.is_released() {
         let what = match &snapshot.host_name {
-            Some(host) => format!("Host {host} is still held. To erase it and give it back"),
+            Some(host) => format!("Host {host} is still held. To give it back"),
             None => "its instance may still run. To delete it".to_owned(),
         };
         return Next::hold("AwaitingRelease", format!("{what}, run `kubectl machine release {own_name}`"));
@@ -52,7 +52,7 @@ pub fn decide(facts: &Facts, snapshot: &Snapshot) -> Next {
     if let Some(LedgerEntry { operation, ending: None }) = &ledger.allocate {
         return await_cancel("AwaitingAllocateOperation", &operation.name);
     }
-    let name = objects::release_name(&facts.machine_name(snapshot), facts.records.release.retry);
+    let name = objects::release_name(&facts.operation_stem(snapshot), facts.records.release.retry);
     match &ledger.release {
         Some(LedgerEntry { ending: Some(Ending::Complete), .. }) => give_back(facts),
         Some(LedgerEntry { operation, ending: None }) => {
@@ -109,6 +109,13 @@ fn lacks_host(spare: &MachineAllocation) -> bool {
 
 /// An allocation that failed before its first write gives the Host back as it found it.
 fn may_hold_a_system(facts: &Facts, snapshot: &Snapshot) -> bool {
+    let ending = facts.records.ledger.allocate.as_ref().and_then(|entry| entry.ending.as_ref());
+    match (snapshot.origin, ending) {
+        // The Host may not even be that Node.
+        (Some(Origin::Adopted), ending) => return ending == Some(&Ending::Complete),
+        (Some(Origin::Joined), Some(Ending::Failed(_))) => return true,
+        _ => {}
+    }
     let outcome_says_so = facts.records.ledger.allocate.as_ref().is_some_and(|entry| match &entry.ending {
         Some(Ending::Untouched(_)) => false,
         // A Host's record tells of every write. An instance has none.

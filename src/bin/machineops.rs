@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use machineops::options::Options;
 use machineops_provider_redfish::Redfish;
+use machineops_provider_ssh::Ssh;
 use tracing_subscriber::EnvFilter;
 
 /// Turns servers into Kubernetes Nodes, replaces them and gives them back.
@@ -37,7 +38,7 @@ async fn run(options: Options) -> Result<()> {
         .with_ansi(std::io::stderr().is_terminal())
         .init();
     let redfish = Redfish::new(machineops_provider_redfish::Options { proxy: options.bmc_proxy.clone() })?;
-    machineops::operator::run(options, vec![Arc::new(redfish)]).await
+    machineops::operator::run(options, vec![Arc::new(redfish), Arc::new(Ssh::default())]).await
 }
 
 fn print_crds() -> Result<()> {

@@ -126,6 +126,7 @@ fn own_context(tera: &Tera, registration: &Registration, contents: &Contents) ->
         "prepare_script": without_comments(include_str!("../../templates/prepare.sh")),
         "prepare_variables": registration.prepare_variables()?,
         "site": site::context(registration)?,
+        "as_is": registration.bootstrap.as_is,
         "artifact": artifact.clone().unwrap_or_default(),
         "bootstrap_files": contents.bootstrap_files.iter().map(file).collect::<Vec<_>>(),
     }))?;

@@ -6,17 +6,17 @@ use anyhow::{Result, bail};
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use machineops_crds::{
-    ConfigurationRef, ContentRef, Failure, Host, MachineClass, MachineConfigurationVersion, Recipe, Site, UidRef, keys,
+    ConfigurationRef, ContentRef, Failure, Host, MachineClass, MachineConfigurationVersion, OnAllocate, Recipe, Site, UidRef, keys,
 };
-use machineops_provider_sdk::ConnectionKind;
+use machineops_provider_sdk::{Action, ConnectionKind};
 use serde_json::json;
 
 use crate::bootstrap::{recipe, settings};
 use crate::config_map::{self, Content};
-use crate::configuration;
 use crate::credential::{self, Credential};
 use crate::engine::providers::PROVIDER_NOT_FOUND;
 use crate::engine::{Context, api};
+use crate::{configuration, host};
 
 /// A class whose inputs hold.
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub struct Resolved {
     pub credential: Credential,
     /// For a class of Hosts: every one that it selects, free or not, in name order.
     pub hosts: Option<Vec<Arc<Host>>>,
+    /// An allocation takes a Host with the system that it has.
+    pub joins: bool,
     pub revision: String,
 }
 
@@ -35,6 +37,8 @@ pub struct Resolved {
 pub async fn resolve(ctx: &Context, class: &MachineClass, configuration: &ConfigurationRef) -> Result<Resolved> {
     let site = site(ctx, class.site()).await?;
     let selector = selector(ctx, class)?;
+    let can_join = ctx.providers.describe(&class.spec.provider).is_some_and(|it| it.actions.contains(&Action::Join));
+    let joins = selector.is_some() && class.spec.on_allocate.map_or(can_join, |way| way == OnAllocate::Join);
     let provider_config = provider_config(ctx, class).await?;
     let bootstrap = class.spec.bootstrap.clone().unwrap_or_default();
     let mut recipe = Recipe { agent_artifact: bootstrap.agent_artifact, ..Recipe::default() };
@@ -48,7 +52,7 @@ pub async fn resolve(ctx: &Context, class: &MachineClass, configuration: &Config
     }
     let version = configuration::find(ctx, configuration).await?;
     settings::check_format(&version.spec.template)?;
-    settings::check_template(&version.spec.template, selector.is_some()).map_err(|why| {
+    settings::check_template(&version.spec.template, selector.is_some() && !joins).map_err(|why| {
         Failure::new("ConfigurationInvalid", format!("MachineConfiguration {}: {why}", configuration.name))
     })?;
     let site_layer = site.as_ref().and_then(|site| site.spec.user_data.clone());
@@ -61,7 +65,8 @@ pub async fn resolve(ctx: &Context, class: &MachineClass, configuration: &Config
     };
     let mut resolved = Resolved {
         site: site.as_ref().map(UidRef::to),
-        hosts: selector.map(|selector| selected(ctx, class, &selector)),
+        hosts: selector.map(|selector| selected(ctx, class, &selector, joins)),
+        joins,
         provider_config,
         version,
         recipe,
@@ -110,10 +115,11 @@ async fn provider_config(ctx: &Context, class: &MachineClass) -> Result<Option<C
     config_map::read(ctx, &reference.config_map, "ProviderConfig").await.map(Some)
 }
 
-fn selected(ctx: &Context, class: &MachineClass, selector: &Selector) -> Vec<Arc<Host>> {
+fn selected(ctx: &Context, class: &MachineClass, selector: &Selector, joins: bool) -> Vec<Arc<Host>> {
     let mut hosts = ctx.cache.hosts.filter(|host| {
         selector.matches(host.labels())
             && ctx.serves_host(host)
+            && host::suits(host, joins)
             && class.site().zip(host.labels().get(keys::SITE)).is_none_or(|(wanted, own)| wanted == own)
             && ctx.providers.reaching(host).iter().any(|provider| provider.name == class.spec.provider)
     });

@@ -85,7 +85,8 @@ pub async fn follow_allocation(client: &Client, allocation: &MachineAllocation, 
         let cause = format!("{}: {}", allocated.reason, allocated.message);
         state = match allocated.reason.as_str() {
             "Allocated" => {
-                say(format!("Node {} is Ready.", status.machine_ref.unwrap_or_default().name));
+                let state = if allocation.spec.adopt.is_some() { "adopted" } else { "Ready" };
+                say(format!("Node {} is {state}.", status.machine_ref.unwrap_or_default().name));
                 return Ok(());
             }
             _ if status.failure_reason.is_some() && followed.is_some() => bail!("{cause}. To end it: {release}"),

@@ -3,23 +3,24 @@
 use anyhow::{Context as _, Result, bail};
 use clap::Subcommand;
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Host, keys};
+use machineops_crds::{Host, Record, SshPins, keys};
 use machineops_provider_sdk::reason;
 
 use super::lookup::look_up;
 use super::terminal::{confirm, say};
 use super::{Subject, check};
-use crate::engine::providers::relies_on_pin;
+use crate::engine::connection::relies_on_pin;
 use crate::engine::{api, conditions};
-use crate::host::BMC_REACHABLE;
+use crate::host::reach::{self, SSH_REACHABLE};
+use crate::host::system;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Report what this Host's BMC can do for us, and what will not work. It changes nothing
+    /// Report what this Host's BMC and SSH server can do for us, and what will not work. It changes nothing
     Check(check::Arguments),
     /// Let an allocation overwrite this Host's root disk
     Offer(Subject),
-    /// Accept the certificate or the hardware that now answers at this Host's address
+    /// Accept the certificate, SSH key or hardware that now answers at this Host's address
     Trust(Subject),
 }
 
@@ -73,7 +74,16 @@ fn offer(host: &mut Host) {
 /// Returns what the person is agreeing to.
 fn trust(host: &mut Host) -> Result<String> {
     let (name, status) = (host.name_any(), host.status.clone().unwrap_or_default());
-    let fault = conditions::find(&status.conditions, BMC_REACHABLE);
+    let refused_key = conditions::find(&status.conditions, SSH_REACHABLE)
+        .filter(|it| [reason::UNTRUSTED_HOST_KEY, reason::UNTRUSTED_BASTION_KEY].contains(&it.reason.as_str()));
+    if let (Some(refusal), Some(spec), Some(key)) = (refused_key, &host.spec.ssh, status.ssh.and_then(|it| it.shown_key)) {
+        let mut pins = SshPins::read(host).ok().flatten().unwrap_or_default();
+        let pin = system::pin_for(&mut pins, spec, &refusal.reason);
+        *pin.with_context(|| format!("Host {name} names that key in spec.ssh: change it there"))? = Some(key.clone());
+        pins.write(host);
+        return Ok(format!("This gives join tokens and scripts for Host {name} to whoever shows the key {key}"));
+    }
+    let fault = reach::main_condition(host, &status.conditions);
     match (fault.map(|fault| fault.reason.as_str()), status.redfish.and_then(|redfish| redfish.cert_fingerprint)) {
         (Some(reason::UNTRUSTED), Some(fingerprint)) if host.spec.redfish.as_ref().is_some_and(relies_on_pin) => {
             host.annotations_mut().insert(keys::TLS_PIN.to_owned(), fingerprint.clone());
@@ -84,6 +94,7 @@ fn trust(host: &mut Host) -> Result<String> {
         }
         (Some("IdentityChanged"), _) => {
             host.annotations_mut().remove(keys::IDENTITY);
+            host.annotations_mut().remove(keys::FOUND_SETUP);
             // While it is claimed, its release must still find the disk that was written.
             if host.spec.claim_ref.is_none() {
                 host.annotations_mut().remove(keys::ROOT_DISK);
@@ -92,6 +103,6 @@ fn trust(host: &mut Host) -> Result<String> {
             host.spec.allow_erase = false;
             Ok(format!("This takes the machine that answers now for Host {name}, which must then be offered again"))
         }
-        _ => bail!("Host {name} shows no new certificate or hardware: there is nothing to trust"),
+        _ => bail!("Host {name} shows no new certificate, key or hardware: there is nothing to trust"),
     }
 }

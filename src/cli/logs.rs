@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use clap::Args;
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{InstallLog, MachineOperation, TargetStatus, UidRef, keys};
+use machineops_crds::{InstallLog, MachineOperation, OperationKind, TargetStatus, UidRef, keys};
 
 use super::follow::Watch;
 use super::lookup::{look_up, named};
@@ -33,10 +33,21 @@ pub async fn run(client: &Client, Arguments { name, follow }: Arguments) -> Resu
         }
         operation = until_interrupted(watch.next()).await?.context("the operation was deleted")?;
     }
+    show_output(&operation);
     let status = operation.status.unwrap_or_default();
-    let silence = if shown == 0 { "The installer has sent no log. " } else { "" };
+    let silence = if shown == 0 && operation.spec.operation_kind != OperationKind::HostExec { "The installer has sent no log. " } else { "" };
     say(format!("{silence}{:?}: {}", status.phase, status.message.unwrap_or_default()));
     Ok(())
+}
+
+pub fn show_output(operation: &MachineOperation) {
+    let Some(output) = operation.target().and_then(|target| target.output.as_ref()) else { return };
+    for (title, text) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
+        if !text.is_empty() {
+            say(format!("--- {title}"));
+            text.lines().for_each(say);
+        }
+    }
 }
 
 /// The operation of that name, or else the host's last that runs the installer.

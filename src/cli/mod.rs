@@ -1,5 +1,6 @@
 //! `kubectl machine`. It only writes objects and watches them: all that touches a host is the operator's work.
 
+mod adopt;
 mod allocate;
 mod check;
 mod follow;
@@ -8,10 +9,12 @@ mod logs;
 mod lookup;
 mod operate;
 mod progress;
+mod register;
 mod release;
 mod resolve;
 mod spare;
 mod status;
+mod tend;
 mod terminal;
 
 use std::path::PathBuf;
@@ -23,7 +26,7 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::PostParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
-use machineops_crds::{Drain, OperationKind};
+use machineops_crds::{Drain, MachineOperationSpec, OperationKind, ReleaseRequest};
 
 pub use self::terminal::describe_error;
 use crate::engine::conditions;
@@ -45,8 +48,10 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Install a free Host or make an instance of a class, and wait until it is a Ready Node
+    /// Install or join a free Host, or make an instance of a class, and wait until it is a Ready Node
     Allocate(allocate::Arguments),
+    /// Bind running Nodes to allocations, without disturbing them
+    Adopt(adopt::Arguments),
     /// Drain a Node and install its server afresh. The root disk is overwritten
     Replace {
         #[command(flatten)]
@@ -60,10 +65,13 @@ enum Command {
         #[command(flatten)]
         drain: DrainArguments,
     },
-    /// Drain a Node, erase it, power it off and give the Host back
+    /// Drain a Node and give the Host back: erased and off, or, over SSH, only taken out of the cluster
     Release {
         #[command(flatten)]
         subject: Subject,
+        /// Erase a Host that would only be taken out. With no BMC, that leaves it nothing to start from
+        #[arg(long, conflicts_with = "quarantine")]
+        erase: bool,
         /// Power the Host off and set it aside, with nothing erased
         #[arg(long)]
         quarantine: bool,
@@ -82,6 +90,8 @@ enum Command {
     /// Cut a host's power and turn it on again, with no drain
     #[command(alias = "host-hard-reboot")]
     Reboot(operate::Arguments),
+    #[command(flatten)]
+    Tend(tend::Command),
     /// Show each Host, its Machine and what is being done to it
     Status {
         /// Only this Machine, Host or allocation
@@ -133,22 +143,29 @@ fn spell_duration(duration: Duration) -> String {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let client = connect(&arguments).await.context("no cluster found: set KUBECONFIG or --kubeconfig")?;
+    let plain = MachineOperationSpec::new;
     match arguments.command {
         Command::Allocate(allocate) => allocate::run(&client, allocate).await,
+        Command::Adopt(adopt) => adopt::run(&client, adopt).await,
         Command::Replace { operation, to_spare: true, assume_off, drain } => {
             spare::run(&client, operation.subject, assume_off, drain.spec()).await
         }
         Command::Replace { operation, drain, .. } => {
-            operate::run(&client, OperationKind::HostReplace, operation, drain.spec()).await
+            operate::run(&client, operation, MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) }).await
         }
-        Command::Release { subject, quarantine, assume_off, drain } => {
+        Command::Release { subject, erase, quarantine, assume_off, drain } => {
             let quarantine = if quarantine { Some(release::quarantine(&client, assume_off).await?) } else { None };
-            release::run(&client, subject, drain.spec(), quarantine).await
+            let request = ReleaseRequest { drain: drain.spec(), quarantine, erase, ..ReleaseRequest::default() };
+            release::run(&client, subject, request).await
         }
         Command::Resolve(resolve) => resolve::run(&client, resolve).await,
-        Command::PowerOn(operation) => operate::run(&client, OperationKind::HostPowerOn, operation, None).await,
-        Command::PowerOff(operation) => operate::run(&client, OperationKind::HostPowerOff, operation, None).await,
-        Command::Reboot(operation) => operate::run(&client, OperationKind::HostHardReboot, operation, None).await,
+        Command::PowerOn(operation) => operate::run(&client, operation, plain(OperationKind::HostPowerOn)).await,
+        Command::PowerOff(operation) => operate::run(&client, operation, plain(OperationKind::HostPowerOff)).await,
+        Command::Reboot(operation) => operate::run(&client, operation, plain(OperationKind::HostHardReboot)).await,
+        Command::Tend(command) => {
+            let (operation, spec) = command.into_operation();
+            operate::run(&client, operation, spec).await
+        }
         Command::Status { name } => status::run(&client, name.as_deref()).await,
         Command::Logs(logs) => logs::run(&client, logs).await,
         Command::Host(command) => host::run(&client, command).await,

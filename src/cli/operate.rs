@@ -1,16 +1,16 @@
-//! `replace`, `power-on`, `power-off` and `reboot`: each makes one MachineOperation.
+//! The commands that each make one MachineOperation.
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Drain, MachineOperation, MachineOperationSpec, OperationKind, UidRef, keys};
+use machineops_crds::{MachineOperation, MachineOperationSpec, OperationKind, UidRef, keys};
 
 use super::lookup::look_up;
 use super::terminal::{confirm, say};
-use super::{Subject, follow, spare, spell_duration, until_interrupted};
+use super::{Subject, follow, logs, spare, spell_duration, until_interrupted};
 use crate::engine::conditions::cut;
 use crate::options;
 
@@ -31,7 +31,9 @@ pub struct Arguments {
     operation_name: Option<String>,
 }
 
-pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, drain: Option<Drain>) -> Result<()> {
+/// `asked` has the kind, and its drain and parameters.
+pub async fn run(client: &Client, arguments: Arguments, asked: MachineOperationSpec) -> Result<()> {
+    let kind = asked.operation_kind;
     let Subject { name, force } = &arguments.subject;
     let found = look_up(client, name).await?;
     // What the person was shown. If it changes hands before the operator looks, the operation is refused.
@@ -42,12 +44,17 @@ pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, dra
     };
     let what = found.describe();
     let (command, done, consequence) = match kind {
-        OperationKind::HostReplace if found.machine.is_none() => {
+        _ if (kind.installs() || kind.tends_node()) && found.machine.is_none() => {
             bail!("{what} is not allocated: use `kubectl machine allocate`")
         }
         OperationKind::HostReplace => ("replace", "is Ready on a new system", Some("drains and reinstalls")),
         OperationKind::HostPowerOff => ("power-off", "is off", Some("cuts the power, with no drain, of")),
         OperationKind::HostHardReboot => ("reboot", "is on again", Some("power-cycles, with no drain,")),
+        OperationKind::HostSoftReboot => ("soft-reboot", "has restarted", Some("reboots, with no drain,")),
+        OperationKind::NodeReboot => ("node-reboot", "is Ready again", None),
+        OperationKind::AgentUpgrade => ("agent-upgrade", "is Ready on the new kubelet", None),
+        OperationKind::AgentReset => ("agent-reset", "has left the cluster", Some("drains and takes out of the cluster")),
+        OperationKind::HostExec => ("exec", "has run the script", Some("runs a script as root on")),
         _ => ("power-on", "is on", None),
     };
     if let Some(consequence) = consequence {
@@ -72,17 +79,21 @@ pub async fn run(client: &Client, kind: OperationKind, arguments: Arguments, dra
             ttl_seconds_after_finished: ttl,
             ttl_seconds_after_failed: ttl.map(|ttl| ttl.max(KEEP_FAILED_SECONDS)),
             timeout: arguments.timeout.map(spell_duration),
-            drain,
-            ..MachineOperationSpec::new(kind)
+            ..asked
         },
         status: None,
     };
     let operation = Api::all(client.clone()).create(&PostParams::default(), &operation).await?;
     say(format!("{what}: machineoperation/{}", operation.name_any()));
-    if let Err(failure) = until_interrupted(follow::operation(client, UidRef::to(&operation))).await? {
+    let ending = until_interrupted(follow::operation(client, UidRef::to(&operation))).await?;
+    if kind == OperationKind::HostExec {
+        logs::show_output(&Api::all(client.clone()).get(&operation.name_any()).await?);
+    }
+    if let Err(failure) = ending {
         let is_replace_of_host = kind == OperationKind::HostReplace && found.host.is_some();
         let otherwise =
             spare::suggestion(&failure, &format!("replace {target} --to-spare")).filter(|_| is_replace_of_host);
+        ensure!(operation.spec.parameters.is_empty(), "{failure}");
         bail!("{failure}. To try again: kubectl machine {command} {target}{}", otherwise.unwrap_or_default());
     }
     say(format!("{target} {done}."));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Drain, Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, MachineAllocation, Quarantine, Record,
+    Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, MachineAllocation, Quarantine, Record,
     ReleaseRequest, Snapshot, UidRef,
 };
 
@@ -14,7 +14,7 @@ use super::lookup::{Found, look_up};
 use super::terminal::{confirm, say};
 use super::{Subject, person, spare, until_interrupted};
 use crate::engine::{api, conditions};
-use crate::operation::HostSetup;
+use crate::operation::{HostSetup, only_leaves};
 
 /// Those that a new try ends.
 pub const RETRIED_HOLDS: [&str; 3] = ["ReleaseFailed", "ReleaseRestored", "ProviderConflict"];
@@ -23,12 +23,7 @@ pub async fn quarantine(client: &Client, assume_off: bool) -> Result<Quarantine>
     Ok(Quarantine { assumed_off_by: if assume_off { Some(person(client).await?) } else { None } })
 }
 
-pub async fn run(
-    client: &Client,
-    subject: Subject,
-    drain: Option<Drain>,
-    quarantine: Option<Quarantine>,
-) -> Result<()> {
+pub async fn run(client: &Client, subject: Subject, request: ReleaseRequest) -> Result<()> {
     let found = look_up(client, &subject.name).await?;
     let allocation = allocation_of(&found, &subject.name)?;
     if is_closed(allocation) {
@@ -40,8 +35,7 @@ pub async fn run(
         say(format!("machineallocation/{} is already released.", allocation.name_any()));
         return Ok(());
     }
-    ensure!(quarantine.is_none() || !found.is_instance(), "only a Host can be quarantined: leave out --quarantine");
-    let request = ReleaseRequest { drain, quarantine, ..ReleaseRequest::default() };
+    ensure!(request.quarantine.is_none() || !found.is_instance(), "only a Host can be quarantined: leave out --quarantine");
     confirm(subject.force, &subject.name, &format!("This {}", consequence(client, &found, &request).await?))?;
     let earlier = permit(client, allocation, &request).await?;
     until_interrupted(follow_to_the_end(client, &found, allocation, earlier)).await
@@ -74,14 +68,26 @@ pub async fn consequence(client: &Client, found: &Found, request: &ReleaseReques
         None if found.is_instance() => return Ok(format!("drains and deletes {what}. All on it is lost")),
         None => return Ok("withdraws the allocation".to_owned()),
     };
+    let origin = found.allocation.as_ref().and_then(|it| Snapshot::read(it).ok()??.origin);
     Ok(match &request.quarantine {
+        None if only_leaves(host, origin) && !request.erase => {
+            format!("drains {what} and takes it out of the cluster. Its system and its data stay")
+        }
+        None if host.spec.redfish.is_none() => {
+            let all = HostSetup::read(client, host, found.allocation.as_ref()).await?.erase.disks == Some(EraseScope::All);
+            format!(
+                "drains {what} and erases {}. It has NO BMC: afterwards it runs only our installer, from memory. If \
+                 it restarts before an allocation reimages it, only its console or its hoster can bring it back",
+                if all { "EVERY ONE of its disks" } else { "its root disk" }
+            )
+        }
         None => match HostSetup::read(client, host, found.allocation.as_ref()).await?.erase {
-            Erase { policy: Some(ErasePolicy::None), .. } => {
+            Erase { policy: Some(ErasePolicy::None), .. } if !request.erase => {
                 format!("drains and powers off {what}, and erases nothing")
             }
             Erase { policy, disks } => {
                 let disks = if disks == Some(EraseScope::All) { "EVERY ONE of its disks" } else { "its root disk" };
-                let policy = policy.unwrap_or_default();
+                let policy = policy.filter(|policy| *policy != ErasePolicy::None).unwrap_or_default();
                 format!("drains, erases and powers off {what}. All on {disks} is lost (erase policy {policy:?})")
             }
         },
@@ -108,11 +114,12 @@ pub async fn permit(client: &Client, shown: &MachineAllocation, asked: &ReleaseR
         let Ledger { release: last, restored_retry, .. } = Ledger::read(&current)?.unwrap_or_default();
         let stored = ReleaseRequest::read(&current)?.unwrap_or_default();
         let has_failed = last.as_ref().is_some_and(|entry| entry.failure().is_some());
+        let is_other_kind = (&stored.quarantine, stored.erase) != (&asked.quarantine, asked.erase);
         let request = match &last {
             _ if restored_retry == Some(stored.retry) => {
                 ReleaseRequest { retry: stored.retry.saturating_add(1), ..asked.clone() }
             }
-            Some(entry) if !has_failed && stored.quarantine != asked.quarantine => bail!(
+            Some(entry) if !has_failed && is_other_kind => bail!(
                 "another kind of release is running. Let it end, or set spec.cancel on machineoperation/{}",
                 entry.operation.name
             ),
@@ -121,7 +128,7 @@ pub async fn permit(client: &Client, shown: &MachineAllocation, asked: &ReleaseR
             // Another kind of release gets another name, in case its operation is being made right now.
             _ => {
                 let is_permitted = current.spec.lifecycle == Lifecycle::Released;
-                let is_new_try = has_failed || (is_permitted && stored.quarantine != asked.quarantine);
+                let is_new_try = has_failed || (is_permitted && is_other_kind);
                 let retry = stored.retry.saturating_add(is_new_try.into()).max(asked.retry);
                 ReleaseRequest { retry, ..asked.clone() }
             }
@@ -209,6 +216,7 @@ fn next_commands(allocation: &MachineAllocation, failure: &Failure) -> String {
         false => format!("release {name} --quarantine"),
     };
     let again = match &request.quarantine {
+        None if request.erase => format!("release {name} --erase"),
         None => format!("release {name}"),
         Some(_) => set_aside.clone(),
     };

@@ -31,7 +31,7 @@ pub async fn run(client: &Client, subject: Subject, assume_off: bool, drain: Opt
         );
     }
     let quarantine = Some(release::quarantine(client, assume_off).await?);
-    let request = ReleaseRequest { drain, quarantine, spare: true, retry: 0 };
+    let request = ReleaseRequest { drain, quarantine, spare: true, ..ReleaseRequest::default() };
     confirm(
         subject.force,
         name,

@@ -27,6 +27,7 @@ pub enum Purpose {
     Media,
     TokenId,
     TokenSecret,
+    HostKey,
 }
 
 impl Purpose {
@@ -37,6 +38,7 @@ impl Purpose {
             Self::Media => "media:",
             Self::TokenId => "token-id:",
             Self::TokenSecret => "token-secret:",
+            Self::HostKey => "host-key:",
         }
     }
 }

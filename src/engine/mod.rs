@@ -4,6 +4,7 @@ pub mod api;
 pub mod cache;
 pub mod calls;
 pub mod conditions;
+pub mod connection;
 pub mod consumers;
 pub mod events;
 pub mod key;
@@ -57,7 +58,7 @@ pub struct Context {
     key: Option<SharedKey>,
     installer: Option<Installer>,
     pub images: ImageChecks,
-    pub host_calls: Calls<host::Reading>,
+    pub host_calls: Calls<host::Readings>,
     pub host_schedule: Schedule,
     pub inventory_schedule: Schedule,
     pub host_listeners: host::Listeners,
@@ -150,7 +151,7 @@ impl Context {
 
     pub fn serves_host(&self, host: &Host) -> bool {
         self.serves_site(host.labels().get(keys::SITE).map(String::as_str))
-            && (self.options.provider.is_none() || !self.providers.reaching(host).is_empty())
+            && (self.options.provider.is_none() || self.providers.at(host, connection::main_kind(host)).is_some())
     }
 
     pub fn set_ready(&self) {

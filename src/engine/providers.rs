@@ -1,22 +1,15 @@
-//! The providers, and how a Host is handed to one.
+//! The providers, and their turns at each endpoint.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{Api, ResourceExt};
-use machineops_crds::{Failure, Host, RedfishSpec, keys};
-use machineops_provider_sdk::{
-    Capacity, Connection, ConnectionKind, Description, Provider, ProviderError, RedfishConnection, Target, Trust,
-    reason,
-};
+use machineops_crds::{Failure, Host};
+use machineops_provider_sdk::{Capacity, ConnectionKind, Description, Provider, ProviderError, Target, reason};
 use tokio::sync::OwnedMutexGuard;
 
-use super::Context;
 use super::locks::Locks;
-use crate::credential;
-use crate::host::logins;
+use super::{Context, connection};
 
 pub const PROVIDER_NOT_FOUND: &str = "ProviderNotFound";
 const CALL_DEADLINE: Duration = Duration::from_secs(60);
@@ -70,9 +63,14 @@ impl Providers {
     pub fn reaching(&self, host: &Host) -> Vec<&Description> {
         let reaches = |description: &&Description| match description.connection {
             ConnectionKind::Redfish => host.spec.redfish.is_some(),
+            ConnectionKind::Ssh => host.spec.ssh.is_some(),
             _ => false,
         };
         self.all.iter().map(|(description, _)| description).filter(reaches).collect()
+    }
+
+    pub fn at(&self, host: &Host, kind: ConnectionKind) -> Option<&Description> {
+        self.reaching(host).into_iter().find(|description| description.connection == kind)
     }
 
     pub async fn close(&self) {
@@ -89,16 +87,7 @@ pub struct Turn {
 
 /// Reads the Host's credentials afresh, and waits for its endpoint.
 pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, ProviderError> {
-    let Some(redfish) = &host.spec.redfish else {
-        let message = format!("the provider {provider} cannot reach Host {}", host.name_any());
-        return Err(ProviderError::give_up(reason::UNSUPPORTED, message));
-    };
-    let mut connection = RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
-    connection.boot_target = redfish.boot_target.clone();
-    let credentials = credential::secret(ctx, &redfish.credentials_ref.name).await.map_err(cluster_error)?;
-    let mut target = Target::new(host.name_any(), Connection::Redfish(connection), credentials);
-    target.logins = logins::load(&ctx.cache, host);
-    ctx.providers.turn(provider, target).await
+    ctx.providers.turn(provider, connection::target(ctx, provider, host).await?).await
 }
 
 /// A call that is cut off may still have reached the host.
@@ -125,25 +114,4 @@ pub fn cluster_error(error: impl Into<anyhow::Error>) -> ProviderError {
     let causes: Vec<_> = error.chain().map(words).collect();
     let shown = causes.split_inclusive(|(_, is_last)| *is_last).next().unwrap_or_default();
     ProviderError::retry("ClusterError", shown.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>().join(": "))
-}
-
-/// Whether the Host's spec leaves the choice of certificate to a pin.
-pub fn relies_on_pin(redfish: &RedfishSpec) -> bool {
-    redfish.tls.as_ref().is_none_or(|tls| *tls == Default::default())
-}
-
-async fn trust(ctx: &Context, host: &Host, redfish: &RedfishSpec) -> Result<Trust, ProviderError> {
-    let tls = redfish.tls.clone().unwrap_or_default();
-    if tls.insecure {
-        return Ok(Trust::Insecure);
-    }
-    if let Some(bundle) = tls.ca_bundle_ref {
-        let namespace = &ctx.options.credential_secret_namespace;
-        let maps = Api::<ConfigMap>::namespaced(ctx.home.clone(), namespace);
-        let pem = maps.get_opt(&bundle.name).await.map_err(cluster_error)?.and_then(|map| map.data?.remove("ca.crt"));
-        let message = format!("caBundleRef needs a ConfigMap {namespace}/{} with the key ca.crt", bundle.name);
-        return pem.map(Trust::CaBundle).ok_or_else(|| ProviderError::give_up(reason::INVALID_SPEC, message));
-    }
-    let pin = host.annotations().get(keys::TLS_PIN).filter(|pin| *pin != keys::PIN_SYSTEM_ROOTS);
-    Ok(tls.fingerprint.as_ref().or(pin).map_or(Trust::SystemRoots, |pin| Trust::Fingerprint(pin.to_lowercase())))
 }

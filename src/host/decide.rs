@@ -5,23 +5,22 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Host, HostState, HostStatus, Identity, MachineOperation, Management, OperationKind,
+    DiskRecord, DiskState, Failure, Host, HostState, HostStatus, Identity, MachineOperation, Management, OperationKind,
     PowerState, Record, Step, keys,
 };
 use machineops_provider_sdk::{self as sdk, Health, Observation, ProviderError};
 
 use super::identity::{self, Twins};
-use super::{Reading, inventory, logins, offer};
+use super::reach::{self, BMC_REACHABLE, SSH_REACHABLE};
+use super::{Readings, inventory, logins, offer, system};
 use crate::allocation;
 use crate::engine::api::{is_deleting, set_finalizer};
 use crate::engine::conditions::{self, Conditions};
-use crate::engine::providers::relies_on_pin;
-
-pub const BMC_REACHABLE: &str = "BMCReachable";
+use crate::engine::connection::relies_on_pin;
 
 pub struct Facts<'a> {
     pub host: &'a Host,
-    pub reading: Option<&'a Reading>,
+    pub reading: Option<&'a Readings>,
     pub twins: Twins,
     /// Those that are not finished.
     pub operations: Vec<Arc<MachineOperation>>,
@@ -34,15 +33,26 @@ pub fn decide(facts: &Facts) -> Host {
     let mut host = facts.host.clone();
     let mut status = host.status.take().unwrap_or_default();
     status.observed_generation = host.metadata.generation;
-    match facts.reading {
-        _ if host.spec.management == Management::Unmanaged => {
-            unseen(facts, &mut status, None, "Unmanaged", "spec.management forbids contact");
-        }
+    let is_unmanaged = host.spec.management == Management::Unmanaged;
+    let of_bmc = facts.reading.and_then(|readings| readings.bmc.as_ref());
+    match of_bmc {
+        _ if is_unmanaged => unseen(facts, &mut status, None, "Unmanaged", "spec.management forbids contact"),
         Some(Ok(seen)) => reached(facts, &mut host, &mut status, seen),
         Some(Err(error)) => not_reached(facts, &mut host, &mut status, error),
         None => {}
     }
-    match facts.reading {
+    match facts.reading.and_then(|readings| readings.system.as_ref()) {
+        _ if host.spec.ssh.is_none() => status.conditions.retain(|condition| condition.type_ != SSH_REACHABLE),
+        _ if is_unmanaged => {
+            conditions_of(facts, &mut status).set(SSH_REACHABLE, None, "Unmanaged", "spec.management forbids contact");
+        }
+        Some(reading) => system::apply(facts, &mut host, &mut status, reading),
+        None => {}
+    }
+    if host.spec.ssh.is_some() && host.spec.redfish.is_none() {
+        status.conditions.retain(|condition| ![BMC_REACHABLE, "Healthy"].contains(&condition.type_.as_str()));
+    }
+    match of_bmc {
         Some(Ok(seen)) => logins::store(&mut status, &seen.logins),
         Some(Err(ProviderError { logins: Some(record), .. })) => logins::store(&mut status, record),
         _ => {}
@@ -62,7 +72,8 @@ pub fn decide(facts: &Facts) -> Host {
     status.state = state;
     status.message = message.as_deref().and_then(conditions::message);
     let ready = matches!(state, HostState::Available | HostState::Claimed)
-        && conditions::is_true(&status.conditions, BMC_REACHABLE);
+        && reach::main_condition(&host, &status.conditions).is_some()
+        && reach::fault(&host, &status.conditions).is_none();
     let mut conditions = conditions_of(facts, &mut status);
     match message.filter(|_| !ready) {
         Some(why) if matches!(state, HostState::Claimed) => conditions.set("Ready", false, "NotReachable", &why),
@@ -80,7 +91,7 @@ pub fn decide(facts: &Facts) -> Host {
     host
 }
 
-fn conditions_of<'a>(facts: &Facts, status: &'a mut HostStatus) -> Conditions<'a> {
+pub fn conditions_of<'a>(facts: &Facts, status: &'a mut HostStatus) -> Conditions<'a> {
     Conditions::new(&mut status.conditions, facts.host.metadata.generation, facts.now)
 }
 
@@ -113,26 +124,32 @@ fn not_reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, error: &
     unseen(facts, status, Some(false), &error.reason, &message);
 }
 
-fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Observation) {
-    // Otherwise a self-signed impostor could later pass for a first contact.
-    if is_first_contact(host) {
-        host.annotations_mut().insert(keys::TLS_PIN.to_owned(), keys::PIN_SYSTEM_ROOTS.to_owned());
-    }
-    match Identity::read(host).map(|pinned| pinned.as_ref().map(identity::load)) {
-        Err(error) => {
-            return unseen(facts, status, Some(false), "InvalidRecord", &error.to_string());
-        }
-        Ok(Some(pinned)) if !identity::is_unchanged(&pinned, &seen.identity) => {
+/// The first identity that is seen is the Host's.
+pub fn check_identity(host: &mut Host, seen: &Observation) -> Result<(), Failure> {
+    let pinned = Identity::read(host).map_err(|error| Failure::new("InvalidRecord", error.to_string()))?;
+    match pinned.as_ref().map(identity::load) {
+        Some(pinned) if !identity::is_unchanged(&pinned, &seen.identity) => {
             let message = format!(
                 "another machine answers at this address: {}, not {pinned}. Correct the address, or, if the hardware \
                  was changed on purpose, run `kubectl machine host trust {}`",
                 seen.identity,
                 host.name_any()
             );
-            return unseen(facts, status, Some(false), "IdentityChanged", &message);
+            return Err(Failure::new("IdentityChanged", message));
         }
-        Ok(Some(_)) => {}
-        Ok(None) => identity::store(&seen.identity).write(host),
+        Some(_) => {}
+        None => identity::store(&seen.identity).write(host),
+    }
+    Ok(())
+}
+
+fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Observation) {
+    // Otherwise a self-signed impostor could later pass for a first contact.
+    if is_first_contact(host) {
+        host.annotations_mut().insert(keys::TLS_PIN.to_owned(), keys::PIN_SYSTEM_ROOTS.to_owned());
+    }
+    if let Err(fault) = check_identity(host, seen) {
+        return unseen(facts, status, Some(false), &fault.reason, &fault.message);
     }
 
     status.power_state = match seen.power {

@@ -26,7 +26,10 @@ pub fn host_is(host: &Host, identity: &HardwareIdentity) -> bool {
 }
 
 pub fn of_node(node: &Node) -> HardwareIdentity {
-    HardwareIdentity::new(node::system_uuid(node), None::<&str>)
+    // On a machine with no SMBIOS, the kubelet gives the firmware's serial there.
+    let given = node::system_uuid(node);
+    let by_uuid = HardwareIdentity::new(given, None::<&str>);
+    if by_uuid.is_unknown() && given.is_some_and(|it| it.len() < 32) { HardwareIdentity::new(None, given) } else { by_uuid }
 }
 
 /// A machine that tells nothing about itself can only be seen to go on telling nothing.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::ResourceExt;
 use machineops_crds::Host;
-use machineops_provider_sdk::{Cues, ProviderError};
+use machineops_provider_sdk::{ConnectionKind, Cues, ProviderError};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -84,6 +84,6 @@ async fn listen(ctx: Weak<Context>, host: Host, cued: Arc<AtomicBool>) -> Option
 }
 
 async fn open(ctx: Arc<Context>, host: &Host) -> Result<Option<Cues>, ProviderError> {
-    let turn = super::turn(&ctx, host).await?;
+    let turn = super::turn(&ctx, host, ConnectionKind::Redfish).await?;
     providers::with_deadline(turn.provider.listen(&turn.target)).await
 }

@@ -6,6 +6,8 @@ mod inventory;
 mod listen;
 pub mod logins;
 mod offer;
+pub mod reach;
+pub mod system;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,19 +17,32 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use machineops_crds::{Host, Management, keys};
-use machineops_provider_sdk::{Depth, Observation, ProviderError, reason};
+use machineops_provider_sdk::{ConnectionKind, Depth, Observation, ProviderError, reason};
 
-pub use self::decide::BMC_REACHABLE;
 pub use self::listen::Listeners;
-pub use self::offer::{is_being_discovered, is_free};
+pub use self::offer::{is_being_discovered, is_free, suits};
+use self::reach::BMC_REACHABLE;
 use crate::engine::calls::Call;
 use crate::engine::providers::Turn;
-use crate::engine::{Context, api, conditions, providers};
+use crate::engine::{Context, api, conditions, connection, providers};
 
 /// Parts are swapped, and some BMCs learn of them only once the host has run.
 const INVENTORY_REFRESH: Duration = Duration::from_secs(60 * 60);
 
 pub type Reading = Result<Observation, ProviderError>;
+
+/// One for each of the Host's connections.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Readings {
+    pub bmc: Option<Reading>,
+    pub system: Option<Reading>,
+}
+
+impl Readings {
+    fn main(&self) -> Option<&Observation> {
+        self.bmc.as_ref().or(self.system.as_ref())?.as_ref().ok()
+    }
+}
 
 pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     if !ctx.serves_host(&host) {
@@ -40,7 +55,7 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
         Call::Ended(reading) => Some(reading),
         Call::Idle | Call::Running => None,
     };
-    let seen = reading.and_then(|reading| reading.as_ref().ok()).map(|seen| seen.identity.clone());
+    let seen = reading.and_then(Readings::main).map(|seen| seen.identity.clone());
     let identity = identity::pinned(&host).or(seen).unwrap_or_default();
     let facts = decide::Facts {
         host: &host,
@@ -64,10 +79,11 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     if let Some(reading) = reading {
         ctx.host_calls.forget(&host.name_any());
         // A new pin calls for a reading at once, as does any other change to what the last one rested on.
-        let read_as = if reading.is_ok() { &stored } else { &*host };
+        let is_whole = reading.bmc.iter().chain(&reading.system).all(Result::is_ok);
+        let read_as = if is_whole { &stored } else { &*host };
         let waits = Duration::ZERO..=ctx.options.timing.host_poll_interval;
-        let found = reading.as_ref().ok().and_then(|seen| seen.inventory.as_ref());
-        let stands = reading.is_ok() && found.is_none_or(|found| !found.incomplete);
+        let found = reading.main().and_then(|seen| seen.inventory.as_ref());
+        let stands = reading.main().is_some() && found.is_none_or(|found| !found.incomplete);
         ctx.host_schedule.record(&host.name_any(), inputs(read_as), stands, waits);
         if found.is_some() {
             let waits = Duration::ZERO..=INVENTORY_REFRESH;
@@ -97,8 +113,8 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
 
 /// All that a reading depends on.
 fn inputs(host: &Host) -> String {
-    let pins = [keys::TLS_PIN, keys::IDENTITY].map(|key| host.annotations().get(key));
-    format!("{:?}", (&host.metadata.uid, &host.spec.redfish, host.spec.management, pins))
+    let pins = [keys::TLS_PIN, keys::SSH_PINS, keys::IDENTITY].map(|key| host.annotations().get(key));
+    format!("{:?}", (&host.metadata.uid, &host.spec.redfish, &host.spec.ssh, host.spec.management, pins))
 }
 
 fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {
@@ -108,14 +124,21 @@ fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {
     });
 }
 
-async fn read(ctx: &Context, host: &Host, depth: Depth) -> Reading {
-    let turn = turn(ctx, host).await?;
-    providers::with_deadline(turn.provider.inventory(&turn.target, depth)).await
+async fn read(ctx: &Context, host: &Host, depth: Depth) -> Readings {
+    let through = async |kind, depth| {
+        let is_wanted = kind == connection::main_kind(host) || ctx.providers.at(host, kind).is_some();
+        let reading = async {
+            let turn = turn(ctx, host, kind).await?;
+            providers::with_deadline(turn.provider.inventory(&turn.target, depth)).await
+        };
+        if is_wanted { Some(reading.await) } else { None }
+    };
+    // A system is read in full each time: that is cheap, and an install must not go by an old address.
+    let (bmc, system) = tokio::join!(through(ConnectionKind::Redfish, depth), through(ConnectionKind::Ssh, Depth::Full));
+    Readings { bmc, system }
 }
 
-async fn turn(ctx: &Context, host: &Host) -> Result<Turn, ProviderError> {
-    let provider = ctx.providers.reaching(host).first().map(|description| description.name.clone());
-    let provider = provider
-        .ok_or_else(|| ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish"))?;
-    providers::turn(ctx, &provider, host).await
+async fn turn(ctx: &Context, host: &Host, kind: ConnectionKind) -> Result<Turn, ProviderError> {
+    let none = || ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish or spec.ssh");
+    providers::turn(ctx, &ctx.providers.at(host, kind).ok_or_else(none)?.name, host).await
 }

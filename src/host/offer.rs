@@ -3,15 +3,13 @@
 use kube::ResourceExt;
 use machineops_crds::{DiskRecord, DiskState, Host, HostState, HostStatus, Management, PowerState, Record, keys};
 
-use super::BMC_REACHABLE;
 use super::identity::{self, Twins};
+use super::reach;
 use crate::engine::api::is_deleting;
-use crate::engine::conditions;
 
 pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -> (HostState, Option<String>) {
     let disk = DiskRecord::read(host);
-    let fault = conditions::find(&status.conditions, BMC_REACHABLE).filter(|reachable| reachable.status != "True");
-    let fault = fault.map(|reachable| reachable.message.clone());
+    let fault = reach::fault(host, &status.conditions).map(|reachable| reachable.message.clone());
     if let Some(why) = host.annotations().get(keys::QUARANTINE) {
         return (HostState::Quarantined, Some(why.clone()));
     }
@@ -47,7 +45,7 @@ fn obstacle(host: &Host, status: &HostStatus, twins: &Twins, offer: &str) -> Opt
         Some(format!("it is running as Node {node}"))
     } else if host.spec.management != Management::Managed {
         Some(format!("spec.management is {:?}", host.spec.management))
-    } else if !host.spec.allow_erase {
+    } else if !host.spec.allow_erase && !reach::has_running_system(host, &status.conditions) {
         Some(format!("spec.allowErase is not set. To let an allocation overwrite it, run {offer}"))
     } else if let Some(why) = host.annotations().get(keys::WITHDRAWN) {
         Some(format!("it is withdrawn, because {why}. To let an allocation overwrite it, run {offer}"))
@@ -69,10 +67,15 @@ pub fn is_free(host: &Host) -> bool {
         && [keys::WITHDRAWN, keys::QUARANTINE].iter().all(|key| !host.annotations().contains_key(*key))
 }
 
+/// An Available Host may be so for only one of the two: joining needs a system, and reimaging the owner's consent.
+pub fn suits(host: &Host, joins: bool) -> bool {
+    host.state() != HostState::Available
+        || if joins { reach::has_running_system(host, host.conditions()) } else { host.spec.allow_erase }
+}
+
 /// Nothing is known against it yet, so it may be free in a moment.
 pub fn is_being_discovered(host: &Host) -> bool {
-    let untried =
-        host.status.as_ref().is_none_or(|status| conditions::find(&status.conditions, BMC_REACHABLE).is_none());
+    let untried = reach::main_condition(host, host.conditions()).is_none();
     host.spec.claim_ref.is_none() && (untried || !is_status_current(host))
 }
 

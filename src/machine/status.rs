@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
     Installed, Machine, MachineOperation, MachinePhase, MachineStatus, OperationKind, OperationPhase, Record, Step,
-    Template, keys,
+    TargetStatus, Template, keys,
 };
 
 use super::node;
@@ -83,13 +83,14 @@ fn phase(node: Option<&Node>, operations: &[Arc<MachineOperation>]) -> (MachineP
     // Until its preflight has passed, an operation has disturbed nothing.
     let running =
         operations.iter().filter(|operation| operation.phase() == OperationPhase::InProgress).find_map(|operation| {
-            Some((operation, operation.target().filter(|target| target.has_completed(Step::Preflight))?))
+            let disturbs = |target: &&TargetStatus| target.has_completed(Step::Preflight) && !target.plans(Step::Exec);
+            Some((operation, operation.target().filter(disturbs)?))
         });
     if let Some((operation, target)) = running {
         let phase = match operation.spec.operation_kind {
             kind if kind.installs() && target.has_started(Step::JoinNode) => MachinePhase::Joining,
             kind if kind.installs() => MachinePhase::Provisioning,
-            OperationKind::HostHardReboot | OperationKind::HostPowerOn => MachinePhase::Rebooting,
+            OperationKind::HostHardReboot | OperationKind::HostPowerOn | OperationKind::HostSoftReboot | OperationKind::NodeReboot => MachinePhase::Rebooting,
             _ => MachinePhase::Pending,
         };
         return (phase, format!("{:?} {} is running", operation.spec.operation_kind, operation.name_any()));

@@ -9,13 +9,16 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use machineops_install_protocol::empty_job_slot;
 
+use super::kernel_image::{self, KernelImage};
+
 const MAX_BYTES: u64 = 1 << 30;
 
 pub struct BaseImage {
     /// Held open, so that a new file at the same path does not change an image that a BMC is reading.
     file: File,
     pub size: u64,
-    slot_start: u64,
+    pub slot_start: u64,
+    pub kernel_image: Option<KernelImage>,
 }
 
 impl BaseImage {
@@ -26,7 +29,7 @@ impl BaseImage {
         let mut bytes = Vec::new();
         file.by_ref().take(size).read_to_end(&mut bytes)?;
         match memchr::memmem::find_iter(&bytes, &empty_job_slot()).collect::<Vec<_>>()[..] {
-            [start] => Ok(Self { file, size, slot_start: start as u64 }),
+            [start] => Ok(Self { file, size, slot_start: start as u64, kernel_image: kernel_image::find(&bytes) }),
             _ => bail!("it does not have one place for a job: give the ISO that `hack/images installer` builds"),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use machineops_crds::Input;
+use machineops_crds::{Input, SiteAccess};
 use machineops_install_protocol::ImageSource;
 use machineops_provider_sdk::{ProviderError, reason};
 use reqwest::header::{AUTHORIZATION, LOCATION};
@@ -20,14 +20,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn locate(ctx: &Context, input: &Input) -> Result<ImageSource, ProviderError> {
     let site = input.bootstrap.as_ref().map(|bootstrap| bootstrap.site.clone()).unwrap_or_default();
-    let source = ImageSource {
-        url: input.host_image.clone().unwrap_or_default(),
-        checksum: input.host_image_checksum.as_deref().unwrap_or_default().to_lowercase(),
-        authorization: None,
-        proxy: site.proxy,
-        no_proxy: site.no_proxy.iter().map(|entry| plain_exception(entry)).collect::<Vec<_>>().join(","),
-        ca_bundle: site.ca_bundle.unwrap_or_default(),
-    };
+    let checksum = input.host_image_checksum.as_deref().unwrap_or_default().to_lowercase();
+    let source = ImageSource { checksum, ..by_way_of(site, input.host_image.as_deref().unwrap_or_default()) };
     match registry::reference(&source.url) {
         None => Ok(source),
         Some(reference) => {
@@ -35,6 +29,16 @@ pub async fn locate(ctx: &Context, input: &Input) -> Result<ImageSource, Provide
             let secret = input.image_pull_secret_ref.as_ref().map(|secret| secret.name.as_str());
             registry::resolve(ctx, &reference, secret, source).await
         }
+    }
+}
+
+pub fn by_way_of(site: SiteAccess, url: &str) -> ImageSource {
+    ImageSource {
+        url: url.to_owned(),
+        proxy: site.proxy,
+        no_proxy: site.no_proxy.iter().map(|entry| plain_exception(entry)).collect::<Vec<_>>().join(","),
+        ca_bundle: site.ca_bundle.unwrap_or_default(),
+        ..ImageSource::default()
     }
 }
 

@@ -5,11 +5,13 @@ mod fetches;
 mod image_check;
 pub mod image_source;
 mod installer_calls;
+mod kernel_image;
 pub mod network;
 mod order;
 pub mod registry;
 mod report_server;
 mod server;
+mod standby;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -18,7 +20,8 @@ use anyhow::{Context as _, Result};
 use axum_server::tls_rustls::RustlsConfig;
 use kube::ResourceExt;
 use machineops_crds::MachineOperation;
-use machineops_install_protocol::Job;
+use machineops_install_protocol::{JOB_PATH_IN_INITRAMFS, JOB_SLOT_BYTES, Job};
+use machineops_provider_sdk::BootFiles;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::task::JoinSet;
 use url::Url;
@@ -58,19 +61,35 @@ impl Installer {
 
     /// Some BMCs take only letters and digits, and need the `.iso`.
     pub fn media_url(&self, key: &SharedKey, operation_uid: &str) -> SecretString {
-        let (base, proof) = (self.media_url.as_str().trim_end_matches('/'), key.proof(Purpose::Media, operation_uid));
-        format!("{base}/{}{}.iso", server::public_part(operation_uid), proof.expose_secret()).into()
+        image_url(&self.media_url, key, operation_uid)
+    }
+
+    /// A running system fetches from the report address, which proves that the installer can reach it.
+    pub fn boot_files(&self, key: &SharedKey, operation_uid: &str) -> Result<(SecretString, BootFiles)> {
+        let image = self.base.kernel_image.clone();
+        let image = image.context("--installer holds no kernel: give the ISO that `hack/images installer` builds")?;
+        let mut files = BootFiles::default();
+        (files.kernel, files.initramfs, files.command_line) = (image.kernel, image.initramfs, image.command_line);
+        files.job = self.base.slot_start..self.base.slot_start + JOB_SLOT_BYTES as u64;
+        (files.job_path, files.ca) = (JOB_PATH_IN_INITRAMFS.to_owned(), key.ca_certificate.clone());
+        Ok((image_url(&self.report_url, key, operation_uid), files))
     }
 
     fn job(&self, key: &SharedKey, operation: &MachineOperation) -> Option<Job> {
         Some(Job {
             network: operation.target()?.input.network.as_ref().map(network::parse).transpose().ok()?,
+            standby_for: operation.target().filter(|it| it.installs_without_bmc()).and_then(|it| it.host_ref.clone()),
             operation: operation.name_any(),
             ticket: key.proof(Purpose::Ticket, &operation.uid().unwrap_or_default()),
             report_url: self.report_url.as_str().trim_end_matches('/').to_owned(),
             report_ca: key.ca_certificate.clone(),
         })
     }
+}
+
+fn image_url(base: &Url, key: &SharedKey, operation_uid: &str) -> SecretString {
+    let (base, proof) = (base.as_str().trim_end_matches('/'), key.proof(Purpose::Media, operation_uid));
+    format!("{base}/{}{}.iso", server::public_part(operation_uid), proof.expose_secret()).into()
 }
 
 /// Every replica serves, whether it leads or not.
@@ -92,7 +111,7 @@ pub fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Result<()> 
         )?;
     let listener = listen(ctx.options.report_bind_address.0, "--report-bind-address")?;
     let reports = axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?;
-    let routes = report_server::routes().with_state(ctx.clone());
+    let routes = report_server::routes().merge(server::routes()).with_state(ctx.clone());
     parts.spawn(async move { Ok(reports.serve(routes.into_make_service()).await?) });
     Ok(())
 }

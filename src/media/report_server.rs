@@ -12,12 +12,13 @@ use axum::routing::post;
 use axum::{Json, Router};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, TargetStatus, UsedDisks};
-use machineops_install_protocol::{Caller, Event, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report};
+use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, SshPins, TargetStatus, UsedDisks};
+use machineops_install_protocol::{Caller, Event, NEXT_JOB_PATH, NextJob, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report};
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
-use super::{installer_calls, order};
+use super::{installer_calls, order, standby};
+use crate::bootstrap::access;
 use crate::engine::key::Purpose;
 use crate::engine::{Context, api, conditions};
 use crate::operation::safety;
@@ -35,6 +36,10 @@ pub fn routes() -> Router<Arc<Context>> {
         .route(
             REPORT_PATH,
             post(|State(ctx): State<Arc<Context>>, body| async move { answer(body, |call| report(&ctx, call)).await }),
+        )
+        .route(
+            NEXT_JOB_PATH,
+            post(|State(ctx): State<Arc<Context>>, body| async move { answer(body, |call| next_job(&ctx, call)).await }),
         )
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
@@ -106,6 +111,10 @@ async fn store(
     api::update_status(&ctx.api(), operation, status).await.map(drop)
 }
 
+async fn next_job(ctx: &Context, call: NextJob) -> Result<Response, Denial> {
+    Ok(Json(standby::next_job(ctx, &call).await?.map_err(Denial::Refused)?).into_response())
+}
+
 async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
     let (operation, boot) = authenticate(ctx, &call.caller).await?;
     let target = installer_calls::open_target(&operation).map_err(Denial::Refused)?;
@@ -129,7 +138,10 @@ async fn redeem(ctx: &Context, call: Redeem) -> Result<Response, Denial> {
         }
     };
     let survey = Some(installer_calls::store_survey(&call.survey));
-    api::update_status(&ctx.api(), &host, HostStatus { survey, ..host.status.clone().unwrap_or_default() }).await?;
+    let mut status = HostStatus { survey, ..host.status.clone().unwrap_or_default() };
+    // It waits no more.
+    status.ssh.iter_mut().for_each(|ssh| ssh.installer_seen_at = None);
+    api::update_status(&ctx.api(), &host, status).await?;
     install.failure = order.as_ref().err().cloned();
     store(ctx, &operation, |target| target.install = Some(install)).await?;
     Ok(Json(order.map_err(|failure| Denial::Refused(failure.message))?).into_response())
@@ -152,7 +164,15 @@ async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
         let record = DiskRecord { state, policy, operation: operation.name_any(), at };
         let mut used = UsedDisks::read(&host)?.unwrap_or_default();
         host.status.iter().flat_map(|status| &status.survey).for_each(|survey| used.add(survey));
+        let access = if installs { access::for_new_system(ctx, &operation, &host).await? } else { None };
+        let mut pins = SshPins::read(&host)?.unwrap_or_default();
         let wanted = api::edited(&host, |host| {
+            // The old system ends with the first write, and so does the trust in its key.
+            if let Some(access) = access {
+                pins.replaces = host.spec.ssh.as_ref().and_then(|ssh| ssh.server.host_key.clone());
+                pins.host = Some(access.host_key);
+                pins.write(host);
+            }
             disk.write(host);
             record.write(host);
             match state {

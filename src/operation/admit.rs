@@ -3,17 +3,17 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    Failure, Identity, Machine, MachineOperation, OperationKind, OperationPhase, Record, TargetStatus, keys,
+    ErasePolicy, Failure, Identity, Machine, MachineOperation, MachineOperationSpec, OperationKind, OperationPhase, Record, Snapshot, TargetStatus, keys,
 };
 use machineops_provider_sdk::Description;
 
 use super::depends::Dependencies;
 use super::sources::Sources;
 use super::subject::Subject;
-use super::{freeze, ledger, plan, safety};
+use super::{freeze, ledger, parameters, plan, safety};
 use crate::engine::api::{edited, is_deleting, set_finalizer};
 use crate::engine::conditions;
-use crate::host::BMC_REACHABLE;
+use crate::host::reach;
 use crate::{configuration, options};
 
 pub struct Facts<'a> {
@@ -27,6 +27,7 @@ pub struct Facts<'a> {
     pub providers: Vec<&'a Description>,
     pub sources: Sources,
     pub container_isolation: bool,
+    pub host_exec: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,26 +70,29 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
     if operation.spec.allocation_ref.is_some() && !ledger::is_in_ledger(operation, subject)? {
         return Ok(Admission::Wait("waiting for its allocation to record it".to_owned()));
     }
-    let policy = facts.sources.host_setup.as_ref().ok().and_then(|setup| setup.erase.policy).unwrap_or_default();
-    let steps = plan::steps(&operation.spec, policy, &facts.providers).ok_or_else(|| {
-        Failure::new("UnsupportedOperation", format!("no provider of {} can do {kind:?}", subject.describe()))
-    })?;
+    if kind == OperationKind::HostExec && !facts.host_exec {
+        let message = "HostExec gives root on hosts, and is off: start the operator with --enable-host-exec";
+        return Err(Failure::new("HostExecDisabled", message));
+    }
+    let situation = situation(facts)?;
+    let steps = plan::steps(&operation.spec, situation, &facts.providers).ok_or_else(|| unsupported(facts))?;
     facts.sources.provider_object.as_ref().map_err(Failure::clone)?;
     if let Some(blocker) = facts.dependencies.blocker(operation)?.or_else(|| ahead_in_queue(facts)) {
         return Ok(Admission::Wait(format!("waiting for MachineOperation {blocker}")));
     }
-    if kind == OperationKind::HostReplace && !ledger::is_installed(subject)? {
+    if (kind == OperationKind::HostReplace || kind.tends_node()) && !ledger::is_installed(subject)? {
         return Ok(Admission::Wait("waiting for its allocation's first install".to_owned()));
     }
     if let Some(host) = &subject.host
         && Identity::read(host)?.is_none()
     {
-        return match conditions::find(host.conditions(), BMC_REACHABLE) {
-            Some(fault) if fault.status != "True" => Err(Failure::new(&fault.reason, &fault.message)),
+        return match reach::fault(host, host.conditions()) {
+            Some(fault) => Err(Failure::new(&fault.reason, &fault.message)),
             _ => Ok(Admission::Wait(format!("waiting for the first contact with Host {}", host.name_any()))),
         };
     }
-    let input = match freeze::input(facts) {
+    let planned = TargetStatus { steps, ..TargetStatus::default() };
+    let input = match freeze::input(facts, &planned, situation) {
         Err(fault) if fault.reason == configuration::PENDING => return Ok(Admission::Wait(fault.message)),
         input => input?,
     };
@@ -98,9 +102,35 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         observed_generation: subject.machine.as_ref().and_then(|machine| machine.metadata.generation),
         started_at: Some(conditions::seconds(now)),
         input,
-        steps,
-        ..TargetStatus::default()
+        ..planned
     })))
+}
+
+fn situation(Facts { operation, subject, sources, .. }: &Facts) -> Result<plan::Situation, Failure> {
+    let Some(host) = &subject.host else { return Ok(plan::Situation::default()) };
+    let holder = subject.allocation.as_ref().filter(|_| operation.spec.operation_kind.changes_node());
+    let origin = holder.map(Snapshot::read).transpose()?.flatten().and_then(|snapshot| snapshot.origin);
+    let erase = sources.host_setup.as_ref().ok().and_then(|setup| setup.erase.policy);
+    let is_asked_for = operation.spec.is_set(MachineOperationSpec::ERASE);
+    Ok(plan::Situation {
+        erase: erase.filter(|policy| !(is_asked_for && *policy == ErasePolicy::None)).unwrap_or_default(),
+        // An allocation does what its snapshot says, whatever an earlier one left on the disk.
+        origin: match operation.spec.operation_kind {
+            OperationKind::HostAllocate => origin,
+            _ => plan::present_origin(host, origin),
+        },
+        installer_waits: host.spec.redfish.is_none() && reach::has_waiting_installer(host),
+    })
+}
+
+fn unsupported(Facts { operation, subject, .. }: &Facts) -> Failure {
+    let fix = match subject.host.as_ref().map(|host| (&host.spec.redfish, &host.spec.ssh)) {
+        Some((None, Some(_))) => ". That needs a BMC, in spec.redfish",
+        Some((Some(_), None)) => ". That needs spec.ssh",
+        _ => "",
+    };
+    let message = format!("no provider of {} can do this {:?}{fix}", subject.describe(), operation.spec.operation_kind);
+    Failure::new("UnsupportedOperation", message)
 }
 
 fn check_spec(operation: &MachineOperation) -> Result<(), Failure> {
@@ -121,6 +151,7 @@ fn check_spec(operation: &MachineOperation) -> Result<(), Failure> {
     if spec.machine_ref.is_none() && spec.host_ref.is_none() {
         return Err(Failure::new("InvalidSpec", "name a target in machineRef or hostRef"));
     }
+    parameters::check(spec).map_err(|why| Failure::new("InvalidSpec", why))?;
     let mut timeouts = spec.timeout.iter().chain(spec.drain.iter().flat_map(|drain| &drain.timeout));
     timeouts.try_for_each(|text| options::duration(text).map(drop)).map_err(|why| Failure::new("InvalidSpec", why))
 }

@@ -2,12 +2,13 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    Authority, BootstrapInput, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport, Isolation,
-    Machine, NodeInput, OperationKind, Record, Snapshot, Taint, keys,
+    Authority, BootstrapInput, Erase, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport, Isolation,
+    Machine, NodeInput, OperationKind, Record, Snapshot, Step, Taint, TargetStatus, keys,
 };
 
 use super::admit::Facts;
 use super::ledger;
+use super::plan::Situation;
 use super::sources::Install;
 use crate::bootstrap::settings;
 use crate::machine::node;
@@ -16,23 +17,24 @@ fn invalid(why: String) -> Failure {
     Failure::new("InvalidSpec", why)
 }
 
-pub fn input(facts: &Facts) -> Result<Input, Failure> {
+pub fn input(facts: &Facts, planned: &TargetStatus, situation: Situation) -> Result<Input, Failure> {
     let (subject, spec) = (&facts.subject, &facts.operation.spec);
     let snapshot = subject.allocation.as_ref().map(Snapshot::read).transpose()?.flatten();
     let mut input = Input {
         host_uid: subject.uid().unwrap_or_default(),
         allocation_id: subject.claim().map(str::to_owned),
         provider_ref: facts.sources.provider_object.clone()?,
+        script: facts.sources.script.clone()?,
         ..Input::default()
     };
     if let Some(host) = &subject.host {
         input.identity = Identity::read(host)?.unwrap_or_default();
         if spec.operation_kind.changes_node() && spec.quarantine.is_none() {
             snapshot.as_ref().ok_or_else(ledger::not_allocated)?;
-            freeze_setup(facts, host, &mut input)?;
+            freeze_setup(facts, host, planned, situation, &mut input)?;
         }
     }
-    if spec.operation_kind.changes_node() {
+    if spec.operation_kind.changes_node() || spec.operation_kind.tends_node() {
         let machine = subject.machine.as_ref().ok_or_else(ledger::not_allocated)?;
         let mut node = NodeInput {
             name: machine.name_any(),
@@ -41,7 +43,7 @@ pub fn input(facts: &Facts) -> Result<Input, Failure> {
             ..NodeInput::default()
         };
         if let Some(install) = facts.sources.install.clone()? {
-            freeze_install(facts, machine, install, &mut node, &mut input)?;
+            freeze_install(facts, planned, machine, install, &mut node, &mut input)?;
         }
         input.node = Some(node);
     }
@@ -70,18 +72,31 @@ pub fn input(facts: &Facts) -> Result<Input, Failure> {
     Ok(input)
 }
 
-fn freeze_setup(facts: &Facts, host: &Host, input: &mut Input) -> Result<(), Failure> {
+fn freeze_setup(
+    facts: &Facts,
+    host: &Host,
+    planned: &TargetStatus,
+    situation: Situation,
+    input: &mut Input,
+) -> Result<(), Failure> {
     let setup = facts.sources.host_setup.clone()?;
-    input.erase = Some(setup.erase).filter(|_| facts.operation.spec.operation_kind == OperationKind::HostRelease);
-    if input.erase.is_none_or(|erase| erase.policy != Some(ErasePolicy::None)) {
-        setup.check_root_disk().and_then(|()| setup.check_network(host)).map_err(invalid)?;
-        (input.root_disk, input.network) = (setup.root_disk, setup.network);
+    let policy = if planned.overwrites_disk() { situation.erase } else { ErasePolicy::None };
+    let erase = Erase { policy: Some(policy), ..setup.erase };
+    input.erase = Some(erase).filter(|_| facts.operation.spec.operation_kind == OperationKind::HostRelease);
+    if !planned.overwrites_disk() {
+        return Ok(());
     }
+    if planned.installs_without_bmc() || situation.origin.is_some() {
+        setup.check_known(host)?;
+    }
+    setup.check_root_disk().and_then(|()| setup.check_network(host)).map_err(invalid)?;
+    (input.root_disk, input.network) = (setup.root_disk, setup.network);
     Ok(())
 }
 
 fn freeze_install(
     facts: &Facts,
+    planned: &TargetStatus,
     machine: &Machine,
     install: Install,
     node: &mut NodeInput,
@@ -101,7 +116,7 @@ fn freeze_install(
     template.kubernetes.node_labels.insert(keys::MACHINE.to_owned(), machine.name_any());
     template.kubernetes.register_with_taints.extend(own.register_with_taints.clone());
     settings::check_format(&template)?;
-    settings::check_template(&template, facts.subject.host.is_some()).map_err(invalid)?;
+    settings::check_template(&template, planned.plans(Step::WriteImage)).map_err(invalid)?;
     settings::check_taints(&own.startup_taints).map_err(invalid)?;
 
     // A Node may have only one taint of each key and effect. The last one given wins.
@@ -126,8 +141,9 @@ fn freeze_install(
         agent,
         isolation: spec.isolation.unwrap_or_default(),
         container_isolation: facts.container_isolation,
+        as_is: planned.plans(Step::Join),
     });
-    input.host_image = template.host.image.filter(|image| !image.is_empty());
+    input.host_image = template.host.image.filter(|image| !image.is_empty() && !planned.plans(Step::Join));
     (input.host_image_checksum, input.provisioning_format) =
         (template.host.image_checksum, template.host.provisioning_format);
     input.image_pull_secret_ref = template.host.image_pull_secret_ref;

@@ -1,6 +1,7 @@
 //! Reads the facts that an operation's decisions rest on.
 
 use anyhow::Result;
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
@@ -45,7 +46,8 @@ pub async fn for_admission<'a>(
     let waiting = queue.iter().chain([operation]).filter(|other| !other.is_finished());
     let dependencies = Dependencies::of(waiting, |name| ctx.cache.operations.get(name));
     let container_isolation = ctx.options.experimental_container_isolation;
-    Ok(admit::Facts { operation, subject, queue, dependencies, providers, sources, container_isolation })
+    let host_exec = ctx.options.enable_host_exec;
+    Ok(admit::Facts { operation, subject, queue, dependencies, providers, sources, container_isolation, host_exec })
 }
 
 /// A read that fails is the step's outcome, so that it is shown, and deadlines and cancels still work.
@@ -56,6 +58,7 @@ pub async fn for_step<'a>(
     mut last: Call<Outcome>,
 ) -> run::Facts<'a> {
     let (mut node, mut machine, mut pods, mut objection) = (None, None, Vec::new(), None);
+    let mut heartbeat = None;
     let read = async {
         match (target.current().map(|step| step.name), &target.input.node) {
             (Some(Step::Drain | Step::FreeVolumes), Some(input)) => {
@@ -64,11 +67,16 @@ pub async fn for_step<'a>(
                 pods = Api::<Pod>::all(ctx.target.clone()).list(&on_node).await?.items;
             }
             (
-                Some(Step::AssumeOff | Step::DeleteNode | Step::RecordInstance | Step::JoinNode | Step::Uncordon),
+                Some(Step::AssumeOff | Step::DeleteNode | Step::RecordInstance | Step::JoinNode | Step::Uncordon | Step::BindNode),
                 Some(input),
             ) => {
                 node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
                 machine = ctx.api::<Machine>().get_opt(&input.name).await?;
+            }
+            (Some(Step::AwaitKubelet), Some(input)) => {
+                let leases = Api::<Lease>::namespaced(ctx.target.clone(), "kube-node-lease");
+                heartbeat = leases.get_opt(&input.name).await?.and_then(|lease| lease.spec?.renew_time);
+                node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
             }
             (Some(Step::WriteImage | Step::EraseDisk), _) => {
                 objection = safety::live_host(ctx, operation, &target).await?.err();
@@ -104,6 +112,7 @@ pub async fn for_step<'a>(
         machine,
         pods,
         objection,
+        heartbeat,
         timing: ctx.options.timing,
         operator_started_at: ctx.started_at,
         quiet_time: ctx.term.quiet_time(),

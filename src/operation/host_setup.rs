@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Erase, Failure, Host, MachineAllocation, MachineClass, MachineClassSpec, Network, Record, RootDisk, Snapshot,
+    Erase, Failure, FoundSetup, Host, MachineAllocation, MachineClass, MachineClassSpec, Network, Record, RootDisk, Snapshot, keys,
 };
 use machineops_install_protocol::Mac;
 
@@ -36,7 +36,8 @@ impl HostSetup {
     }
 
     fn of(host: &Host, class: Self) -> Self {
-        let own = host.spec.network.clone().unwrap_or_default();
+        let found = found(host);
+        let own = host.spec.network.clone().or(found.network).unwrap_or_default();
         let says_more_than_dhcp = Network { vlan: None, ..own.clone() } != Network::default();
         let mut network = own.or(class.network.unwrap_or_default());
         network.vlan = network.vlan.filter(|id| *id != 0);
@@ -47,10 +48,29 @@ impl HostSetup {
         let network =
             Some(network).filter(|it| says_more_than_dhcp || it.vlan.is_some() || it.address_pool_ref.is_some());
         Self {
-            root_disk: host.spec.root_disk.clone().or(class.root_disk),
+            root_disk: host.spec.root_disk.clone().or(class.root_disk).or(found.root_disk),
             erase: host.spec.erase.unwrap_or_default().or(class.erase),
             network,
         }
+    }
+
+    /// For a system that someone else set up, or that only its own network can bring back, no default will do.
+    pub fn check_known(&self, host: &Host) -> Result<(), Failure> {
+        let (name, found) = (host.name_any(), found(host));
+        if host.spec.network.is_none() && found.network.is_none() {
+            let why = found.network_problem.map(|why| format!(", because {why}")).unwrap_or_default();
+            let message = format!(
+                "the network of Host {name} is not known{why}. Set its spec.network, or, for DHCP on every card, set \
+                 that to {{}}"
+            );
+            return Err(Failure::new("NetworkUnknown", message));
+        }
+        let disks = host.status.iter().flat_map(|it| &it.inventory).flat_map(|inventory| &inventory.disks).count();
+        if self.root_disk.is_none() && !host.annotations().contains_key(keys::ROOT_DISK) && disks != 1 {
+            let message = format!("the root disk of Host {name} is not known, and it has {disks} disks: set spec.rootDisk");
+            return Err(Failure::new("RootDiskUnknown", message));
+        }
+        Ok(())
     }
 
     pub fn check_root_disk(&self) -> Result<(), String> {
@@ -81,6 +101,10 @@ impl HostSetup {
             )),
         }
     }
+}
+
+fn found(host: &Host) -> FoundSetup {
+    FoundSetup::read(host).ok().flatten().unwrap_or_default()
 }
 
 /// As the BMC lists them, and as the last installer saw them.

@@ -17,7 +17,7 @@ pub fn is_in_ledger(operation: &MachineOperation, subject: &Subject) -> Result<b
         Failure::new("AllocationUnavailable", "allocationRef is not the allocation that holds the host")
     })?;
     let ledger = Ledger::read(holder)?.unwrap_or_default();
-    let machine = operation.spec.machine_ref.as_deref().unwrap_or_default();
+    let machine = &allocation::operation_stem(holder, operation.spec.machine_ref.as_deref().unwrap_or_default());
     let (entry, next_name) = match operation.spec.operation_kind {
         OperationKind::HostRelease => {
             let retry = ReleaseRequest::read(holder)?.unwrap_or_default().retry;

@@ -13,6 +13,7 @@ mod gather;
 mod host_setup;
 mod ledger;
 mod node_state;
+mod parameters;
 mod plan;
 mod run;
 pub mod safety;
@@ -34,7 +35,7 @@ use machineops_provider_sdk::{Progress, ProviderError};
 
 use self::admit::Admission;
 pub use self::host_setup::HostSetup;
-pub use self::plan::title;
+pub use self::plan::{only_leaves, title};
 use self::run::Then;
 use self::subject::Subject;
 use crate::configuration;

@@ -2,7 +2,7 @@
 
 use machineops_crds::Step::*;
 use machineops_crds::{
-    ErasePolicy, MachineOperationSpec, OperationKind, PowerState, Stage, Step, StepStatus, TargetStatus,
+    DiskRecord, DiskState, ErasePolicy, Host, MachineOperationSpec, OperationKind, Origin, PowerState, Record, Stage, Step, StepStatus, TargetStatus,
 };
 use machineops_provider_sdk::{Action, ConnectionKind, Description};
 
@@ -13,12 +13,37 @@ const JOIN: [Step; 3] = [PowerOn, JoinNode, RevokeToken];
 /// The old system is off before its Node goes, or its kubelet would register again.
 const REMOVE_NODE: [Step; 3] = [Drain, PowerOff, DeleteNode];
 
+/// What a plan depends on, beside the operation and the providers.
+#[derive(Clone, Copy, Default)]
+pub struct Situation {
+    pub erase: ErasePolicy,
+    /// Present until an install has overwritten that system.
+    pub origin: Option<Origin>,
+    pub installer_waits: bool,
+}
+
+/// `origin` is the allocation's.
+pub fn present_origin(host: &Host, origin: Option<Origin>) -> Option<Origin> {
+    origin.filter(|_| !matches!(DiskRecord::read(host), Ok(Some(it)) if matches!(it.state, DiskState::Written | DiskState::Erasing)))
+}
+
+/// Whether a release erases nothing unless it is asked to: the system is not ours, or only it can start the server.
+pub fn only_leaves(host: &Host, origin: Option<Origin>) -> bool {
+    host.spec.ssh.is_some() && (host.spec.redfish.is_none() || present_origin(host, origin).is_some())
+}
+
 /// Each step goes to the first provider that declares its action. `None` if a step has none.
-pub fn steps(spec: &MachineOperationSpec, erase: ErasePolicy, providers: &[&Description]) -> Option<Vec<StepStatus>> {
+pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&Description]) -> Option<Vec<StepStatus>> {
+    let Situation { erase, origin, installer_waits } = situation;
     let able = |action| providers.iter().find(|provider| provider.actions.contains(&action));
     let if_able = |step: &'static [Step]| if action(step[0]).and_then(able).is_some() { step } else { &[] };
     let in_cloud = providers.iter().any(|provider| provider.connection == ConnectionKind::Instance);
-    let mounts = spec.parameters.get(MachineOperationSpec::MOUNT).is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let mounts = spec.is_set(MachineOperationSpec::MOUNT);
+    let by_kexec = able(Action::AttachInstaller).is_none() && able(Action::StartInstaller).is_some();
+    let leaves =
+        able(Action::Leave).is_some() && (by_kexec || origin.is_some()) && !spec.is_set(MachineOperationSpec::ERASE);
+    let unless_waiting = |step: &'static [Step]| if installer_waits { &[] } else { step };
+    let (stage, start) = (unless_waiting(&[StageInstaller]), unless_waiting(&[StartInstaller]));
     let parts: &[&[Step]] = match (spec.operation_kind, &spec.quarantine) {
         (OperationKind::HostCheck, _) if in_cloud || providers.is_empty() => return None,
         (OperationKind::HostCheck, _) if mounts => &[&[MountMedia, AwaitFetch, UnmountMedia]],
@@ -36,6 +61,15 @@ pub fn steps(spec: &MachineOperationSpec, erase: ErasePolicy, providers: &[&Desc
             &[JoinNode, RevokeToken],
         ],
         (OperationKind::HostRelease, _) if in_cloud => &[&[Drain, DeleteInstance, DeleteNode]],
+        (OperationKind::HostAllocate, _) if origin == Some(Origin::Adopted) => &[&[BindNode]],
+        (OperationKind::HostAllocate, _) if origin.is_some() => &[&[Join, JoinNode, RevokeToken]],
+        (OperationKind::HostAllocate, _) if by_kexec => &[stage, start, &[WriteImage, JoinNode, RevokeToken]],
+        // The write shows that the old system has gone. The new one has no token until its Node is awaited.
+        (OperationKind::HostReplace, _) if by_kexec => {
+            &[stage, &[Drain], start, &[WriteImage, DeleteNode, JoinNode, RevokeToken]]
+        }
+        (OperationKind::HostRelease, None) if leaves => &[&[Drain], unless_waiting(&[Leave]), &[DeleteNode]],
+        (OperationKind::HostRelease, None) if by_kexec => &[stage, &[Drain], start, &[EraseDisk, DeleteNode]],
         (OperationKind::HostAllocate, _) => &[&[PowerOff], &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
         (OperationKind::HostReplace, _) => &[&REMOVE_NODE, &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
         (OperationKind::HostRelease, None) if erase == ErasePolicy::None => &[&REMOVE_NODE],
@@ -44,7 +78,15 @@ pub fn steps(spec: &MachineOperationSpec, erase: ErasePolicy, providers: &[&Desc
             Some(_) => &[&[AssumeOff, FreeVolumes, DeleteNode]],
             None => &[&[Drain, PowerOff, FreeVolumes, DeleteNode]],
         },
-        _ => return None,
+        // The power steps are dropped once the host is back.
+        (OperationKind::HostSoftReboot, _) if spec.parameters.contains_key(MachineOperationSpec::ESCALATE_AFTER) => {
+            &[&[SoftReboot, PowerOff, PowerOn]]
+        }
+        (OperationKind::HostSoftReboot, _) => &[&[SoftReboot]],
+        (OperationKind::NodeReboot, _) => &[&[RestartNode, AwaitKubelet]],
+        (OperationKind::AgentUpgrade, _) => &[&[UpgradeKubelet, AwaitKubelet]],
+        (OperationKind::AgentReset, _) => &[&[Drain, Leave, DeleteNode]],
+        (OperationKind::HostExec, _) => &[&[Exec]],
     };
     let assign = |name: Step| match action(name) {
         Some(action) => Some(planned(name, Some(able(action)?.name.clone()))),
@@ -58,18 +100,35 @@ fn planned(name: Step, provider: Option<String>) -> StepStatus {
     StepStatus { name, provider, started_at: None, ended_at: None, failed: false, sent: false }
 }
 
-/// A step that is added later goes to the provider that has the same action in the plan.
+/// A step that is added later goes to the provider that has the same action in the plan, or the one that it undoes.
 fn added(target: &TargetStatus, name: Step) -> StepStatus {
-    let like = target.steps.iter().find(|step| action(step.name) == action(name));
+    let model = match name {
+        RevertKubelet => UpgradeKubelet,
+        UnstageInstaller => StageInstaller,
+        name => name,
+    };
+    let like = target.steps.iter().find(|step| action(step.name) == action(model));
     planned(name, like.and_then(|step| step.provider.clone()))
 }
 
 /// Pods that a drain gave up on are deleted by force, but only after a step that shows the old system to be off.
 pub fn free_volumes_later(target: &mut TargetStatus) {
-    let stop = target.steps.iter().position(|step| matches!(step.name, PowerOff | DeleteInstance));
-    if let Some(stop) = stop.filter(|_| !target.plans(FreeVolumes)) {
+    if let Some(stop) = stops_pods(target).filter(|_| !target.plans(FreeVolumes)) {
         target.steps.insert(stop + 1, planned(FreeVolumes, None));
     }
+}
+
+/// The position of the first step after which no pod of the old Node runs.
+pub fn stops_pods(target: &TargetStatus) -> Option<usize> {
+    target.steps.iter().position(|step| matches!(step.name, PowerOff | DeleteInstance | Leave | WriteImage | EraseDisk))
+}
+
+/// An installer may be running that nothing but a new job can end.
+pub fn may_have_left_installer(target: &TargetStatus) -> bool {
+    let came_back = target.failure.as_ref().is_some_and(|failure| failure.reason == "KexecFailed");
+    let was_started = !target.plans(StageInstaller) || (target.has_started(StartInstaller) && !came_back);
+    let has_no_bmc = target.plans(StageInstaller) || target.installs_without_bmc();
+    has_no_bmc && was_started
 }
 
 /// What follows a boot that could not read the installer. The old system may have started instead, and registered.
@@ -89,8 +148,8 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
     };
     let attached = last(&[AttachInstaller], |step| step.started_at.is_some());
     let since_attached = |names| attached > last(names, |step| step.ended_at.is_some() && !step.failed);
-    let disturbed = [PowerOff, CreateInstance, RebuildInstance].iter().any(|step| target.has_started(*step));
-    let old_system_runs = !target.has_completed(PowerOff) && !target.has_started(DeleteInstance);
+    let disturbed = [PowerOff, CreateInstance, RebuildInstance, Join, JoinNode].iter().any(|step| target.has_started(*step));
+    let old_system_runs = !target.has_completed(PowerOff) && !target.has_started(DeleteInstance) && !target.has_started(Leave) && !may_have_left_installer(target);
     let needed = [
         (StopInstaller, since_attached(&[StopInstaller, ResetHost])),
         (DetachInstaller, since_attached(&[DetachInstaller])),
@@ -99,6 +158,8 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
         (DeleteNode, target.has_started(FreeVolumes) && !target.has_started(DeleteNode)),
         (RevokeToken, disturbed && target.plans(RevokeToken)),
         (Uncordon, target.has_started(Drain) && old_system_runs && !keep_cordon),
+        (UnstageInstaller, target.has_completed(StageInstaller) && old_system_runs),
+        (RevertKubelet, target.has_started(UpgradeKubelet)),
     ];
     needed.into_iter().filter(|(_, needed)| *needed).map(|(name, _)| added(target, name)).collect()
 }
@@ -116,7 +177,17 @@ pub fn action(step: Step) -> Option<Action> {
         RebuildInstance => Some(Action::Replace),
         CleanUpInstance => Some(Action::CleanUp),
         DeleteInstance => Some(Action::Release),
-        Preflight | CheckHost | AwaitFetch | Drain | AssumeOff | FreeVolumes | DeleteNode | WriteImage | EraseDisk
+        Join => Some(Action::Join),
+        Leave => Some(Action::Leave),
+        RestartNode => Some(Action::RestartNode),
+        SoftReboot => Some(Action::SoftReboot),
+        UpgradeKubelet => Some(Action::UpgradeKubelet),
+        RevertKubelet => Some(Action::RevertKubelet),
+        Exec => Some(Action::Exec),
+        StageInstaller => Some(Action::StageInstaller),
+        StartInstaller => Some(Action::StartInstaller),
+        UnstageInstaller => Some(Action::UnstageInstaller),
+        BindNode | AwaitKubelet | Preflight | CheckHost | AwaitFetch | Drain | AssumeOff | FreeVolumes | DeleteNode | WriteImage | EraseDisk
         | RecordInstance | JoinNode | RevokeToken | Uncordon => None,
     }
 }
@@ -137,20 +208,23 @@ pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
 /// The coarser view of `status.targets[].stage`.
 pub fn stage(target: &TargetStatus) -> Option<Stage> {
     Some(match (target.current()?.name, target.provider_operation.is_some()) {
-        (Preflight | CheckHost, _) => Stage::Preflight,
+        (Preflight | CheckHost | StageInstaller, _) => Stage::Preflight,
         (MountMedia | AwaitFetch | UnmountMedia, _) => Stage::WaitingProviderOperation,
         (Drain, _) => Stage::Draining,
         (PowerOff | StopInstaller | ResetHost, false) => Stage::PoweringOff,
         (PowerOff | StopInstaller | ResetHost, true) | (AssumeOff, _) => Stage::WaitingOff,
         (PowerOn | BootInstaller, false) => Stage::PoweringOn,
         (PowerOn | BootInstaller, true) => Stage::WaitingOn,
-        (AttachInstaller, _) => Stage::RepaveRequested,
+        (AttachInstaller | StartInstaller, _) => Stage::RepaveRequested,
         (WriteImage | EraseDisk, _) => Stage::WaitingRepave,
         (DetachInstaller | Reboot | CreateInstance | RebuildInstance | CleanUpInstance | DeleteInstance, _) => {
             Stage::WaitingProviderOperation
         }
-        (JoinNode, _) => Stage::WaitingNode,
-        (FreeVolumes | DeleteNode | RecordInstance | RevokeToken | Uncordon, _) => Stage::UpdatingCluster,
+        (Join | Leave | RestartNode | SoftReboot | UpgradeKubelet | RevertKubelet | Exec | UnstageInstaller, _) => {
+            Stage::WaitingProviderOperation
+        }
+        (JoinNode | AwaitKubelet, _) => Stage::WaitingNode,
+        (BindNode | FreeVolumes | DeleteNode | RecordInstance | RevokeToken | Uncordon, _) => Stage::UpdatingCluster,
     })
 }
 
@@ -183,5 +257,17 @@ pub fn title(step: Step) -> &'static str {
         JoinNode => "Wait for the Node",
         RevokeToken => "Delete the join token",
         Uncordon => "Uncordon the Node",
+        BindNode => "Adopt the Node",
+        Join => "Run the join",
+        Leave => "Undo the join",
+        RestartNode => "Restart the kubelet",
+        SoftReboot => "Reboot from inside",
+        UpgradeKubelet => "Swap the kubelet",
+        RevertKubelet => "Put the old one back",
+        AwaitKubelet => "Wait for the kubelet",
+        Exec => "Run the script",
+        StageInstaller => "Stage the installer",
+        StartInstaller => "Start the installer",
+        UnstageInstaller => "Remove the installer",
     }
 }

@@ -110,6 +110,7 @@ pub fn check_machine(
     // The Host controller withdraws such a Host, but may not have looked since.
     let was_off = host.status.as_ref().is_some_and(|status| status.last_power_state == Some(PowerState::Off));
     if kind == OperationKind::HostAllocate
+        && target.plans(Step::PowerOff)
         && !target.has_completed(Step::PowerOff)
         && was_off
         && seen.power != sdk::PowerState::Off

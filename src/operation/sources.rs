@@ -6,16 +6,16 @@ use anyhow::{Result, bail};
 use kube::api::DynamicObject;
 use kube::{Api, ResourceExt, discovery};
 use machineops_crds::{
-    Authority, Failure, Machine, MachineClass, MachineConfigurationVersion, MachineOperation, OperationKind,
+    Authority, ConfigMapRef, ContentRef, Failure, Machine, MachineClass, MachineConfigurationVersion, MachineOperation, MachineOperationSpec, OperationKind,
     ProviderObject, ProviderObjectRef, Recipe, Record, Site, SiteAccess, Snapshot, Template, VersionRef,
 };
 
-use super::HostSetup;
 use super::subject::Subject;
+use super::{HostSetup, parameters};
 use crate::bootstrap::recipe;
 use crate::credential::{self, Credential};
 use crate::engine::{Context, api};
-use crate::{class, configuration};
+use crate::{class, config_map, configuration};
 
 /// A fault in one of these counts only once the operation's turn has come.
 pub struct Sources {
@@ -23,6 +23,7 @@ pub struct Sources {
     pub host_setup: Result<HostSetup, Failure>,
     pub provider_object: Result<Option<ProviderObject>, Failure>,
     pub authority: Result<Option<Authority>, Failure>,
+    pub script: Result<Option<ContentRef>, Failure>,
 }
 
 /// What to put on the host.
@@ -43,7 +44,11 @@ pub async fn read(ctx: &Context, operation: &MachineOperation, subject: &Subject
         host_setup: Ok(HostSetup::default()),
         provider_object: Ok(None),
         authority: Ok(None),
+        script: Ok(None),
     };
+    if operation.spec.operation_kind == OperationKind::HostExec && parameters::check(&operation.spec).is_ok() {
+        sources.script = api::split(script(ctx, &operation.spec).await)?.map(Some);
+    }
     if let Some(host) = subject.host.as_ref().filter(|_| operation.spec.operation_kind.changes_node()) {
         sources.host_setup = api::split(HostSetup::read(&ctx.home, host, subject.allocation.as_ref()).await)?;
     }
@@ -59,6 +64,17 @@ pub async fn read(ctx: &Context, operation: &MachineOperation, subject: &Subject
         }
     }
     Ok(sources)
+}
+
+async fn script(ctx: &Context, spec: &MachineOperationSpec) -> Result<ContentRef> {
+    let name = spec.parameter(MachineOperationSpec::CONFIG_MAP).unwrap_or_default().to_owned();
+    let content = config_map::read(ctx, &ConfigMapRef { namespace: None, name: name.clone() }, "Script").await?;
+    let key = parameters::script_key(spec);
+    if !content.data.contains_key(key) {
+        let keys = content.data.keys().cloned().collect::<Vec<_>>().join(", ");
+        bail!(Failure::new("ScriptInvalid", format!("ConfigMap {name} has no key {key:.64?}: name one of {keys}")));
+    }
+    Ok(content.reference)
 }
 
 pub async fn authority(ctx: &Context, site: Option<&str>, provider: &str) -> Result<(Authority, Credential)> {

@@ -128,6 +128,10 @@ fn aftermath(target: &TargetStatus) -> &'static str {
     let disk_touched = target.install.as_ref().is_some_and(|install| install.disk.is_some());
     match plan::power_left(target) {
         _ if target.plans(Step::CheckHost) => "",
+        _ if plan::may_have_left_installer(target) && !target.has_completed(Step::WriteImage) => {
+            ". An installer that has started stays up, and takes the next job"
+        }
+        _ if target.has_completed(Step::RevertKubelet) => ". The host has its old kubelet",
         _ if !target.is_host_touched() && target.plans(Step::CreateInstance) => ". Nothing was created",
         _ if !target.is_host_touched() => ". The host was not touched",
         _ if target.has_started(Step::RebuildInstance) || target.has_started(Step::DeleteInstance) => "",

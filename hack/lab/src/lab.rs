@@ -108,13 +108,16 @@ impl Lab {
         Ok(Self { launcher, api_proxy: None, servers, image, _image_server: image_server, control_plane, folder })
     }
 
-    /// Puts the returned faults before every BMC, and between the API server and the operators started from now on.
+    /// Puts the returned faults before every BMC and SSH server, and between the API server and the operators started from now on.
     pub async fn inject_faults(&mut self) -> anyhow::Result<Arc<Faults>> {
         let (faults, kubeconfig) = (Arc::<Faults>::default(), self.dir().join("kubeconfig-with-faults"));
         self.api_proxy = Some(ApiProxy::start(self.client(), faults.clone(), &kubeconfig).await?);
         // Of two values for one variable, the later holds.
         self.launcher.environment.push(("KUBECONFIG", kubeconfig.into()));
-        self.servers.iter().for_each(|server| server.bmc.inject_faults(faults.clone()));
+        for server in &self.servers {
+            server.bmc.inject_faults(faults.clone());
+            server.simulated().and_then(|sim| sim.system()).inspect(|system| system.inject_faults(faults.clone()));
+        }
         Ok(faults)
     }
 

@@ -27,7 +27,7 @@ pub use lab::{Lab, LabConfig, Pace, Servers};
 pub use operator::Operator;
 pub use sample_image::sample_image;
 pub use server::Server;
-pub use sim::SimHost;
+pub use sim::{Mood, SimHost, System, keygen};
 pub use sushy::Sushy;
 
 pub const OPERATOR_NAMESPACE: &str = "machineops-system";

@@ -9,6 +9,9 @@ use crate::Network;
 /// so the installer needs no driver for the virtual CD.
 pub const JOB_PATH: &str = "loader/credentials/machineops-job.cred";
 
+/// Where the installer then finds it.
+pub const JOB_PATH_IN_INITRAMFS: &str = "/.extra/global_credentials/machineops-job.cred";
+
 /// The size of that file. It never changes, so the operator can lay a job over it without touching the file system.
 pub const JOB_SLOT_BYTES: usize = 16 * 1024;
 
@@ -39,6 +42,10 @@ pub struct Job {
     pub report_ca: String,
     /// If absent, DHCP on every card.
     pub network: Option<Network>,
+    /// The name of a Host that has no BMC. Its installer restarts the machine after an install, and asks for another
+    /// job after any other end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standby_for: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -9,6 +9,7 @@ use crate::{Log, Mac};
 
 pub const REDEEM_PATH: &str = "/v1/redeem";
 pub const REPORT_PATH: &str = "/v1/report";
+pub const NEXT_JOB_PATH: &str = "/v1/next";
 
 /// The time between two [`Event::Progress`] reports. Each costs a write to the API server.
 pub const REPORT_INTERVAL: Duration = Duration::from_secs(5);
@@ -31,6 +32,16 @@ pub struct Redeem {
     pub caller: Caller,
     pub machine: MachineIdentity,
     pub survey: Survey,
+}
+
+/// The reply is a [`crate::Job`], or `null` while there is none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NextJob {
+    pub host: String,
+    /// Of the job with which this installer was started.
+    #[serde(serialize_with = "crate::expose")]
+    pub ticket: SecretString,
 }
 
 /// All that the installer found, including what it must not write.

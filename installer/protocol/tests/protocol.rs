@@ -3,6 +3,7 @@ use secrecy::ExposeSecret;
 
 fn job() -> Job {
     Job {
+        standby_for: None,
         operation: "replace-1".into(),
         ticket: "the-ticket".into(),
         report_url: "https://192.0.2.1:8443".into(),

@@ -78,6 +78,10 @@ impl Platform for Linux {
         efi::add_boot_entry(Path::new("/sys/firmware/efi/efivars"), entry)
     }
 
+    fn restart(&self) -> io::Result<()> {
+        Ok(rustix::system::reboot(rustix::system::RebootCommand::Restart)?)
+    }
+
     fn pause(&self, duration: Duration) -> io::Result<()> {
         std::thread::sleep(duration);
         Ok(())

@@ -124,6 +124,10 @@ impl Host {
 }
 
 impl Platform for Host {
+    fn restart(&self) -> io::Result<()> {
+        panic!("a host with a BMC must not restart by itself")
+    }
+
     fn identity(&self) -> io::Result<MachineIdentity> {
         Ok(MachineIdentity { uuid: None, serials: vec!["HOST-1".into()] })
     }

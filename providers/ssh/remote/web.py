@@ -28,7 +28,7 @@ def is_direct(host: str, no_proxy: str) -> bool:
 
 class SiteProxy(urllib.request.ProxyHandler):
     def __init__(self, source: Json) -> None:
-        super().__init__(dict.fromkeys(["http", "https"], source["proxy"]) if source.get("proxy") else {})
+        super().__init__({scheme: source["proxy"] for scheme in ("http", "https") if source.get("proxy")})
         self.no_proxy = source.get("no_proxy", "")
 
     def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> Any:

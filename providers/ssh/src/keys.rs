@@ -86,7 +86,7 @@ pub fn access(server: &SshServer, login: &PrivateKey, seed: &[u8; 32]) -> Result
         let content = format!("Port 22\nPort {port}\n");
         config["write_files"] = json!([{"path": "/etc/ssh/sshd_config.d/20-machineops.conf", "content": content}]);
     }
-    config["users"] = json!([user]);
+    config["users"] = json!(["default", user]);
     config["runcmd"] = json!(["systemctl enable --now --no-block ssh || systemctl enable --now --no-block sshd"]);
     Ok(Access::new(config.to_string().into(), public))
 }

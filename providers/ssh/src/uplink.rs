@@ -73,6 +73,11 @@ impl Links {
         if defaults.iter().any(|route| route.dev.as_ref() != Some(&top.ifname)) {
             return Err("its IPv4 and IPv6 default routes are on different links".into());
         }
+        let is_wire = |link: &&Link| link.own_mac().is_some() || matches!(link.kind(), Some("bond" | "vlan"));
+        let mut others = self.links.iter().filter(is_wire).filter(|link| link.ifname != top.ifname);
+        if let Some(other) = others.find(|link| link.addr_info.iter().any(|address| address.scope == "global")) {
+            return Err(format!("it has addresses on both {} and {}", top.ifname, other.ifname));
+        }
         let (mut uplink, mut link) = (Uplink::default(), top);
         uplink.mtu = u16::try_from(top.mtu).ok().filter(|mtu| *mtu != 1500);
         if link.kind() == Some("vlan") {
@@ -103,6 +108,9 @@ impl Links {
             (true, false) => return Err(format!("{} has both a DHCP lease and a static address", link.ifname)),
             (false, true) => return Err(format!("{} has neither a DHCP lease nor a static address", link.ifname)),
             (false, false) => {}
+        }
+        if [true, false].iter().any(|v6| fixed.iter().filter(|it| it.local.contains(':') == *v6).count() > 1) {
+            return Err(format!("{} has several addresses, and one may be a service's that moves", link.ifname));
         }
         uplink.addresses = fixed.iter().map(|address| format!("{}/{}", address.local, address.prefixlen)).collect();
         let has_family = |gateway: &String| fixed.iter().any(|own| own.local.contains(':') == gateway.contains(':'));
@@ -170,6 +178,7 @@ mod tests {
         assert_eq!(uplink(link(None, std::slice::from_ref(&lease)), "a").unwrap().addresses, [""; 0]);
         for (links, words) in [
             (link(Some("bridge"), std::slice::from_ref(&fixed)), "a, a bridge"),
+            (link(None, &[fixed.clone(), address("192.0.2.9", false)]), "several addresses"),
             (link(None, &[lease, fixed]), "both"),
             (link(None, &[]), "neither"),
         ] {

@@ -164,7 +164,8 @@ pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
         ctx.cache.operations.wake_each(|other| depends::is_waiting_for(other, &operation.name_any()));
         if let Some(host) = operation.target().and_then(|target| target.host_ref.as_ref()) {
             // An operation that failed may have met a fault that the Host does not show yet.
-            if operation.failure().is_some() {
+            let has_ssh = || ctx.cache.hosts.get(host).is_some_and(|host| host.spec.ssh.is_some());
+            if operation.failure().is_some() || (operation.is_finished() && has_ssh()) {
                 ctx.host_schedule.expire(host);
             }
             ctx.cache.hosts.wake(host);
@@ -208,7 +209,12 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
 
 pub fn on_secret(ctx: &Context, change: &Change<PartialObjectMeta<Secret>>) {
     let name = change.latest.name_any();
-    for host in ctx.cache.hosts.filter(|host| host.spec.redfish.iter().any(|bmc| bmc.credentials_ref.name == name)) {
+    let names_it = |host: &Host| {
+        let servers = host.spec.ssh.iter().flat_map(|ssh| ssh.bastion.iter().chain([&ssh.server]));
+        let keys = servers.filter_map(|server| server.private_key_ref.as_ref()).map(|key| &key.name);
+        keys.chain(host.spec.redfish.iter().map(|bmc| &bmc.credentials_ref.name)).any(|secret| *secret == name)
+    };
+    for host in ctx.cache.hosts.filter(names_it) {
         ctx.host_schedule.expire(&host.name_any());
         ctx.cache.hosts.wake(&host.name_any());
     }

@@ -7,6 +7,7 @@ use machineops_provider_sdk::{self as sdk, ProviderError};
 
 use super::Caller;
 use crate::engine::conditions::cut;
+use crate::engine::connection;
 use crate::engine::providers::{cluster_error, with_deadline};
 use crate::operation::HostSetup;
 
@@ -17,9 +18,16 @@ impl Caller<'_> {
         let host = self.live_host().await?;
         let mut findings = Vec::new();
         for provider in self.ctx.providers.reaching(&host) {
-            let turn = self.checked_turn(&provider.name).await?;
-            let found = with_deadline(turn.provider.check(&turn.target)).await?;
-            findings.extend(found.iter().take(MOST_FINDINGS).map(store));
+            let found = async {
+                let turn = self.checked_turn(&provider.name).await?;
+                with_deadline(turn.provider.check(&turn.target)).await
+            };
+            match found.await {
+                Ok(found) => findings.extend(found.iter().take(MOST_FINDINGS).map(store)),
+                Err(error) if provider.connection == connection::main_kind(&host) => return Err(error),
+                // The host may simply be off.
+                Err(error) => findings.push(store(&sdk::Finding::new(&provider.name, sdk::Verdict::Warning, error.message))),
+            }
         }
         let setup = self.setup(&host).await?;
         let installer = self.ctx.installer().map(|_| "the operator has one").map_err(|error| error.to_string());

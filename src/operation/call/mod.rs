@@ -3,6 +3,7 @@
 mod check;
 mod instance;
 mod preflight;
+mod system;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -127,6 +128,7 @@ impl Caller<'_> {
         if let Some(instance) = &self.target.input.instance {
             self.describe_instance(instance, call, &mut request).await?;
         }
+        self.describe_work(call, &mut request).await?;
         Ok((turn, request))
     }
 

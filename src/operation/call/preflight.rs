@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, ResourceExt};
-use machineops_crds::{ChosenDisk, Management, OperationKind, Record, keys};
+use machineops_crds::{ChosenDisk, Management, OperationKind, Record, Step, StepStatus, keys};
+use machineops_install_protocol::DiskHints;
 use machineops_provider_sdk::{Action, Depth, PowerState, ProviderError, reason};
 
 use super::{Caller, instance, unprepared};
@@ -20,11 +21,16 @@ impl Caller<'_> {
         if safety::needs_no_contact(self.operation) {
             return self.check_not_seen_on().await;
         }
+        if self.target.plans(Step::BindNode) {
+            return self.check_adoption().await;
+        }
         if self.target.overwrites_disk() {
             self.ctx.installer().map_err(unprepared("InstallerMissing"))?;
         }
         let mut actions = BTreeMap::<_, Vec<Action>>::new();
-        for step in &self.target.steps {
+        // A system that hangs is what the power steps behind a soft reboot are for.
+        let may_hang = |step: &StepStatus| step.name == Step::SoftReboot && self.target.plans(Step::PowerOff);
+        for step in self.target.steps.iter().filter(|step| !may_hang(step)) {
             if let (Some(provider), Some(action)) = (&step.provider, plan::action(step.name)) {
                 actions.entry(provider).or_default().push(action);
             }
@@ -59,7 +65,7 @@ impl Caller<'_> {
         let expected = identity::load(&self.target.input.identity);
         match look.await {
             Ok(seen) if seen.power == PowerState::On && expected.is_same_machine(&seen.identity) => {
-                let message = format!("the BMC of Host {} says that it is on: leave out --assume-off", host.name_any());
+                let message = format!("{} says that Host {} is on: leave out --assume-off", provider.name, host.name_any());
                 Err(ProviderError::give_up("HostStillOn", message))
             }
             _ => Ok(()),
@@ -86,12 +92,23 @@ impl Caller<'_> {
     async fn check_disk(&self) -> Result<(), ProviderError> {
         let input = &self.target.input;
         let recorded = ChosenDisk::read(&self.live_host().await?).map_err(|error| give_up(error.into()))?;
-        if !self.kind().installs() {
-            return Ok(());
-        }
-        let hints = settings::disk_hints(input.root_disk.as_ref())
+        // An erase is for the disk that was written, whatever the hints have been changed to since.
+        let hints = settings::disk_hints(input.root_disk.as_ref().filter(|_| self.kind().installs() || recorded.is_none()))
             .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
-        let recorded = recorded.map(media::load_disk);
+        let needed = match self.kind().installs() {
+            true => Some(self.check_image(&hints, recorded.clone()).await?),
+            false => None,
+        };
+        let stage = self.target.steps.iter().find(|step| step.name == Step::StageInstaller);
+        match stage.and_then(|step| step.provider.as_ref()) {
+            Some(provider) => self.check_running_disks(provider, &hints, recorded, needed).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the size of its disk.
+    async fn check_image(&self, hints: &DiskHints, recorded: Option<ChosenDisk>) -> Result<u64, ProviderError> {
+        let (input, recorded) = (&self.target.input, recorded.map(media::load_disk));
         if recorded.as_ref().is_some_and(|disk| !hints.could_still_name(disk)) {
             let message = format!(
                 "rootDisk does not match the disk in the Host's annotation {}. Correct it, or, to move to another disk \
@@ -106,7 +123,7 @@ impl Caller<'_> {
                 "RootDiskTooSmall",
                 format!("the image needs {needed} bytes, but the root disk has {}", disk.size_bytes),
             )),
-            None => Ok(()),
+            None => Ok(needed),
         }
     }
 }

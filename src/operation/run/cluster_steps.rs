@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{Failure, Flavor, Installed, Machine, NodeInput, Record, Step, TargetStatus, keys};
 
@@ -33,6 +35,8 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
         (_, Step::RecordInstance) => Ok(record_instance(facts, target)),
         (_, Step::DeleteNode) => removal::delete_node(facts, target, own_node),
         (_, Step::JoinNode) => join_node(facts, target, input, own_node),
+        (_, Step::BindNode) => Ok(bind_node(facts, input)),
+        (_, Step::AwaitKubelet) => await_kubelet(facts, target, own_node),
         (_, Step::Uncordon) => {
             Ok(own_node.map_or(Verdict::Done, |node| update_node(node, node_state::uncordoned(node))))
         }
@@ -47,6 +51,7 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
                 }
                 Step::AssumeOff => ("HostStillOn", ". Cut its power, or leave out --assume-off"),
                 Step::JoinNode => ("JoinTimeout", ". The host is left on: see its console and its kubelet's log"),
+                Step::AwaitKubelet => ("NodeNotReady", ". See `journalctl -u kubelet` on the host"),
                 _ => ("StepTimeout", ""),
             };
             let message = format!("the step \"{}\" took over {}: {obstacle}{fix}", plan::title(step), spell(limit));
@@ -91,6 +96,33 @@ fn record_instance(facts: &Facts, target: &mut TargetStatus) -> Verdict {
         report.provider_id.iter().for_each(|id| machine.set_instance_id(id));
         machine.spec.kubernetes.provider_id = node.provider_id.clone();
     })
+}
+
+/// One write, which neither the kubelet nor a pod notices.
+fn bind_node(facts: &Facts, input: &NodeInput) -> Verdict {
+    let is_free = |node: &&Node| node.spec.iter().flat_map(|spec| &spec.provider_id).all(String::is_empty);
+    let node = facts.node.as_ref().filter(|node| is_free(node) || node::has_provider_id(node, input.provider_id.as_deref()));
+    let Some(node) = node else {
+        let message = format!("Node {} has gone, or has just been given another provider ID", input.name);
+        return Verdict::Fail(Failure::new("NodeConflict", message));
+    };
+    let bound = edited(node, |node| {
+        node.labels_mut().insert(keys::MACHINE.to_owned(), input.name.clone());
+        node.spec.get_or_insert_default().provider_id = input.provider_id.clone();
+    });
+    update_node(node, bound)
+}
+
+/// A Node stays Ready for a while after its kubelet has died, so only a new heartbeat counts.
+fn await_kubelet(facts: &Facts, target: &mut TargetStatus, node: Option<&Node>) -> StepProgress {
+    let latest = facts.heartbeat.clone().unwrap_or(MicroTime(Timestamp::UNIX_EPOCH));
+    let is_back = *target.heartbeat.get_or_insert(latest.clone()) != latest;
+    match node {
+        None => Err("the Machine has no Node".to_owned()),
+        Some(_) if !is_back => Err("the kubelet has sent no heartbeat since its restart".to_owned()),
+        Some(node) if !node::is_ready(node) => Err(format!("the Node is not Ready: {}", node::readiness(node))),
+        Some(_) => Ok(Verdict::Done),
+    }
 }
 
 fn join_node(facts: &Facts, target: &mut TargetStatus, input: &NodeInput, node: Option<&Node>) -> StepProgress {

@@ -86,7 +86,7 @@ pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
     Verdict::Go(facts.wait(timing.poll_interval.min(limit / 4)))
 }
 
-fn diagnose_silence(target: &TargetStatus) -> String {
+pub fn diagnose_silence(target: &TargetStatus) -> String {
     let network = match &target.input.network {
         Some(_) => "that spec.network is right for its switch port",
         None => "that it gets an address by DHCP",
@@ -94,6 +94,7 @@ fn diagnose_silence(target: &TargetStatus) -> String {
     let booting = "that it boots by UEFI with Secure Boot off";
     let calling = format!("{network}, and that it can reach --report-url");
     match target.media_fetched {
+        _ if target.installs_without_bmc() => format!("On the host's console, check {calling}"),
         None => format!("The BMC never fetched the boot image: {CHECK_ROUTE}"),
         Some(MediaFetched::Little) => format!(
             "The BMC fetched only a little of the boot image, so the host may not have booted it. On its console, check \

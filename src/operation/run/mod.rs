@@ -44,6 +44,8 @@ pub struct Facts<'a> {
     pub twin: Option<String>,
     /// While the installer is awaited: why its calls would be refused.
     pub objection: Option<Failure>,
+    /// While the kubelet is awaited: when it last renewed its Lease.
+    pub heartbeat: Option<MicroTime>,
     pub timing: Timing,
     pub operator_started_at: Timestamp,
     /// How much longer a request of the last leader's could still reach a host.
@@ -94,6 +96,11 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
     let verdict = match (step, stop) {
         // Once the step is stopping, the call under way is the cancel itself.
         (_, Some(_)) if facts.last == Call::Running && target.stopping_since.is_none() => Verdict::Go(Then::Interrupt),
+        // The old system is gone, and has nothing more to say.
+        (Step::StartInstaller, _) if target.install.is_some() => match facts.last {
+            Call::Running => Verdict::Go(Then::Interrupt),
+            _ => Verdict::Done,
+        },
         _ if facts.last == Call::Running => Verdict::Go(facts.wait(facts.timing.poll_interval)),
         (_, stop) if plan::action(step).is_some() => provider_step::decide(facts, &mut target, stop),
         (_, Some(cause)) => Verdict::Fail(cause),
@@ -105,6 +112,7 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
     };
     match verdict {
         Verdict::Go(then) => return (target, Some(then)),
+        Verdict::Done if step == Step::SoftReboot => target.steps.truncate(position + 1),
         Verdict::Done => {}
         Verdict::Redo(steps) => {
             target.steps[position].failed = true;
@@ -128,6 +136,7 @@ fn fail(facts: &Facts, target: &mut TargetStatus, position: usize, failure: Fail
         }
         None => {
             // The release that comes next drains the same Node.
+            target.failure = Some(failure.clone());
             let clean_up = plan::clean_up(target, facts.is_overtaken_by_release());
             target.steps.splice(position + 1.., clean_up);
             (failure.reason, failure.message)

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use machineops_crds::{FailedAttempt, Failure, InstanceReport, OwnedResource, ProviderOperation, Step, TargetStatus};
-use machineops_provider_sdk::{Advice, Checkpoint, Progress, ProviderError, Report, reason};
+use machineops_crds::{FailedAttempt, Failure, InstanceReport, OwnedResource, ProviderOperation, ScriptOutput, Step, TargetStatus};
+use machineops_provider_sdk::{Advice, Checkpoint, Output, Progress, ProviderError, Report, reason};
 use sha2::{Digest, Sha256};
 
+use super::host_steps::diagnose_silence;
 use super::{FENCED, Facts, Then, Verdict, say, spell};
 use crate::allocation;
 use crate::engine::conditions;
 use crate::operation::call::{HostCall, StepCall, step_id};
 use crate::operation::effect::Effect;
-use crate::operation::{Outcome, plan, status};
+use crate::operation::{Outcome, parameters, plan, status};
 
 const HISTORY_LENGTH: usize = 10;
 
@@ -54,8 +55,21 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -
         return Verdict::Fail(Failure::new("ProviderOperationMismatch", message));
     }
     let has_checkpoint = target.provider_operation.is_some();
+    // The host is on its way down, where it can be neither stopped nor asked.
+    let ends_system = matches!(step.name, Step::SoftReboot | Step::StartInstaller);
+    if let Some(cause) = stop.as_ref().filter(|_| ends_system) {
+        return Verdict::Fail(cause.clone());
+    }
     let mut after = Duration::ZERO;
     match facts.outcome() {
+        Some(Outcome::Error(error)) if let Some(cause) = stop.as_ref().filter(|_| error.reason == "Cancelled") => {
+            return Verdict::Fail(cause.clone());
+        }
+        Some(Outcome::Progress(Progress::Ran(output))) => return ran(facts, target, output),
+        // While a system starts or stops, it turns most users away.
+        Some(Outcome::NoAccess(error)) if ends_system && (has_checkpoint || target.unsure) => {
+            after = try_again(facts, target, error);
+        }
         // In a cloud that may mean that the step was called off. A Host's steps run to their end.
         Some(Outcome::Progress(Progress::Done))
             if let Some(cause) =
@@ -107,6 +121,10 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -
     if let Some(verdict) = facts.outcome().and_then(|_| overdue(facts, target, stop.clone())) {
         return verdict;
     }
+    if ends_system {
+        let limit = parameters::time_limit(step.name, &facts.operation.spec, &facts.timing);
+        after = after.min(limit.saturating_sub(facts.step_age()));
+    }
     if facts.outcome().is_some() && stop.is_none() && status::is_stalled(target, &facts.timing, facts.now) {
         after = after.max(facts.timing.stalled_poll_interval);
     }
@@ -136,7 +154,7 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
             Verdict::Fail(Failure::new("BeginOutcomeUnknown", message))
         }
         (None, None) => {
-            set_sent(target, true);
+            set_sent(target, !target.current().is_some_and(|step| matches!(step.name, Step::StageInstaller | Step::UnstageInstaller)));
             begin(facts, target, HostCall::Step(StepCall::Begin), after)
         }
     }
@@ -163,10 +181,37 @@ fn overdue(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -> O
         let message = format!("{}, and the provider had not stopped after {}", stop.message, spell(limit));
         return Some(Verdict::Fail(Failure::new(stop.reason, message)));
     }
-    let title = plan::title(target.current()?.name);
+    let step = target.current()?.name;
+    // The host ends these itself, and says more.
+    let grace = if matches!(step, Step::Join | Step::Exec) { limit } else { Duration::ZERO };
+    let limit = parameters::time_limit(step, &facts.operation.spec, &facts.timing) + grace;
     let cause = target.message.as_deref().unwrap_or("the host did not get there");
-    let message = format!("the step \"{title}\" took over {}: {cause}", spell(limit));
-    (facts.step_age() > limit).then(|| Verdict::Fail(Failure::new("StepTimeout", message)))
+    (facts.step_age() > limit).then(|| match step {
+        Step::SoftReboot if target.plans(Step::PowerOff) => Verdict::Redo(Vec::new()),
+        Step::StartInstaller => {
+            let message = format!("the installer did not call within {}. {}", spell(limit), diagnose_silence(target));
+            let refusal = target.refused_boot.as_ref().map(|why| format!(". A boot was refused: {why}"));
+            Verdict::Fail(Failure::new("InstallerTimeout", message + &refusal.unwrap_or_default()))
+        }
+        _ => {
+            let message = format!("the step \"{}\" took over {}: {cause}", plan::title(step), spell(limit));
+            Verdict::Fail(Failure::new("StepTimeout", message))
+        }
+    })
+}
+
+fn ran(facts: &Facts, target: &mut TargetStatus, output: &Output) -> Verdict {
+    let tail = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(Output::TAIL_BYTES))..].to_owned();
+    let (exit_code, stdout, stderr) = (output.exit_code, tail(&output.stdout), tail(&output.stderr));
+    target.output = Some(ScriptOutput { exit_code, stdout, stderr });
+    match exit_code {
+        Some(0) => Verdict::Done,
+        Some(code) => Verdict::Fail(Failure::new("ScriptFailed", format!("the script ended with status {code}"))),
+        None => {
+            let limit = spell(parameters::time_limit(Step::Exec, &facts.operation.spec, &facts.timing));
+            Verdict::Fail(Failure::new("ScriptTimeout", format!("the script was killed after {limit}")))
+        }
+    }
 }
 
 fn given_up(target: &mut TargetStatus, error: &ProviderError) -> Failure {

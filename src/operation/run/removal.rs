@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Node, Pod, Taint};
 use kube::ResourceExt;
-use machineops_crds::{Record, Step, TargetStatus, keys};
+use machineops_crds::{Record, TargetStatus, keys};
 
 use super::cluster_steps::{StepProgress, update_machine, update_node};
 use super::{Facts, Verdict};
@@ -33,7 +33,7 @@ pub fn drain(facts: &Facts, target: &mut TargetStatus, node: Option<&Node>, limi
     // Setting dead hardware aside is a request to force: nothing there could stop a pod.
     let is_dead_hardware = facts.operation.spec.quarantine.is_some() && node::is_silent(node);
     // Deleting the Node deletes its pods by force, and elsewhere they would start beside those that still run.
-    let may_leave_pods = target.plans(Step::PowerOff) || target.plans(Step::DeleteInstance);
+    let may_leave_pods = plan::stops_pods(target).is_some();
     if (options.skip && may_leave_pods) || staying.is_empty() || is_dead_hardware {
         return Ok(Verdict::Done);
     }

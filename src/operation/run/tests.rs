@@ -42,6 +42,7 @@ fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
         pods: Vec::new(),
         twin: None,
         objection: None,
+        heartbeat: None,
         timing: Timing::from_arg_matches(&defaults).unwrap(),
         operator_started_at: START,
         quiet_time: Duration::ZERO,

@@ -12,6 +12,7 @@ use machineops_install_protocol::{JOB_PATH, Job};
 use crate::fat::{LOADER_PATH, Medium, Volume, Window};
 use remote::RemoteFile;
 pub use stand_in::stand_in;
+pub(crate) use stand_in::{COMMAND_LINE, INITRAMFS, KERNEL};
 
 // From ECMA-119 (ISO 9660) and the El Torito specification.
 const SECTOR_BYTES: usize = 2048;

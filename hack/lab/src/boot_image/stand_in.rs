@@ -16,9 +16,13 @@ const CATALOGUE_SECTOR: u32 = 22;
 const FAT_SECTOR: u32 = 23;
 const FAT_BYTES: usize = 1 << 20;
 
+pub const COMMAND_LINE: &str = "machineops.installer quiet";
+pub const INITRAMFS: &str = "no initramfs.";
+pub const KERNEL: &str = "no kernel";
+
 /// An ISO 9660 image whose El Torito entry is a FAT volume with an empty job slot.
 pub fn stand_in() -> anyhow::Result<Vec<u8>> {
-    let files: [(_, &[u8]); 2] = [(LOADER_PATH, b"no kernel"), (JOB_PATH, &empty_job_slot())];
+    let files: [(_, &[u8]); 2] = [(LOADER_PATH, &kernel_image()), (JOB_PATH, &empty_job_slot())];
     let volume = fat::build("INSTALLER", FAT_BYTES, &files)?;
     let mut image = vec![0; FAT_SECTOR as usize * SECTOR_BYTES + FAT_BYTES];
     for (sector, content) in [
@@ -34,6 +38,25 @@ pub fn stand_in() -> anyhow::Result<Vec<u8>> {
         put(&mut image, sector as usize * SECTOR_BYTES, &content);
     }
     Ok(image)
+}
+
+/// A PE file with no code, and the sections of a unified kernel image.
+fn kernel_image() -> Vec<u8> {
+    const HEADER: usize = 0x40;
+    let sections = [(".cmdline", COMMAND_LINE), (".initrd", INITRAMFS), (".linux", KERNEL)];
+    let mut file = vec![0; 512 * (sections.len() + 1)];
+    put(&mut file, 0, b"MZ");
+    put(&mut file, 0x3c, &(HEADER as u32).to_le_bytes());
+    put(&mut file, HEADER, b"PE\0\0\x64\x86");
+    put(&mut file, HEADER + 6, &(sections.len() as u16).to_le_bytes());
+    for (index, (name, content)) in sections.into_iter().enumerate() {
+        let (header, start) = (HEADER + 24 + 40 * index, 512 * (index + 1));
+        put(&mut file, header, name.as_bytes());
+        // Its size and its place, in memory and in the file.
+        put(&mut file, header + 8, &[content.len(), start * 8, 512, start].map(|it| (it as u32).to_le_bytes()).concat());
+        put(&mut file, start, content.as_bytes());
+    }
+    file
 }
 
 fn primary_descriptor(sectors: u32) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! Faults between the operator and what it talks to: the API server and the BMCs.
+//! Faults between the operator and what it talks to: the API server, the BMCs and the SSH servers.
 
 mod api_proxy;
 
@@ -18,6 +18,8 @@ pub enum Place {
     ApiServer,
     /// Every request.
     Bmc,
+    /// Every command.
+    Ssh,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub struct Trace {
     /// The method and path of each.
     pub api_writes: Vec<String>,
     pub bmc_requests: Vec<String>,
+    pub ssh_commands: Vec<String>,
     /// The request that met the fault. A run with fewer requests than another may never reach it.
     pub struck: Option<String>,
 }
@@ -148,6 +151,7 @@ impl Faults {
         let seen = match place {
             Place::ApiServer => &mut trace.api_writes,
             Place::Bmc => &mut trace.bmc_requests,
+            Place::Ssh => &mut trace.ssh_commands,
         };
         seen.push(request.clone());
         if place == Place::ApiServer && seen.len().is_multiple_of(*conflict_period) {

@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering;
 use machineops_install_protocol::Job;
 use machineops_installer::platform::Platform;
 use secrecy::SecretString;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
-use super::kubelet;
 use super::machine::{Drive, Machine};
 use super::platform::SimPlatform;
 use super::power::Power;
+use super::system::{Ending, System};
+use super::kubelet;
 use crate::hardware::Boot;
 use crate::{boot_image, disk, net};
 
@@ -19,7 +20,7 @@ use crate::{boot_image, disk, net};
 pub(super) async fn boot(machine: Arc<Machine>, power: Arc<Power>, boot: Boot) {
     let cd = boot.cd.as_deref();
     let booted = (boot.cd_first && from_cd(&machine, &power, cd).await)
-        || from_disk(&machine).await
+        || from_disk(&machine, &power).await
         || (!boot.cd_first && from_cd(&machine, &power, cd).await);
     if !booted {
         machine.log("firmware: nothing to boot");
@@ -58,7 +59,10 @@ fn run_installer(slot: &[u8], platform: &SimPlatform) -> anyhow::Result<()> {
     Ok(machineops_installer::run(&job, platform)?)
 }
 
-async fn from_disk(machine: &Machine) -> bool {
+async fn from_disk(machine: &Arc<Machine>, power: &Arc<Power>) -> bool {
+    if let Some(system) = machine.system.get() {
+        return with_system(machine, power, system).await;
+    }
     for drive in machine.drives() {
         match disk::bootable_user_data(&drive.path) {
             Ok(user_data) => {
@@ -72,6 +76,28 @@ async fn from_disk(machine: &Machine) -> bool {
         }
     }
     false
+}
+
+/// Such a system can restart the machine, and start an installer that does.
+async fn with_system(machine: &Arc<Machine>, power: &Arc<Power>, system: &System) -> bool {
+    loop {
+        let slot = match system.run(machine).await {
+            Ok(Ending::Reboot) => continue,
+            Ok(Ending::Kexec(slot)) => slot,
+            Err(error) => {
+                machine.log(format!("firmware: cannot boot the system: {error:#}"));
+                return false;
+            }
+        };
+        machine.installer_boots.fetch_add(1, Ordering::SeqCst);
+        released(&machine.installer_held).await;
+        let (platform, (ended, ending)) = (SimPlatform::new(machine.clone(), power.clone()), oneshot::channel());
+        std::thread::spawn(move || ended.send(run_installer(&slot, &platform)));
+        if let Ok(Err(error)) = ending.await {
+            machine.log(format!("installer: stopped: {error:#}"));
+            return true;
+        }
+    }
 }
 
 pub(super) async fn run_system(machine: &Machine, drive: &Drive, user_data: &SecretString) {

@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::kubelet::ClientCertificate;
+use super::system::System;
 use crate::hardware::Nameplate;
 use crate::lock;
 
@@ -38,7 +39,7 @@ impl Drive {
 
 #[derive(Debug)]
 pub(super) struct Machine {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     serial: String,
     pub(super) first_drive: Arc<Drive>,
     added_drives: Mutex<Vec<Arc<Drive>>>,
@@ -48,6 +49,7 @@ pub(super) struct Machine {
     pub(super) installer_held: watch::Sender<bool>,
     pub(super) kubelet_held: watch::Sender<bool>,
     pub(super) console: Mutex<Vec<String>>,
+    pub(super) system: OnceLock<System>,
     console_file: File,
 }
 
@@ -65,6 +67,7 @@ impl Machine {
             installer_held: watch::Sender::new(false),
             kubelet_held: watch::Sender::new(false),
             console: Mutex::default(),
+            system: OnceLock::new(),
             console_file: File::create(dir.join("console.log"))?,
         })
     }

@@ -5,6 +5,7 @@ mod kubelet;
 mod machine;
 mod platform;
 mod power;
+mod system;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use crate::hardware::{Boot, Hardware, Nameplate};
 use crate::{disk, lock};
 use machine::Machine;
 use power::Power;
+pub use system::{Mood, System, keygen};
 
 #[derive(Debug)]
 pub struct SimHost {
@@ -46,6 +48,16 @@ impl SimHost {
         let machine =
             Machine::create(dir, serial).with_context(|| format!("cannot create a server in {}", dir.display()))?;
         Ok(Arc::new(Self { machine: Arc::new(machine), running: Mutex::default() }))
+    }
+
+    /// From the next power-on, it runs a system with a real SSH server, as if someone else had installed that.
+    pub fn give_system(&self) -> anyhow::Result<&System> {
+        let system = System::create(&self.machine)?;
+        Ok(self.machine.system.get_or_init(|| system))
+    }
+
+    pub fn system(&self) -> Option<&System> {
+        self.machine.system.get()
     }
 
     /// The first disk.

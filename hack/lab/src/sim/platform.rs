@@ -86,6 +86,11 @@ impl Platform for SimPlatform {
         })
     }
 
+    /// The firmware takes over once the installer has returned.
+    fn restart(&self) -> io::Result<()> {
+        self.power.run(|| Ok(()))
+    }
+
     fn pause(&self, duration: Duration) -> io::Result<()> {
         self.power.sleep(duration)
     }

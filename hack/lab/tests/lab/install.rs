@@ -14,7 +14,7 @@ use machineops_lab::hardware::Boot;
 use machineops_lab::{ServedImage, boot_image};
 
 pub fn job(report_url: String, report_ca: String) -> Job {
-    Job { operation: "test".into(), ticket: "ticket".into(), report_url, report_ca, network: None }
+    Job { operation: "test".into(), ticket: "ticket".into(), report_url, report_ca, network: None, standby_for: None }
 }
 
 pub fn with_job(mut image: Vec<u8>, job: &Job) -> anyhow::Result<Vec<u8>> {

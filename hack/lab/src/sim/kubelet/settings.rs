@@ -33,6 +33,11 @@ struct CloudConfig {
     _bootcmd: Vec<ShellCommand>,
     #[serde(rename = "ntp")]
     _ntp: Option<Ntp>,
+    /// These two are for the SSH server.
+    #[serde(rename = "ssh_keys")]
+    _ssh_keys: Option<serde::de::IgnoredAny>,
+    #[serde(rename = "users")]
+    _users: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Deserialize)]
