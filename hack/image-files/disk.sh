@@ -46,6 +46,8 @@ make_root() {
         ln -s /opt/cni/bin root/usr/lib/cni
     fi
     echo "UUID=$uuid / ext4 defaults 0 1" >root/etc/fstab
+    # Debian's installer writes this and no package does. containerd starts no pod without it.
+    printf '127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n' >root/etc/hosts
 
     # Each host makes its own identity, and none is inherited from the machine that built the image.
     : >root/etc/machine-id
