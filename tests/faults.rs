@@ -1,8 +1,10 @@
 //! The fault sweep: each command is run clean, then again with one fault at one request. Every run must end as the clean
 //! one did. `hack/test` runs a seeded sample, and `hack/test --faults` every point.
 
+mod journal;
+
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +15,7 @@ use machineops_lab::bmc::Change;
 use machineops_lab::faults::{Fault, Faults, Place, Point, Trace};
 use sha2::{Digest, Sha256};
 
+use self::journal::Journal;
 use crate::support::{World, eventually, until};
 
 /// One life of a host. Each command leaves the lab ready for the next, and the last for the first.
@@ -160,7 +163,7 @@ async fn settled(client: kube::Client) {
 }
 
 /// Takes each command's points in an order that follows from the seed, one in each life. The labs share the work.
-async fn sweep(labs: usize, most_lives: usize) {
+async fn sweep(labs: usize, most_lives: usize, journal: Journal) {
     // A run may make fewer requests than the clean one, so a point that was not reached is tried again.
     const TRIES: usize = 3;
     let seed = std::env::var("MACHINEOPS_FAULT_SEED").unwrap_or_default();
@@ -169,11 +172,12 @@ async fn sweep(labs: usize, most_lives: usize) {
     let total: usize = clean.iter().map(|(_, points)| points.len()).sum();
     let queues = LIFE.iter().zip(&clean).map(|(command, (_, points))| {
         let mut points = points.clone();
+        points.retain(|point| !journal.has(command, *point));
         points.sort_by_cached_key(|point| Sha256::digest(format!("{seed} {command} {point:?}")));
         points.into_iter().take(most_lives).map(|point| (point, 1)).collect()
     });
     let queues: RefCell<Vec<VecDeque<_>>> = RefCell::new(queues.collect());
-    let (covered, missed) = (RefCell::new(BTreeMap::<_, usize>::new()), RefCell::new(0));
+    let (journal, missed) = (RefCell::new(journal), RefCell::new(0));
     let work = async |sweep: &mut Sweep| {
         while queues.borrow().iter().any(|queue| !queue.is_empty()) {
             for (index, (command, (want, _))) in LIFE.iter().zip(&clean).enumerate() {
@@ -185,10 +189,7 @@ async fn sweep(labs: usize, most_lives: usize) {
                 let (effects, trace) = sweep.run(command, next.map(|(point, _)| point)).await;
                 assert_eq!(effects, *want, "{command}, with {next:?} at {:?}", trace.struck);
                 match next {
-                    Some((point, _)) if trace.struck.is_some() => {
-                        let verb = command.split(' ').nth(1).unwrap();
-                        *covered.borrow_mut().entry(format!("{verb} at the {:?}", point.place)).or_default() += 1;
-                    }
+                    Some((point, _)) if trace.struck.is_some() => journal.borrow_mut().add(command, point),
                     Some((point, tries)) if tries < TRIES => queues.borrow_mut()[index].push_back((point, tries + 1)),
                     Some(_) => *missed.borrow_mut() += 1,
                     None => {}
@@ -198,7 +199,7 @@ async fn sweep(labs: usize, most_lives: usize) {
         }
     };
     futures::future::join_all(sweeps.iter_mut().map(work)).await;
-    let (covered, missed) = (covered.take(), missed.take());
+    let (covered, missed) = (journal.borrow().counts(), missed.take());
     let struck: usize = covered.values().sum();
     println!(
         "{covered:#?}\n{struck} fault points covered with no violation, of {total} in the clean run. {missed} were never reached."
@@ -209,13 +210,14 @@ async fn sweep(labs: usize, most_lives: usize) {
 
 #[tokio::test]
 async fn a_seeded_sample_of_faults_changes_no_outcome() {
-    sweep(1, 4).await;
+    sweep(1, 4, Journal::default()).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "takes most of an hour: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome() {
-    sweep(4, usize::MAX).await;
+    let journal = std::env::var_os("MACHINEOPS_FAULT_JOURNAL").map(Journal::open);
+    sweep(4, usize::MAX, journal.unwrap_or_default()).await;
 }
 
 #[tokio::test]
