@@ -35,9 +35,11 @@ node_root() {
     for path in {bnx2,cxgb4,intel/ice,qed,ql2,rtl_nic,tigon}'*' intel; do
         firmware+=("--dpkgopt=path-include=/lib/firmware/$path")
     done
+    # shellcheck disable=SC2016 # mmdebstrap's shell expands it.
     system_root node --components=main,non-free-firmware "${firmware[@]}" \
         --include=linux-image-amd64,firmware-bnx2,firmware-bnx2x,firmware-misc-nonfree,firmware-qlogic,firmware-realtek \
-        --include=containerd,containernetworking-plugins,iptables
+        --include=containerd,containernetworking-plugins,iptables,openssh-server,sudo,kexec-tools \
+        --customize-hook='chroot "$1" systemctl disable ssh.service'
 }
 
 stock_root() {
