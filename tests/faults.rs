@@ -18,21 +18,37 @@ use sha2::{Digest, Sha256};
 use self::journal::Journal;
 use crate::support::{World, eventually, until};
 
-/// One life of a host. Each command leaves the lab ready for the next, and the last for the first.
-const LIFE: [&str; 4] = [
-    "machine allocate --class workers --name web",
-    "machine replace web --force",
-    "machine reboot web --force",
-    "machine release web --force",
-];
+/// One life of a host: each command, with the disk writes that it makes. Each leaves the lab ready for the next, and the
+/// last for the first.
+#[derive(Clone, Copy, PartialEq)]
+struct Life {
+    provider: &'static str,
+    commands: [(&'static str, usize); 4],
+}
+
+const ALLOCATE: &str = "machine allocate --class workers --name web";
+const REPLACE: &str = "machine replace web --force";
+const RELEASE: &str = "machine release web --force";
+const REDFISH: Life =
+    Life { provider: "Redfish", commands: [(ALLOCATE, 1), (REPLACE, 1), ("machine reboot web --force", 0), (RELEASE, 1)] };
+const SSH: Life =
+    Life { provider: "SSH", commands: [(ALLOCATE, 0), (REPLACE, 1), ("machine soft-reboot web --force", 0), (RELEASE, 0)] };
 
 /// A kill can fall while the BMC reads the boot image. That boot is lost, and is made again once this has run out.
 const FLAGS: [&str; 1] = ["--boot-timeout=10s"];
+
+impl Life {
+    /// Over SSH no boot is lost, and running out of that time would fail the operation.
+    fn flags(self) -> &'static [&'static str] {
+        if self == SSH { &[] } else { &FLAGS }
+    }
+}
 
 /// What a command did, over all servers. A host that was wiped twice looks healthy afterwards, so the counts matter.
 #[derive(Debug, PartialEq)]
 struct Effects {
     power: Vec<Change>,
+    system: Vec<&'static str>,
     disk_writes: usize,
     installer_boots: usize,
     claims: usize,
@@ -43,6 +59,7 @@ struct Effects {
 }
 
 struct Sweep {
+    life: Life,
     world: World,
     faults: Arc<Faults>,
     lost_boots: usize,
@@ -50,9 +67,21 @@ struct Sweep {
 
 impl Sweep {
     /// There are two servers, so that a second claim has somewhere to land.
-    async fn start() -> Self {
-        let (world, faults) = World::with_faults(2, &FLAGS).await;
-        Self { world, faults, lost_boots: 0 }
+    async fn start(life: Life) -> Self {
+        if life == REDFISH {
+            let (world, faults) = World::with_faults(2, life.flags()).await;
+            return Self { life, world, faults, lost_boots: 0 };
+        }
+        let mut world = World::with_running_servers(2).await;
+        let faults = world.lab.inject_faults().await.unwrap();
+        world.start_operator(life.flags()).await;
+        world.register_over_ssh().await;
+        Self { life, world, faults, lost_boots: 0 }
+    }
+
+    /// For each server that runs a system: what that was told to do so far.
+    fn system_changes(&self) -> Vec<Vec<&'static str>> {
+        self.world.lab.servers().iter().filter_map(|server| Some(server.simulated()?.system()?.changes())).collect()
     }
 
     /// For each server: its changes so far, and the boots that wrote a disk or ran the installer.
@@ -68,7 +97,7 @@ impl Sweep {
     }
 
     async fn run(&mut self, command: &str, point: Option<Point>) -> (Effects, Trace) {
-        let before = self.counters();
+        let (before, told_before) = (self.counters(), self.system_changes());
         self.faults.begin(point);
         let running = self.world.spawn(command);
         let client = self.world.lab.client();
@@ -84,7 +113,7 @@ impl Sweep {
                 biased;
                 () = self.faults.request_hangs() => {
                     self.world.kill_operator().await;
-                    self.world.start_operator(&FLAGS).await;
+                    self.world.start_operator(self.life.flags()).await;
                 }
                 finished = &mut ended => break finished,
             }
@@ -110,6 +139,7 @@ impl Sweep {
         }
         let effects = Effects {
             power,
+            system: told_before.iter().zip(self.system_changes()).flat_map(|(old, all)| all[old.len()..].to_vec()).collect(),
             disk_writes: before.iter().zip(&after).map(|(before, after)| after.1 - before.1).sum(),
             installer_boots: before.iter().zip(&after).map(|(before, after)| after.2 - before.2).sum(),
             claims: world.list::<Host>().await.iter().filter(|host| host.state() != HostState::Available).count(),
@@ -118,7 +148,7 @@ impl Sweep {
             attached_media: world.lab.servers().iter().filter_map(|server| server.bmc.media()).count(),
             tokens: world.join_tokens().await.len(),
         };
-        if command == LIFE[3] {
+        if command == RELEASE {
             world.api::<MachineOperation>().delete_collection(&Default::default(), &Default::default()).await.unwrap();
             world.api::<MachineAllocation>().delete("web", &Default::default()).await.unwrap();
             world.goes::<MachineAllocation>("web").await;
@@ -129,14 +159,14 @@ impl Sweep {
     /// The effects of each command, and all the points at which it can be struck.
     async fn clean_life(&mut self) -> Vec<(Effects, Vec<Point>)> {
         let mut clean = Vec::new();
-        for (command, disk_writes) in LIFE.into_iter().zip([1, 1, 0, 1]) {
+        for (command, disk_writes) in self.life.commands {
             let (effects, trace) = self.run(command, None).await;
-            let held = usize::from(command != LIFE[3]);
+            let held = usize::from(command != RELEASE);
             assert_eq!(
                 (effects.disk_writes, effects.claims, effects.attached_media, effects.tokens),
                 (disk_writes, held, 0, 0)
             );
-            let places = [(Place::ApiServer, trace.api_writes.len()), (Place::Bmc, trace.bmc_requests.len())];
+            let places = [(Place::ApiServer, trace.api_writes.len()), (Place::Bmc, trace.bmc_requests.len()), (Place::Ssh, trace.ssh_commands.len())];
             let requests = places.into_iter().flat_map(|(place, count)| (0..count).map(move |index| (place, index)));
             let points = requests.flat_map(|(place, index)| Fault::SWEPT.map(|fault| Point { place, index, fault }));
             clean.push((effects, points.collect()));
@@ -163,14 +193,14 @@ async fn settled(client: kube::Client) {
 }
 
 /// Takes each command's points in an order that follows from the seed, one in each life. The labs share the work.
-async fn sweep(labs: usize, most_lives: usize, journal: Journal) {
+async fn sweep(life: Life, labs: usize, most_lives: usize, journal: Journal) {
     // A run may make fewer requests than the clean one, so a point that was not reached is tried again.
     const TRIES: usize = 3;
     let seed = std::env::var("MACHINEOPS_FAULT_SEED").unwrap_or_default();
-    let mut sweeps = futures::future::join_all((0..labs).map(|_| Sweep::start())).await;
+    let mut sweeps = futures::future::join_all((0..labs).map(|_| Sweep::start(life))).await;
     let clean = sweeps[0].clean_life().await;
     let total: usize = clean.iter().map(|(_, points)| points.len()).sum();
-    let queues = LIFE.iter().zip(&clean).map(|(command, (_, points))| {
+    let queues = life.commands.iter().zip(&clean).map(|((command, _), (_, points))| {
         let mut points = points.clone();
         points.retain(|point| !journal.has(command, *point));
         points.sort_by_cached_key(|point| Sha256::digest(format!("{seed} {command} {point:?}")));
@@ -180,7 +210,7 @@ async fn sweep(labs: usize, most_lives: usize, journal: Journal) {
     let (journal, missed) = (RefCell::new(journal), RefCell::new(0));
     let work = async |sweep: &mut Sweep| {
         while queues.borrow().iter().any(|queue| !queue.is_empty()) {
-            for (index, (command, (want, _))) in LIFE.iter().zip(&clean).enumerate() {
+            for (index, ((command, _), (want, _))) in life.commands.iter().zip(&clean).enumerate() {
                 let next = queues.borrow_mut()[index].pop_front();
                 // The first and the last make the life. The others add nothing without a fault.
                 if next.is_none() && [1, 2].contains(&index) {
@@ -210,19 +240,29 @@ async fn sweep(labs: usize, most_lives: usize, journal: Journal) {
 
 #[tokio::test]
 async fn a_seeded_sample_of_faults_changes_no_outcome() {
-    sweep(1, 4, Journal::default()).await;
+    sweep(REDFISH, 1, 4, Journal::default()).await;
+}
+
+#[tokio::test]
+async fn a_seeded_sample_of_faults_changes_no_outcome_over_ssh() {
+    sweep(SSH, 1, 4, Journal::default()).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "takes most of an hour: run `hack/test --faults`"]
-async fn no_fault_at_any_request_changes_an_outcome() {
-    let journal = std::env::var_os("MACHINEOPS_FAULT_JOURNAL").map(Journal::open);
-    sweep(4, usize::MAX, journal.unwrap_or_default()).await;
+async fn no_fault_at_any_request_changes_an_outcome_over_redfish() {
+    sweep(REDFISH, 4, usize::MAX, Journal::from_environment(REDFISH.provider)).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "takes half an hour: run `hack/test --faults`"]
+async fn no_fault_at_any_request_changes_an_outcome_over_ssh() {
+    sweep(SSH, 4, usize::MAX, Journal::from_environment(SSH.provider)).await;
 }
 
 #[tokio::test]
 async fn stale_caches_and_dropped_watches_change_no_outcome() {
-    let mut sweep = Sweep::start().await;
+    let mut sweep = Sweep::start(REDFISH).await;
     let clean = sweep.clean_life().await;
     let faults = sweep.faults.clone();
     faults.lag_watches(Duration::from_millis(150));
@@ -233,7 +273,7 @@ async fn stale_caches_and_dropped_watches_change_no_outcome() {
         }
     };
     let life = async {
-        for (command, (want, _)) in LIFE.iter().zip(&clean) {
+        for ((command, _), (want, _)) in REDFISH.commands.iter().zip(&clean) {
             assert_eq!(sweep.run(command, None).await.0, *want, "{command}");
         }
     };

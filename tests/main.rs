@@ -25,6 +25,7 @@ mod operator;
 mod queue;
 mod restore;
 mod scopes;
+mod ssh;
 mod stock_images;
 mod support;
 mod sushy;

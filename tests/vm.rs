@@ -1,5 +1,7 @@
 //! The main job with real firmware, installer, cloud-init, kubelet and kubeadm. Run it with `hack/test --vm`.
 
+mod over_ssh;
+
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};

@@ -14,7 +14,10 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn open(path: impl AsRef<Path>) -> Self {
+    pub fn from_environment(provider: &str) -> Self {
+        let Some(folder) = std::env::var_os("MACHINEOPS_FAULT_JOURNAL") else { return Self::default() };
+        std::fs::create_dir_all(&folder).unwrap();
+        let path = Path::new(&folder).join(provider);
         let file = File::options().read(true).append(true).create(true).open(path).unwrap();
         let lines = std::io::read_to_string(&file).unwrap().lines().map(String::from).collect();
         Self { lines, file: Some(file) }

@@ -5,6 +5,7 @@ mod command;
 mod in_process;
 mod objects;
 mod pods;
+mod ssh;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use machineops_lab::{Lab, LabConfig, Operator, Pace, Server, Servers, SimHost};
 
 pub use self::in_process::InProcess;
 pub use self::objects::{message, reason};
+pub use self::ssh::ssh_spec;
 
 pub const OPERATOR: &str = env!("CARGO_BIN_EXE_machineops");
 pub const HOST: &str = "r1-01";

@@ -5,7 +5,7 @@ mod shell;
 mod switch;
 
 use std::fs::{self, File};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -15,6 +15,7 @@ use async_trait::async_trait;
 
 use crate::hardware::{Boot, Hardware, Nameplate};
 use crate::lock;
+use crate::net::Port;
 use qemu::Qemu;
 
 /// Where the guest finds the forwarded ports of this machine's loopback. It exists only inside QEMU.
@@ -36,10 +37,17 @@ pub struct VmConfig {
     pub forwarded_ports: Vec<u16>,
 }
 
+#[derive(Clone, Default)]
+struct Cabling {
+    vlan: Option<u16>,
+    /// A port of this machine, and the guest's address that it leads to.
+    ssh: Option<(Arc<Port>, Ipv4Addr)>,
+}
+
 pub struct VmHost {
     config: VmConfig,
     nameplate: Mutex<Nameplate>,
-    vlan: Mutex<Option<u16>>,
+    cabling: Mutex<Cabling>,
     qemu: Mutex<Option<Qemu>>,
     /// Held while the power changes, so that two machines never share the disk.
     switching: tokio::sync::Mutex<()>,
@@ -62,7 +70,7 @@ impl VmHost {
         let host = Self {
             config,
             nameplate: nameplate.into(),
-            vlan: Mutex::default(),
+            cabling: Mutex::default(),
             qemu: Mutex::default(),
             switching: Default::default(),
         };
@@ -92,7 +100,12 @@ impl VmHost {
     /// From the next power-on, both cards of [`MACS`] lead to a switch that carries only this VLAN, tagged, and no
     /// DHCP. The network is 10.0.2.0/24, with the router 10.0.2.2.
     pub fn connect_to_trunk(&self, vlan: u16) {
-        *lock(&self.vlan) = Some(vlan);
+        lock(&self.cabling).vlan = Some(vlan);
+    }
+
+    /// From the next power-on, the returned address leads to port 22 at this address of the guest's.
+    pub fn forward_ssh(&self, guest: Ipv4Addr) -> anyhow::Result<SocketAddr> {
+        Ok(lock(&self.cabling).ssh.insert((Port::reserve()?.into(), guest)).0.address())
     }
 
     /// The serial console of every boot so far.
@@ -138,8 +151,8 @@ impl Hardware for VmHost {
             tracing::warn!("the VM starts with an empty CD drive: {error:#}");
             boot.cd = None;
         }
-        let vlan = *lock(&self.vlan);
-        let qemu = Qemu::start(&self.config, &self.nameplate(), vlan, &boot).await?;
+        let cabling = lock(&self.cabling).clone();
+        let qemu = Qemu::start(&self.config, &self.nameplate(), &cabling, &boot).await?;
         *self.qemu() = Some(qemu);
         Ok(())
     }

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 use super::shell::Shell;
 use super::switch::{CARD_SOCKETS, Switch, UPLINK_SOCKET};
-use super::{GUEST_GATEWAY, MACS, VmConfig};
+use super::{Cabling, GUEST_GATEWAY, MACS, VmConfig};
 use crate::hardware::{Boot, Nameplate};
 
 // QEMU runs in the VM's folder, so that no path needs quoting for it.
@@ -51,15 +51,15 @@ pub struct Qemu {
 }
 
 impl Qemu {
-    pub async fn start(
+    pub(super) async fn start(
         config: &VmConfig,
         nameplate: &Nameplate,
-        vlan: Option<u16>,
+        cabling: &Cabling,
         boot: &Boot,
     ) -> anyhow::Result<Self> {
         let switch =
-            vlan.map(|vlan| Switch::start(&config.dir, vlan)).transpose().context("cannot start the switch")?;
-        let options = [machine(nameplate), drives(nameplate, boot), network(config, switch.is_some())].concat();
+            cabling.vlan.map(|vlan| Switch::start(&config.dir, vlan)).transpose().context("cannot start the switch")?;
+        let options = [machine(nameplate), drives(nameplate, boot), network(config, cabling)].concat();
         let log = config.dir.join(QEMU_LOG);
         let mut command = Command::new("setpriv");
         command
@@ -149,14 +149,17 @@ fn drives(nameplate: &Nameplate, boot: &Boot) -> Options {
     options
 }
 
-fn network(config: &VmConfig, has_switch: bool) -> Options {
+fn network(config: &VmConfig, cabling: &Cabling) -> Options {
     // restrict=on drops every packet but those of the forwards.
     let mut network = "user,id=net,restrict=on,ipv6=off".to_owned();
     for port in &config.forwarded_ports {
         network += &format!(",guestfwd=tcp:{GUEST_GATEWAY}:{port}-cmd:socat - TCP:127.0.0.1:{port}");
     }
+    if let Some((port, guest)) = &cabling.ssh {
+        network += &format!(",hostfwd=tcp:{}-{guest}:22", port.address());
+    }
     let card = |cable: &str, mac| ("-device", format!("virtio-net-pci,netdev={cable},mac={mac},romfile="));
-    if !has_switch {
+    if cabling.vlan.is_none() {
         return vec![("-netdev", network), card("net", MACS[0])];
     }
     let cable = |socket| ("-netdev", format!("stream,id={socket},server=off,addr.type=unix,addr.path={socket}"));
