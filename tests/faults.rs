@@ -29,10 +29,14 @@ struct Life {
 const ALLOCATE: &str = "machine allocate --class workers --name web";
 const REPLACE: &str = "machine replace web --force";
 const RELEASE: &str = "machine release web --force";
-const REDFISH: Life =
-    Life { provider: "Redfish", commands: [(ALLOCATE, 1), (REPLACE, 1), ("machine reboot web --force", 0), (RELEASE, 1)] };
-const SSH: Life =
-    Life { provider: "SSH", commands: [(ALLOCATE, 0), (REPLACE, 1), ("machine soft-reboot web --force", 0), (RELEASE, 0)] };
+const REDFISH: Life = Life {
+    provider: "Redfish",
+    commands: [(ALLOCATE, 1), (REPLACE, 1), ("machine reboot web --force", 0), (RELEASE, 1)],
+};
+const SSH: Life = Life {
+    provider: "SSH",
+    commands: [(ALLOCATE, 0), (REPLACE, 1), ("machine soft-reboot web --force", 0), (RELEASE, 0)],
+};
 
 /// A kill can fall while the BMC reads the boot image. That boot is lost, and is made again once this has run out.
 const FLAGS: [&str; 1] = ["--boot-timeout=10s"];
@@ -139,7 +143,11 @@ impl Sweep {
         }
         let effects = Effects {
             power,
-            system: told_before.iter().zip(self.system_changes()).flat_map(|(old, all)| all[old.len()..].to_vec()).collect(),
+            system: told_before
+                .iter()
+                .zip(self.system_changes())
+                .flat_map(|(old, all)| all[old.len()..].to_vec())
+                .collect(),
             disk_writes: before.iter().zip(&after).map(|(before, after)| after.1 - before.1).sum(),
             installer_boots: before.iter().zip(&after).map(|(before, after)| after.2 - before.2).sum(),
             claims: world.list::<Host>().await.iter().filter(|host| host.state() != HostState::Available).count(),
@@ -166,7 +174,11 @@ impl Sweep {
                 (effects.disk_writes, effects.claims, effects.attached_media, effects.tokens),
                 (disk_writes, held, 0, 0)
             );
-            let places = [(Place::ApiServer, trace.api_writes.len()), (Place::Bmc, trace.bmc_requests.len()), (Place::Ssh, trace.ssh_commands.len())];
+            let places = [
+                (Place::ApiServer, trace.api_writes.len()),
+                (Place::Bmc, trace.bmc_requests.len()),
+                (Place::Ssh, trace.ssh_commands.len()),
+            ];
             let requests = places.into_iter().flat_map(|(place, count)| (0..count).map(move |index| (place, index)));
             let points = requests.flat_map(|(place, index)| Fault::SWEPT.map(|fault| Point { place, index, fault }));
             clean.push((effects, points.collect()));

@@ -3,8 +3,8 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    Ending, Failure, Ledger, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec, NameRef, OperationKind,
-    OperationPhase, Record, Snapshot, UidRef, keys,
+    Ending, Failure, Ledger, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec,
+    NameRef, OperationKind, OperationPhase, Record, Snapshot, UidRef, keys,
 };
 
 use super::facts::{Facts, Next, Records, abandoned_by};
@@ -173,7 +173,14 @@ pub fn start(facts: &Facts, snapshot: &Snapshot, name: &str, kind: OperationKind
     let Some(found) = facts.operations.iter().find(|operation| operation.name_any() == name) else {
         return Next::CreateOperation(wanted.into());
     };
-    let job = |it: &MachineOperation| (it.spec.operation_kind, it.spec.machine_ref.clone(), it.spec.quarantine.clone(), it.spec.is_set(MachineOperationSpec::ERASE));
+    let job = |it: &MachineOperation| {
+        (
+            it.spec.operation_kind,
+            it.spec.machine_ref.clone(),
+            it.spec.quarantine.clone(),
+            it.spec.is_set(MachineOperationSpec::ERASE),
+        )
+    };
     if job(found) != job(&wanted) {
         return Next::Rest(Some(name_taken(name)));
     }

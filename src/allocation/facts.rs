@@ -124,7 +124,10 @@ impl Facts {
     pub fn own_node(&self) -> Option<&Node> {
         // A Node that is yet to be adopted may have that provider ID already.
         let is_bound = |node: &&Node| self.allocation.spec.adopt.is_none() || node.labels().contains_key(keys::MACHINE);
-        self.node.as_deref().filter(is_bound).filter(|node| node::has_provider_id(node, self.node_provider_id().as_deref()))
+        self.node
+            .as_deref()
+            .filter(is_bound)
+            .filter(|node| node::has_provider_id(node, self.node_provider_id().as_deref()))
     }
 
     pub fn is_released(&self) -> bool {

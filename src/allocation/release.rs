@@ -2,8 +2,8 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, OperationKind, OperationPhase, Origin, Record,
-    Snapshot, UidRef, keys,
+    DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, OperationKind, OperationPhase, Origin,
+    Record, Snapshot, UidRef, keys,
 };
 
 use super::facts::{Facts, Next, abandoned_by};

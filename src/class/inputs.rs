@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use machineops_crds::{
-    ConfigurationRef, ContentRef, Failure, Host, MachineClass, MachineConfigurationVersion, OnAllocate, Recipe, Site, UidRef, keys,
+    ConfigurationRef, ContentRef, Failure, Host, MachineClass, MachineConfigurationVersion, OnAllocate, Recipe, Site,
+    UidRef, keys,
 };
 use machineops_provider_sdk::{Action, ConnectionKind};
 use serde_json::json;

@@ -33,7 +33,8 @@ pub struct Arguments {
 pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
     let name = arguments.class.trim().to_lowercase();
     let class = named::<MachineClass>(client, &name).await?;
-    let class = class.with_context(|| format!("MachineClass {name} does not exist: see `kubectl get machineclasses`"))?;
+    let class =
+        class.with_context(|| format!("MachineClass {name} does not exist: see `kubectl get machineclasses`"))?;
     let nodes = match (&arguments.node, &arguments.selector) {
         (Some(typed), _) => {
             let name = typed.trim().to_lowercase();
@@ -64,7 +65,8 @@ async fn adopt(client: &Client, node: &Node, class: &MachineClass, ssh: &SshArgu
     let node_name = node.name_any();
     ensure!(is_label_value(&node_name), "its name is over 63 characters, and must fit in a label");
     if let Some(machine) = named::<Machine>(client, &node_name).await? {
-        let holder = machine.spec.allocation_ref.with_context(|| format!("a Machine is named {node_name}: delete it"))?;
+        let holder =
+            machine.spec.allocation_ref.with_context(|| format!("a Machine is named {node_name}: delete it"))?;
         say(format!("Node {node_name} already has the allocation {}.", holder.name));
         return Ok(());
     }
@@ -83,13 +85,16 @@ async fn adopt(client: &Client, node: &Node, class: &MachineClass, ssh: &SshArgu
     };
     let metadata = ObjectMeta { generate_name: Some(format!("{node_name}-")), ..ObjectMeta::default() };
     let allocations = Api::all(client.clone());
-    let allocation = allocations.create(&PostParams::default(), &MachineAllocation { metadata, spec, status: None }).await?;
+    let allocation =
+        allocations.create(&PostParams::default(), &MachineAllocation { metadata, spec, status: None }).await?;
     say(format!("machineallocation/{} created", allocation.name_any()));
     let Err(error) = allocate::follow_allocation(client, &allocation, false).await else { return Ok(()) };
 
     // The release of an adoption that has failed touches nothing. One that still waits could yet succeed.
     let ended = allocations.get(&allocation.name_any()).await?;
-    let Some(cause) = ended.status.as_ref().and_then(|status| status.failure_message.clone()) else { return Err(error) };
+    let Some(cause) = ended.status.as_ref().and_then(|status| status.failure_message.clone()) else {
+        return Err(error);
+    };
     release::permit(client, &ended, &ReleaseRequest::default()).await?;
     api::delete(&allocations, &ended).await?;
     bail!("{}. The allocation is withdrawn", cause.trim_end_matches('.'))

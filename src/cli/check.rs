@@ -53,7 +53,9 @@ pub async fn run(client: &Client, Arguments { name, mount }: Arguments) -> Resul
     }
     say(match mount {
         true => format!("Nothing stands in the way of Host {host}, and its BMC reached our media."),
-        false if found.host.is_some_and(|it| it.spec.redfish.is_none()) => format!("Nothing stands in the way of Host {host}."),
+        false if found.host.is_some_and(|it| it.spec.redfish.is_none()) => {
+            format!("Nothing stands in the way of Host {host}.")
+        }
         false => format!("Nothing stands in the way of Host {host}. To see its BMC fetch our media, add --mount."),
     });
     Ok(())

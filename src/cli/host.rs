@@ -76,7 +76,9 @@ fn trust(host: &mut Host) -> Result<String> {
     let (name, status) = (host.name_any(), host.status.clone().unwrap_or_default());
     let refused_key = conditions::find(&status.conditions, SSH_REACHABLE)
         .filter(|it| [reason::UNTRUSTED_HOST_KEY, reason::UNTRUSTED_BASTION_KEY].contains(&it.reason.as_str()));
-    if let (Some(refusal), Some(spec), Some(key)) = (refused_key, &host.spec.ssh, status.ssh.and_then(|it| it.shown_key)) {
+    if let (Some(refusal), Some(spec), Some(key)) =
+        (refused_key, &host.spec.ssh, status.ssh.and_then(|it| it.shown_key))
+    {
         let mut pins = SshPins::read(host).ok().flatten().unwrap_or_default();
         let pin = system::pin_for(&mut pins, spec, &refusal.reason);
         *pin.with_context(|| format!("Host {name} names that key in spec.ssh: change it there"))? = Some(key.clone());

@@ -35,7 +35,11 @@ pub async fn run(client: &Client, Arguments { name, follow }: Arguments) -> Resu
     }
     show_output(&operation);
     let status = operation.status.unwrap_or_default();
-    let silence = if shown == 0 && operation.spec.operation_kind != OperationKind::HostExec { "The installer has sent no log. " } else { "" };
+    let silence = if shown == 0 && operation.spec.operation_kind != OperationKind::HostExec {
+        "The installer has sent no log. "
+    } else {
+        ""
+    };
     say(format!("{silence}{:?}: {}", status.phase, status.message.unwrap_or_default()));
     Ok(())
 }

@@ -151,7 +151,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             spare::run(&client, operation.subject, assume_off, drain.spec()).await
         }
         Command::Replace { operation, drain, .. } => {
-            operate::run(&client, operation, MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) }).await
+            operate::run(
+                &client,
+                operation,
+                MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) },
+            )
+            .await
         }
         Command::Release { subject, erase, quarantine, assume_off, drain } => {
             let quarantine = if quarantine { Some(release::quarantine(&client, assume_off).await?) } else { None };

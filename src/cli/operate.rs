@@ -53,7 +53,9 @@ pub async fn run(client: &Client, arguments: Arguments, asked: MachineOperationS
         OperationKind::HostSoftReboot => ("soft-reboot", "has restarted", Some("reboots, with no drain,")),
         OperationKind::NodeReboot => ("node-reboot", "is Ready again", None),
         OperationKind::AgentUpgrade => ("agent-upgrade", "is Ready on the new kubelet", None),
-        OperationKind::AgentReset => ("agent-reset", "has left the cluster", Some("drains and takes out of the cluster")),
+        OperationKind::AgentReset => {
+            ("agent-reset", "has left the cluster", Some("drains and takes out of the cluster"))
+        }
         OperationKind::HostExec => ("exec", "has run the script", Some("runs a script as root on")),
         _ => ("power-on", "is on", None),
     };

@@ -55,7 +55,9 @@ pub async fn host_of(client: &Client, node: &Node, class: &MachineClass, flags: 
     ensure!(!wanted.is_unknown(), "the Node reports no system UUID, so no Host could be shown to be it");
     let registered = api::all(&hosts).await?;
     let find = |wanted| match registered.iter().filter(|host| identity::host_is(host, wanted)).collect::<Vec<_>>()[..] {
-        [first, second, ..] => bail!("Hosts {} and {} are both this machine: delete one", first.name_any(), second.name_any()),
+        [first, second, ..] => {
+            bail!("Hosts {} and {} are both this machine: delete one", first.name_any(), second.name_any())
+        }
         [only] => Ok(Some(only)),
         [] => Ok(None),
     };

@@ -35,7 +35,10 @@ pub async fn run(client: &Client, subject: Subject, request: ReleaseRequest) -> 
         say(format!("machineallocation/{} is already released.", allocation.name_any()));
         return Ok(());
     }
-    ensure!(request.quarantine.is_none() || !found.is_instance(), "only a Host can be quarantined: leave out --quarantine");
+    ensure!(
+        request.quarantine.is_none() || !found.is_instance(),
+        "only a Host can be quarantined: leave out --quarantine"
+    );
     confirm(subject.force, &subject.name, &format!("This {}", consequence(client, &found, &request).await?))?;
     let earlier = permit(client, allocation, &request).await?;
     until_interrupted(follow_to_the_end(client, &found, allocation, earlier)).await
@@ -74,7 +77,8 @@ pub async fn consequence(client: &Client, found: &Found, request: &ReleaseReques
             format!("drains {what} and takes it out of the cluster. Its system and its data stay")
         }
         None if host.spec.redfish.is_none() => {
-            let all = HostSetup::read(client, host, found.allocation.as_ref()).await?.erase.disks == Some(EraseScope::All);
+            let all =
+                HostSetup::read(client, host, found.allocation.as_ref()).await?.erase.disks == Some(EraseScope::All);
             format!(
                 "drains {what} and erases {}. It has NO BMC: afterwards it runs only our installer, from memory. If \
                  it restarts before an allocation reimages it, only its console or its hoster can bring it back",

@@ -62,9 +62,10 @@ impl Command {
             ..Spec::new(kind)
         };
         match self {
-            Self::SoftReboot { operation, escalate_after } => {
-                (operation, with(OperationKind::HostSoftReboot, &[(Spec::ESCALATE_AFTER, escalate_after.map(spell_duration))]))
-            }
+            Self::SoftReboot { operation, escalate_after } => (
+                operation,
+                with(OperationKind::HostSoftReboot, &[(Spec::ESCALATE_AFTER, escalate_after.map(spell_duration))]),
+            ),
             Self::NodeReboot(operation) => (operation, Spec::new(OperationKind::NodeReboot)),
             Self::AgentUpgrade { operation, download_url, sha256 } => {
                 let given = [(Spec::DOWNLOAD_URL, Some(download_url)), (Spec::SHA256, Some(sha256))];

@@ -29,7 +29,11 @@ pub fn of_node(node: &Node) -> HardwareIdentity {
     // On a machine with no SMBIOS, the kubelet gives the firmware's serial there.
     let given = node::system_uuid(node);
     let by_uuid = HardwareIdentity::new(given, None::<&str>);
-    if by_uuid.is_unknown() && given.is_some_and(|it| it.len() < 32) { HardwareIdentity::new(None, given) } else { by_uuid }
+    if by_uuid.is_unknown() && given.is_some_and(|it| it.len() < 32) {
+        HardwareIdentity::new(None, given)
+    } else {
+        by_uuid
+    }
 }
 
 /// A machine that tells nothing about itself can only be seen to go on telling nothing.

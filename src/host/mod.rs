@@ -134,11 +134,13 @@ async fn read(ctx: &Context, host: &Host, depth: Depth) -> Readings {
         if is_wanted { Some(reading.await) } else { None }
     };
     // A system is read in full each time: that is cheap, and an install must not go by an old address.
-    let (bmc, system) = tokio::join!(through(ConnectionKind::Redfish, depth), through(ConnectionKind::Ssh, Depth::Full));
+    let (bmc, system) =
+        tokio::join!(through(ConnectionKind::Redfish, depth), through(ConnectionKind::Ssh, Depth::Full));
     Readings { bmc, system }
 }
 
 async fn turn(ctx: &Context, host: &Host, kind: ConnectionKind) -> Result<Turn, ProviderError> {
-    let none = || ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish or spec.ssh");
+    let none =
+        || ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish or spec.ssh");
     providers::turn(ctx, &ctx.providers.at(host, kind).ok_or_else(none)?.name, host).await
 }

@@ -13,7 +13,10 @@ pub const INSTALLER_WAITING: &str = "InstallerWaiting";
 
 /// That of its BMC, if it has one. `list` may be newer than the Host's own.
 pub fn main_condition<'a>(host: &Host, list: &'a [Condition]) -> Option<&'a Condition> {
-    conditions::find(list, if connection::main_kind(host) == ConnectionKind::Ssh { SSH_REACHABLE } else { BMC_REACHABLE })
+    conditions::find(
+        list,
+        if connection::main_kind(host) == ConnectionKind::Ssh { SSH_REACHABLE } else { BMC_REACHABLE },
+    )
 }
 
 /// Why no operation could start on it.

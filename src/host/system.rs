@@ -63,7 +63,12 @@ fn reached(host: &mut Host, status: &mut HostStatus, seen: &Observation) -> Resu
 }
 
 /// `None` if a key was pinned, which calls for another reading.
-fn not_reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, error: &ProviderError) -> Option<(String, String)> {
+fn not_reached(
+    facts: &Facts,
+    host: &mut Host,
+    status: &mut HostStatus,
+    error: &ProviderError,
+) -> Option<(String, String)> {
     let Some((key, spec)) = error.presented_fingerprint.as_ref().zip(host.spec.ssh.clone()) else {
         return Some(match seen_within(status, STANDBY_NOTE_INTERVAL * 3, facts.now) {
             true => (INSTALLER_WAITING.into(), WAITING.into()),

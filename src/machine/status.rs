@@ -90,7 +90,10 @@ fn phase(node: Option<&Node>, operations: &[Arc<MachineOperation>]) -> (MachineP
         let phase = match operation.spec.operation_kind {
             kind if kind.installs() && target.has_started(Step::JoinNode) => MachinePhase::Joining,
             kind if kind.installs() => MachinePhase::Provisioning,
-            OperationKind::HostHardReboot | OperationKind::HostPowerOn | OperationKind::HostSoftReboot | OperationKind::NodeReboot => MachinePhase::Rebooting,
+            OperationKind::HostHardReboot
+            | OperationKind::HostPowerOn
+            | OperationKind::HostSoftReboot
+            | OperationKind::NodeReboot => MachinePhase::Rebooting,
             _ => MachinePhase::Pending,
         };
         return (phase, format!("{:?} {} is running", operation.spec.operation_kind, operation.name_any()));

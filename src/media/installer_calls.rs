@@ -19,7 +19,8 @@ const ANOTHER_BOOT: &str = "another boot of the installer has already taken this
 pub fn open_target(operation: &MachineOperation) -> Result<&TargetStatus, String> {
     let is_open = |target: &&TargetStatus| {
         let step = target.current().filter(|step| step.started_at.is_some()).map(|step| step.name);
-        target.failure.is_none() && matches!(step, Some(Step::BootInstaller | Step::StartInstaller | Step::WriteImage | Step::EraseDisk))
+        target.failure.is_none()
+            && matches!(step, Some(Step::BootInstaller | Step::StartInstaller | Step::WriteImage | Step::EraseDisk))
     };
     let stopping = operation.spec.cancel || is_deleting(operation);
     operation.target().filter(is_open).filter(|_| !stopping).ok_or_else(|| "this job is over".to_owned())

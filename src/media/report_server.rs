@@ -12,8 +12,12 @@ use axum::routing::post;
 use axum::{Json, Router};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, SshPins, TargetStatus, UsedDisks};
-use machineops_install_protocol::{Caller, Event, NEXT_JOB_PATH, NextJob, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report};
+use machineops_crds::{
+    DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, SshPins, TargetStatus, UsedDisks,
+};
+use machineops_install_protocol::{
+    Caller, Event, NEXT_JOB_PATH, NextJob, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report,
+};
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
@@ -39,7 +43,9 @@ pub fn routes() -> Router<Arc<Context>> {
         )
         .route(
             NEXT_JOB_PATH,
-            post(|State(ctx): State<Arc<Context>>, body| async move { answer(body, |call| next_job(&ctx, call)).await }),
+            post(
+                |State(ctx): State<Arc<Context>>, body| async move { answer(body, |call| next_job(&ctx, call)).await },
+            ),
         )
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }

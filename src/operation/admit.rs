@@ -3,7 +3,8 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    ErasePolicy, Failure, Identity, Machine, MachineOperation, MachineOperationSpec, OperationKind, OperationPhase, Record, Snapshot, TargetStatus, keys,
+    ErasePolicy, Failure, Identity, Machine, MachineOperation, MachineOperationSpec, OperationKind, OperationPhase,
+    Record, Snapshot, TargetStatus, keys,
 };
 use machineops_provider_sdk::Description;
 

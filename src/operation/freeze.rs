@@ -2,8 +2,8 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    Authority, BootstrapInput, Erase, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport, Isolation,
-    Machine, NodeInput, OperationKind, Record, Snapshot, Step, Taint, TargetStatus, keys,
+    Authority, BootstrapInput, Erase, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport,
+    Isolation, Machine, NodeInput, OperationKind, Record, Snapshot, Step, Taint, TargetStatus, keys,
 };
 
 use super::admit::Facts;

@@ -67,7 +67,14 @@ pub async fn for_step<'a>(
                 pods = Api::<Pod>::all(ctx.target.clone()).list(&on_node).await?.items;
             }
             (
-                Some(Step::AssumeOff | Step::DeleteNode | Step::RecordInstance | Step::JoinNode | Step::Uncordon | Step::BindNode),
+                Some(
+                    Step::AssumeOff
+                    | Step::DeleteNode
+                    | Step::RecordInstance
+                    | Step::JoinNode
+                    | Step::Uncordon
+                    | Step::BindNode,
+                ),
                 Some(input),
             ) => {
                 node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Erase, Failure, FoundSetup, Host, MachineAllocation, MachineClass, MachineClassSpec, Network, Record, RootDisk, Snapshot, keys,
+    Erase, Failure, FoundSetup, Host, MachineAllocation, MachineClass, MachineClassSpec, Network, Record, RootDisk,
+    Snapshot, keys,
 };
 use machineops_install_protocol::Mac;
 
@@ -67,7 +68,8 @@ impl HostSetup {
         }
         let disks = host.status.iter().flat_map(|it| &it.inventory).flat_map(|inventory| &inventory.disks).count();
         if self.root_disk.is_none() && !host.annotations().contains_key(keys::ROOT_DISK) && disks != 1 {
-            let message = format!("the root disk of Host {name} is not known, and it has {disks} disks: set spec.rootDisk");
+            let message =
+                format!("the root disk of Host {name} is not known, and it has {disks} disks: set spec.rootDisk");
             return Err(Failure::new("RootDiskUnknown", message));
         }
         Ok(())

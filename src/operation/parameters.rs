@@ -23,7 +23,10 @@ pub fn check(spec: &Spec) -> Result<(), String> {
         return Err(format!("{:?} has no parameter {other:.64?}: it has {}", spec.operation_kind, known.join(", ")));
     }
     for name in [Spec::ESCALATE_AFTER, Spec::TIMEOUT] {
-        spec.parameter(name).map(options::duration).transpose().map_err(|why| format!("in the parameter {name}, {why}"))?;
+        spec.parameter(name)
+            .map(options::duration)
+            .transpose()
+            .map_err(|why| format!("in the parameter {name}, {why}"))?;
     }
     match spec.operation_kind {
         OperationKind::AgentUpgrade => check_download(spec),

@@ -2,7 +2,8 @@
 
 use machineops_crds::Step::*;
 use machineops_crds::{
-    DiskRecord, DiskState, ErasePolicy, Host, MachineOperationSpec, OperationKind, Origin, PowerState, Record, Stage, Step, StepStatus, TargetStatus,
+    DiskRecord, DiskState, ErasePolicy, Host, MachineOperationSpec, OperationKind, Origin, PowerState, Record, Stage,
+    Step, StepStatus, TargetStatus,
 };
 use machineops_provider_sdk::{Action, ConnectionKind, Description};
 
@@ -148,8 +149,12 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
     };
     let attached = last(&[AttachInstaller], |step| step.started_at.is_some());
     let since_attached = |names| attached > last(names, |step| step.ended_at.is_some() && !step.failed);
-    let disturbed = [PowerOff, CreateInstance, RebuildInstance, Join, JoinNode].iter().any(|step| target.has_started(*step));
-    let old_system_runs = !target.has_completed(PowerOff) && !target.has_started(DeleteInstance) && !target.has_started(Leave) && !may_have_left_installer(target);
+    let disturbed =
+        [PowerOff, CreateInstance, RebuildInstance, Join, JoinNode].iter().any(|step| target.has_started(*step));
+    let old_system_runs = !target.has_completed(PowerOff)
+        && !target.has_started(DeleteInstance)
+        && !target.has_started(Leave)
+        && !may_have_left_installer(target);
     let needed = [
         (StopInstaller, since_attached(&[StopInstaller, ResetHost])),
         (DetachInstaller, since_attached(&[DetachInstaller])),
@@ -187,8 +192,8 @@ pub fn action(step: Step) -> Option<Action> {
         StageInstaller => Some(Action::StageInstaller),
         StartInstaller => Some(Action::StartInstaller),
         UnstageInstaller => Some(Action::UnstageInstaller),
-        BindNode | AwaitKubelet | Preflight | CheckHost | AwaitFetch | Drain | AssumeOff | FreeVolumes | DeleteNode | WriteImage | EraseDisk
-        | RecordInstance | JoinNode | RevokeToken | Uncordon => None,
+        BindNode | AwaitKubelet | Preflight | CheckHost | AwaitFetch | Drain | AssumeOff | FreeVolumes | DeleteNode
+        | WriteImage | EraseDisk | RecordInstance | JoinNode | RevokeToken | Uncordon => None,
     }
 }
 

@@ -6,8 +6,9 @@ use anyhow::{Result, bail};
 use kube::api::DynamicObject;
 use kube::{Api, ResourceExt, discovery};
 use machineops_crds::{
-    Authority, ConfigMapRef, ContentRef, Failure, Machine, MachineClass, MachineConfigurationVersion, MachineOperation, MachineOperationSpec, OperationKind,
-    ProviderObject, ProviderObjectRef, Recipe, Record, Site, SiteAccess, Snapshot, Template, VersionRef,
+    Authority, ConfigMapRef, ContentRef, Failure, Machine, MachineClass, MachineConfigurationVersion, MachineOperation,
+    MachineOperationSpec, OperationKind, ProviderObject, ProviderObjectRef, Recipe, Record, Site, SiteAccess, Snapshot,
+    Template, VersionRef,
 };
 
 use super::subject::Subject;

@@ -80,12 +80,21 @@ async fn a_selector_adopts_the_nodes_whose_bmcs_are_registered_and_an_unknown_ne
     // Written by hand, with the wrong Host.
     let wrong = json!({"classRef": {"name": "workers"}, "adopt": {"nodeName": "a", "hostName": "r1-01"}});
     world.create("MachineAllocation", "wrong", wrong).await;
-    let has_failed = |it: &MachineAllocation| it.status.iter().flat_map(|it| &it.failure_message).any(|it| it.contains("is not Node a"));
+    let has_failed = |it: &MachineAllocation| {
+        it.status.iter().flat_map(|it| &it.failure_message).any(|it| it.contains("is not Node a"))
+    };
     world.wait_for("wrong", "fails", has_failed).await;
     world.kubectl("machine release allocation/wrong --force").await.succeeded();
 
     world.kubectl("machine adopt --selector team=search --class workers").await.failed_with(&["1 of 3", "leader"]);
-    let mut bound: Vec<_> = world.list::<MachineAllocation>().await.into_iter().filter(|it| it.name_any() != "wrong" && it.metadata.deletion_timestamp.is_none()).filter_map(|it| it.spec.adopt).map(|it| [it.node_name, it.host_name]).collect();
+    let mut bound: Vec<_> = world
+        .list::<MachineAllocation>()
+        .await
+        .into_iter()
+        .filter(|it| it.name_any() != "wrong" && it.metadata.deletion_timestamp.is_none())
+        .filter_map(|it| it.spec.adopt)
+        .map(|it| [it.node_name, it.host_name])
+        .collect();
     bound.sort();
     assert_eq!(bound, [["a", "r1-02"], ["b", "r1-01"]]);
     world.fails_harmlessly("b", "machine replace b --force", &["NetworkUnknown", "spec.network"]).await;

@@ -74,7 +74,8 @@ async fn a_host_is_joined_through_a_bastion_that_is_reached_over_ipv6_and_pinned
     world.ssh_condition_becomes(HOST, "Connected").await;
 
     bastion.hardware.power_off().await;
-    let names_it = |host: &Host| crate::support::message(host.conditions(), "SSHReachable").contains("reach the bastion");
+    let names_it =
+        |host: &Host| crate::support::message(host.conditions(), "SSHReachable").contains("reach the bastion");
     world.wait_for(HOST, "names the bastion", names_it).await;
 }
 

@@ -44,7 +44,10 @@ async fn a_script_runs_only_where_that_is_enabled_and_once_and_within_its_limits
 
     let signs_of_life = || system.read("/root/alive").len();
     world.kubectl(&exec("hangs", " --key hangs --script-timeout 1s")).await.failed_with(&["ScriptTimeout"]);
-    assert_eq!(output(&world, "hangs").await, ScriptOutput { exit_code: None, stdout: "begun\n".into(), stderr: "".into() });
+    assert_eq!(
+        output(&world, "hangs").await,
+        ScriptOutput { exit_code: None, stdout: "begun\n".into(), stderr: "".into() }
+    );
     let signs = signs_of_life();
     world.kubectl(&exec("pause", "")).await.succeeded();
     assert_eq!(signs_of_life(), signs);

@@ -17,13 +17,16 @@ async fn a_running_server_is_joined_as_it_is_and_its_release_undoes_that() {
     let inventory = status.inventory.unwrap();
     assert_eq!(status.power_state, PowerState::On);
     let shown = serde_json::to_string(&inventory).unwrap();
-    for fact in [&nameplate.serial, &nameplate.model, &nameplate.mac, &nameplate.uuid.to_string(), &nameplate.disks[0].0] {
+    for fact in
+        [&nameplate.serial, &nameplate.model, &nameplate.mac, &nameplate.uuid.to_string(), &nameplate.disks[0].0]
+    {
         assert!(shown.contains(fact), "{fact} in {shown}");
     }
     assert!(!system.path("/var/lib/machineops").exists(), "registering only reads");
 
     let text = "$(touch /root/ran) `touch /root/ran` ';touch /root/ran";
-    let files = json!({"write_files": [{"path": "/etc/motd", "content": text}], "runcmd": [["ln", "-s", text, "/root/link"]]});
+    let files =
+        json!({"write_files": [{"path": "/etc/motd", "content": text}], "runcmd": [["ln", "-s", text, "/root/link"]]});
     world.create_config_map("own", json!({"own": files.to_string()})).await;
     world.patch::<MachineClass>("workers", json!({"spec": {"userData": {"configMapRef": {"name": "own"}}}})).await;
     system.write("/etc/motd", "welcome").unwrap();

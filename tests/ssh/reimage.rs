@@ -35,7 +35,12 @@ async fn a_replace_with_no_bmc_is_refused_before_the_drain_unless_it_can_work() 
 
     // The operator knows this name, and the host does not.
     let image = world.lab.image().url.replace("127.0.0.1", "localhost");
-    world.patch::<machineops_crds::Machine>(&node, json!({"spec": {"host": {"image": image, "imageChecksum": world.lab.image().checksum}}})).await;
+    world
+        .patch::<machineops_crds::Machine>(
+            &node,
+            json!({"spec": {"host": {"image": image, "imageChecksum": world.lab.image().checksum}}}),
+        )
+        .await;
     world.fails_harmlessly(&node, REPLACE, &["ImageUnreachable", "the host cannot fetch"]).await;
 
     fs::remove_file(system.path("/usr/local/sbin/kexec")).unwrap();

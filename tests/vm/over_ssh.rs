@@ -71,7 +71,8 @@ async fn a_running_vm_with_no_bmc_is_joined_soft_rebooted_and_replaced_through_k
         run(&world, command).await;
         let name = world.get::<MachineAllocation>("web").await.unwrap().status.unwrap().machine_ref.unwrap().name;
         let boot = shell("cat /proc/sys/kernel/random/boot_id").await;
-        let is_of_this_boot = |node: &Node| node.status.iter().flat_map(|it| &it.node_info).any(|it| it.boot_id == boot);
+        let is_of_this_boot =
+            |node: &Node| node.status.iter().flat_map(|it| &it.node_info).any(|it| it.boot_id == boot);
         world.wait_for(&name, "is of this boot", is_of_this_boot).await;
         world.kubectl(&format!("wait --for condition=Ready node/{name} --timeout 2m")).await.succeeded();
         assert_eq!(shell("ls /root").await.contains("marker"), keeps_disk);

@@ -14,8 +14,9 @@ mod network;
 pub use job::{JOB_PATH, JOB_PATH_IN_INITRAMFS, JOB_SLOT_BYTES, Job, JobError, empty_job_slot};
 pub use log::Log;
 pub use messages::{
-    Caller, Disk, DiskHints, DiskIdentity, Erase, EraseMethod, Event, ImageSource, Install, MachineIdentity, NEXT_JOB_PATH, NextJob, Nic,
-    Order, REDEEM_PATH, REPORT_INTERVAL, REPORT_PATH, Redeem, Refusal, Report, Survey, Task,
+    Caller, Disk, DiskHints, DiskIdentity, Erase, EraseMethod, Event, ImageSource, Install, MachineIdentity,
+    NEXT_JOB_PATH, NextJob, Nic, Order, REDEEM_PATH, REPORT_INTERVAL, REPORT_PATH, Redeem, Refusal, Report, Survey,
+    Task,
 };
 pub use network::{BondMode, Mac, Network};
 

@@ -162,5 +162,12 @@ fn boot_with(
 }
 
 fn job(report_url: String, report_ca: String) -> Job {
-    Job { operation: "install-1".into(), ticket: "SECRET ticket".into(), report_url, report_ca, network: None, standby_for: None }
+    Job {
+        operation: "install-1".into(),
+        ticket: "SECRET ticket".into(),
+        report_url,
+        report_ca,
+        network: None,
+        standby_for: None,
+    }
 }

@@ -25,7 +25,8 @@ pub use secrecy::{ExposeSecret, SecretString};
 pub use step::{Action, Checkpoint, Operation, OwnedResource, Progress, StepRequest};
 pub use system::{Access, BootFiles, Download, Output, RunningSystem, SystemDisk, Uplink};
 pub use target::{
-    Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, SshConnection, SshServer, Target, Trust,
+    Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, SshConnection,
+    SshServer, Target, Trust,
 };
 
 /// Each item says that a host may have changed, and no more. It ends when the connection does.

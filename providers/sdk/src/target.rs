@@ -127,7 +127,13 @@ pub struct SshServer {
 
 impl SshServer {
     pub fn new(address: &str, username: &str, credentials: Credentials, key_name: &str) -> Self {
-        Self { address: address.into(), username: username.into(), host_key: None, credentials, key_name: key_name.into() }
+        Self {
+            address: address.into(),
+            username: username.into(),
+            host_key: None,
+            credentials,
+            key_name: key_name.into(),
+        }
     }
 }
 

@@ -13,7 +13,8 @@ pub fn parse(text: &str) -> Result<Map<String, Value>> {
     let refusal = |why: String| ProviderError::give_up("BootstrapDataFailed", why);
     // The snippet would quote the token.
     let parsed = serde_saphyr::from_str::<Map<String, Value>>(text);
-    let mut config = parsed.map_err(|error| refusal(format!("the user data is damaged: {}", error.without_snippet())))?;
+    let mut config =
+        parsed.map_err(|error| refusal(format!("the user data is damaged: {}", error.without_snippet())))?;
     config.retain(|key, _| !LEFT.contains(&key.as_str()));
     let others: Vec<_> = config.keys().map(String::as_str).filter(|key| !RUN.contains(key)).collect();
     if others.is_empty() {

@@ -134,7 +134,8 @@ impl Hop<'_> {
             (_, Some(shown)) => Err(self.untrusted(shown, was_pinned)),
             (Err(russh::Error::NoCommonAlgo { kind, theirs, .. }), _) => {
                 let what = if matches!(kind, AlgorithmKind::Key) { "host keys" } else { "algorithms" };
-                let message = format!("{} has only {what} that we lack ({:.200}): update it", self.name(), theirs.join(", "));
+                let message =
+                    format!("{} has only {what} that we lack ({:.200}): update it", self.name(), theirs.join(", "));
                 Err(ProviderError::give_up(reason::UNSUPPORTED, message))
             }
             (shaken, None) => shaken.map_err(|error| self.unreachable(error)),

@@ -44,7 +44,11 @@ impl Keys {
             _ if is_public => return Err(invalid("is a public key: give the private one")),
             Ok(Err(Error::KeyIsEncrypted)) => return Err(invalid("is locked: add the key passphrase to the Secret")),
             _ if has_passphrase => return Err(invalid("cannot be unlocked: correct the key, or its passphrase")),
-            _ => return Err(invalid("cannot be read: give an ed25519, ECDSA or RSA private key, as ssh-keygen saves it")),
+            _ => {
+                return Err(invalid(
+                    "cannot be read: give an ed25519, ECDSA or RSA private key, as ssh-keygen saves it",
+                ));
+            }
         });
         let mut kept = lock(&self.0);
         if kept.len() >= MOST_KEPT {
@@ -98,7 +102,8 @@ mod tests {
     #[test]
     fn a_host_key_is_read_from_each_file_that_holds_one() {
         let key = line(PrivateKey::from(Ed25519Keypair::from_seed(&[7; 32])).public_key());
-        for text in [format!("{key} root@node\r\n"), format!("# node:22 SSH-2.0\n[node]:22 {key}\n"), format!(" {key}")] {
+        for text in [format!("{key} root@node\r\n"), format!("# node:22 SSH-2.0\n[node]:22 {key}\n"), format!(" {key}")]
+        {
             assert_eq!(line(&host_key(&text).unwrap()), key);
         }
         assert!(host_key("SHA256:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU").is_err());

@@ -63,7 +63,8 @@ impl Provider for Ssh {
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation> {
         let facts: Facts = self.read(target, json!({"ask": "facts", "full": depth == Depth::Full})).await?;
         let mut seen = facts.observation();
-        seen.peer_fingerprint = way(target)?.server.host_key.as_deref().map(keys::host_key).transpose()?.as_ref().map(keys::line);
+        seen.peer_fingerprint =
+            way(target)?.server.host_key.as_deref().map(keys::host_key).transpose()?.as_ref().map(keys::line);
         Ok(seen)
     }
 
@@ -95,7 +96,9 @@ impl Provider for Ssh {
     async fn begin(&self, request: &StepRequest) -> Result<Progress> {
         let state = match step::start(request)? {
             Some(step) => {
-                self.remote.ask(way(&request.target)?, json!({"ask": "start", "id": request.step_id, "step": step})).await?
+                self.remote
+                    .ask(way(&request.target)?, json!({"ask": "start", "id": request.step_id, "step": step}))
+                    .await?
             }
             None => match self.state(request).await? {
                 State::Absent => return Ok(Progress::NeedsUserData),

@@ -91,7 +91,9 @@ impl Remote {
         match serde_json::from_str(reply) {
             Ok(Reply::Ok(answer)) => Ok(answer),
             Ok(Reply::Refusal(refusal)) => Err(refusal.into()),
-            Err(error) => Err(ProviderError::verify(reason::BAD_REPLY, format!("the host's reply is damaged: {error}"))),
+            Err(error) => {
+                Err(ProviderError::verify(reason::BAD_REPLY, format!("the host's reply is damaged: {error}")))
+            }
         }
     }
 
@@ -107,7 +109,8 @@ impl Remote {
             _ => {
                 let fresh = Connection::open(way, &self.keys).await?;
                 let message = format!("the SSH server {} took the login, but opens no session", way.server.address);
-                let channel = fresh.channel().await.ok_or_else(|| ProviderError::retry(reason::UNREACHABLE, message))?;
+                let channel =
+                    fresh.channel().await.ok_or_else(|| ProviderError::retry(reason::UNREACHABLE, message))?;
                 (fresh.into(), channel)
             }
         };
@@ -122,8 +125,11 @@ impl Remote {
 
 fn identify(way: &SshConnection) -> String {
     let hops = way.bastion.iter().chain([&way.server]);
-    json!(hops.map(|it| json!([it.address, it.username, it.host_key, it.credentials.version, it.key_name])).collect::<Vec<_>>())
-        .to_string()
+    json!(
+        hops.map(|it| json!([it.address, it.username, it.host_key, it.credentials.version, it.key_name]))
+            .collect::<Vec<_>>()
+    )
+    .to_string()
 }
 
 async fn exchange(mut channel: Channel<Msg>, command: String, input: String) -> Result<Printed, String> {
@@ -152,7 +158,8 @@ async fn exchange(mut channel: Channel<Msg>, command: String, input: String) -> 
 fn explain(SshServer { username, address, .. }: &SshServer, printed: &Printed) -> Option<ProviderError> {
     let status = printed.status?;
     let said = printable(String::from_utf8_lossy(&[&printed.stdout[..], &printed.stderr].concat()).trim(), 400);
-    let is_missing = |program: &str| said.contains(&format!("{program}:")) && (said.contains("not found") || status == 127);
+    let is_missing =
+        |program: &str| said.contains(&format!("{program}:")) && (said.contains("not found") || status == 127);
     let (advice, reason, fix) = if is_missing("python3") {
         (Advice::GiveUp, "PythonMissing", "install python3 there".to_owned())
     } else if said.contains("sudo") {

@@ -103,7 +103,9 @@ pub fn progress(action: Action, state: State) -> Result<Progress> {
             Ok(Progress::running(CHECKPOINT))
         }
         (State::Rebooted, _) => cut_off("the host restarted in the middle of this step"),
-        (State::Lost, _) => cut_off("the step's process on the host ended with no result: it was killed, or the disk is full"),
+        (State::Lost, _) => {
+            cut_off("the step's process on the host ended with no result: it was killed, or the disk is full")
+        }
         (State::Absent, _) => cut_off("the step's record under /var/lib/machineops/steps is gone"),
         (State::Done { output: None }, _) => Ok(Progress::Done),
         (State::Done { output: Some(ran) }, _) => {

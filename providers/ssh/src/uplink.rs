@@ -92,7 +92,8 @@ impl Links {
             cards.sort_by_key(|card| card.own_mac() != Some(&link.address));
         }
         for card in cards {
-            let odd = || format!("its default route is on {}, a {}", card.ifname, card.kind().unwrap_or(&card.link_type));
+            let odd =
+                || format!("its default route is on {}, a {}", card.ifname, card.kind().unwrap_or(&card.link_type));
             uplink.macs.push(card.own_mac().ok_or_else(odd)?.to_owned());
         }
         self.add_addresses(&mut uplink, top, &defaults)?;
@@ -138,7 +139,8 @@ mod tests {
 
     fn uplink(links: Value, dev: &str) -> Result<Uplink, String> {
         let route = |gateway| json!([{"dst": "default", "dev": dev, "gateway": gateway}]);
-        let all = json!({"links": links, "routes4": route("192.0.2.1"), "routes6": route("fe80::1"), "dns": ["192.0.2.53"]});
+        let all =
+            json!({"links": links, "routes4": route("192.0.2.1"), "routes6": route("fe80::1"), "dns": ["192.0.2.53"]});
         serde_json::from_value::<Links>(all).unwrap().uplink()
     }
 

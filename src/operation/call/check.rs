@@ -26,7 +26,9 @@ impl Caller<'_> {
                 Ok(found) => findings.extend(found.iter().take(MOST_FINDINGS).map(store)),
                 Err(error) if provider.connection == connection::main_kind(&host) => return Err(error),
                 // The host may simply be off.
-                Err(error) => findings.push(store(&sdk::Finding::new(&provider.name, sdk::Verdict::Warning, error.message))),
+                Err(error) => {
+                    findings.push(store(&sdk::Finding::new(&provider.name, sdk::Verdict::Warning, error.message)))
+                }
             }
         }
         let setup = self.setup(&host).await?;

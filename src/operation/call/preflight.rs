@@ -65,7 +65,8 @@ impl Caller<'_> {
         let expected = identity::load(&self.target.input.identity);
         match look.await {
             Ok(seen) if seen.power == PowerState::On && expected.is_same_machine(&seen.identity) => {
-                let message = format!("{} says that Host {} is on: leave out --assume-off", provider.name, host.name_any());
+                let message =
+                    format!("{} says that Host {} is on: leave out --assume-off", provider.name, host.name_any());
                 Err(ProviderError::give_up("HostStillOn", message))
             }
             _ => Ok(()),
@@ -93,8 +94,9 @@ impl Caller<'_> {
         let input = &self.target.input;
         let recorded = ChosenDisk::read(&self.live_host().await?).map_err(|error| give_up(error.into()))?;
         // An erase is for the disk that was written, whatever the hints have been changed to since.
-        let hints = settings::disk_hints(input.root_disk.as_ref().filter(|_| self.kind().installs() || recorded.is_none()))
-            .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
+        let hints =
+            settings::disk_hints(input.root_disk.as_ref().filter(|_| self.kind().installs() || recorded.is_none()))
+                .map_err(|why| ProviderError::give_up(reason::INVALID_SPEC, why))?;
         let needed = match self.kind().installs() {
             true => Some(self.check_image(&hints, recorded.clone()).await?),
             false => None,

@@ -33,7 +33,9 @@ impl Caller<'_> {
             }
             Action::StartInstaller => {
                 let (host, uid) = (self.live_host().await?, request.operation.uid.clone());
-                let marked = api::edited(&host, |host| drop(host.annotations_mut().insert(keys::INSTALLER_STARTED_BY.into(), uid)));
+                let marked = api::edited(&host, |host| {
+                    drop(host.annotations_mut().insert(keys::INSTALLER_STARTED_BY.into(), uid))
+                });
                 api::update(&ctx.api(), &host, &marked).await.map_err(cluster_error)?;
             }
             Action::UpgradeKubelet => {
@@ -93,17 +95,22 @@ impl Caller<'_> {
                 && recorded.as_ref().is_none_or(|recorded| identity.is_recorded_as(recorded))
         };
         let (reason, problem) = match (&disks.iter().filter(matches).collect::<Vec<_>>()[..], image_bytes) {
-            ([disk], Some(bytes)) if disk.size_bytes < bytes.saturating_add(DISK_MARGIN_BYTES) => {
-                ("RootDiskTooSmall", format!("the image needs {bytes} bytes, but {} has {}", disk.name, disk.size_bytes))
-            }
-            ([disk], Some(_)) if disk.sector_bytes != 512 => {
-                ("RootDiskUnsupported", format!("{} has sectors of {} bytes, and images need 512", disk.name, disk.sector_bytes))
-            }
+            ([disk], Some(bytes)) if disk.size_bytes < bytes.saturating_add(DISK_MARGIN_BYTES) => (
+                "RootDiskTooSmall",
+                format!("the image needs {bytes} bytes, but {} has {}", disk.name, disk.size_bytes),
+            ),
+            ([disk], Some(_)) if disk.sector_bytes != 512 => (
+                "RootDiskUnsupported",
+                format!("{} has sectors of {} bytes, and images need 512", disk.name, disk.sector_bytes),
+            ),
             ([_], _) => return Ok(()),
             ([], _) => ("RootDiskNotFound", "no fixed, writable disk is the root disk".to_owned()),
             (several, _) => ("RootDiskAmbiguous", format!("{} disks could be the root disk", several.len())),
         };
-        let list = disks.iter().take(32).map(|it| format!("{} (serial {})", it.name, it.serial.as_deref().unwrap_or("unknown")));
+        let list = disks
+            .iter()
+            .take(32)
+            .map(|it| format!("{} (serial {})", it.name, it.serial.as_deref().unwrap_or("unknown")));
         let message = format!("{problem}. Set spec.rootDisk: the host has {}", list.collect::<Vec<_>>().join(", "));
         Err(ProviderError::give_up(reason, message))
     }

@@ -101,7 +101,8 @@ fn record_instance(facts: &Facts, target: &mut TargetStatus) -> Verdict {
 /// One write, which neither the kubelet nor a pod notices.
 fn bind_node(facts: &Facts, input: &NodeInput) -> Verdict {
     let is_free = |node: &&Node| node.spec.iter().flat_map(|spec| &spec.provider_id).all(String::is_empty);
-    let node = facts.node.as_ref().filter(|node| is_free(node) || node::has_provider_id(node, input.provider_id.as_deref()));
+    let node =
+        facts.node.as_ref().filter(|node| is_free(node) || node::has_provider_id(node, input.provider_id.as_deref()));
     let Some(node) = node else {
         let message = format!("Node {} has gone, or has just been given another provider ID", input.name);
         return Verdict::Fail(Failure::new("NodeConflict", message));

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use machineops_crds::{FailedAttempt, Failure, InstanceReport, OwnedResource, ProviderOperation, ScriptOutput, Step, TargetStatus};
+use machineops_crds::{
+    FailedAttempt, Failure, InstanceReport, OwnedResource, ProviderOperation, ScriptOutput, Step, TargetStatus,
+};
 use machineops_provider_sdk::{Advice, Checkpoint, Output, Progress, ProviderError, Report, reason};
 use sha2::{Digest, Sha256};
 
@@ -154,7 +156,12 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
             Verdict::Fail(Failure::new("BeginOutcomeUnknown", message))
         }
         (None, None) => {
-            set_sent(target, !target.current().is_some_and(|step| matches!(step.name, Step::StageInstaller | Step::UnstageInstaller)));
+            set_sent(
+                target,
+                !target
+                    .current()
+                    .is_some_and(|step| matches!(step.name, Step::StageInstaller | Step::UnstageInstaller)),
+            );
             begin(facts, target, HostCall::Step(StepCall::Begin), after)
         }
     }

@@ -53,7 +53,11 @@ fn kernel_image() -> Vec<u8> {
         let (header, start) = (HEADER + 24 + 40 * index, 512 * (index + 1));
         put(&mut file, header, name.as_bytes());
         // Its size and its place, in memory and in the file.
-        put(&mut file, header + 8, &[content.len(), start * 8, 512, start].map(|it| (it as u32).to_le_bytes()).concat());
+        put(
+            &mut file,
+            header + 8,
+            &[content.len(), start * 8, 512, start].map(|it| (it as u32).to_le_bytes()).concat(),
+        );
         put(&mut file, start, content.as_bytes());
     }
     file

@@ -8,11 +8,11 @@ use machineops_installer::platform::Platform;
 use secrecy::SecretString;
 use tokio::sync::{oneshot, watch};
 
+use super::kubelet;
 use super::machine::{Drive, Machine};
 use super::platform::SimPlatform;
 use super::power::Power;
 use super::system::{Ending, System};
-use super::kubelet;
 use crate::hardware::Boot;
 use crate::{boot_image, disk, net};
 

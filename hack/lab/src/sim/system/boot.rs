@@ -60,7 +60,8 @@ impl System {
                 commands.spawn(let_run(caller, lock(&self.state).faults.clone()));
                 continue;
             }
-            let reply = boot.answer(&words).map_or_else(|error| format!("1\n{error}\n"), |printed| format!("0\n{printed}"));
+            let reply =
+                boot.answer(&words).map_or_else(|error| format!("1\n{error}\n"), |printed| format!("0\n{printed}"));
             let _ = caller.write_all(reply.as_bytes()).await;
             if let Some(ending) = boot.ending.take() {
                 return Ok(ending);
@@ -158,7 +159,8 @@ impl Boot<'_> {
         });
         match started {
             Ok(settings) => {
-                self.kubelet.spawn(async move { firmware::run_system(&machine, &machine.first_drive, &settings).await });
+                self.kubelet
+                    .spawn(async move { firmware::run_system(&machine, &machine.first_drive, &settings).await });
             }
             Err(error) => machine.log(format!("kubelet: does not start: {error}")),
         }

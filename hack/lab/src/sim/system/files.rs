@@ -46,7 +46,9 @@ impl System {
         for name in STAND_INS {
             self.write_program(&format!("/usr/local/sbin/{name}"), include_str!("program.sh"))?;
         }
-        ["containerd", "kubelet"].iter().try_for_each(|it| self.write_program(&format!("/usr/local/bin/{it}"), "#!/bin/sh\n"))
+        ["containerd", "kubelet"]
+            .iter()
+            .try_for_each(|it| self.write_program(&format!("/usr/local/bin/{it}"), "#!/bin/sh\n"))
     }
 
     fn write_program(&self, path: &str, text: &str) -> io::Result<()> {
@@ -62,7 +64,8 @@ impl System {
         }
         self.install()?;
         self.new_host_keys()?;
-        let config: Value = serde_saphyr::from_str(text).map_err(|error| anyhow::anyhow!("{}", error.without_snippet()))?;
+        let config: Value =
+            serde_saphyr::from_str(text).map_err(|error| anyhow::anyhow!("{}", error.without_snippet()))?;
         let entries = |key: &str| config[key].as_array().cloned().unwrap_or_default();
         for (key, path) in [("ed25519_private", "/etc/ssh/ed25519"), ("ed25519_public", "/etc/ssh/ed25519.pub")] {
             config["ssh_keys"][key].as_str().map(|content| self.write(path, content)).transpose()?;
@@ -71,7 +74,10 @@ impl System {
             self.authorize(user["ssh_authorized_keys"][0].as_str().context("the user has no key")?)?;
         }
         for file in entries("write_files") {
-            self.write(file["path"].as_str().context("a file has no path")?, file["content"].as_str().unwrap_or_default())?;
+            self.write(
+                file["path"].as_str().context("a file has no path")?,
+                file["content"].as_str().unwrap_or_default(),
+            )?;
         }
         for path in [KUBELET_IS_ENABLED, "/var/lib/machineops/may-join"] {
             self.write(path, "")?;

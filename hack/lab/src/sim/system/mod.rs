@@ -59,7 +59,10 @@ impl std::fmt::Debug for System {
 pub fn keygen(path: &Path, options: &[&str]) -> anyhow::Result<String> {
     let _ = fs::remove_file(path);
     let made = Command::new("ssh-keygen").args(["-q", "-N", ""]).args(options).arg("-f").arg(path).output();
-    ensure!(made.context("cannot run ssh-keygen: hack/test sets it up")?.status.success(), "ssh-keygen {options:?} failed");
+    ensure!(
+        made.context("cannot run ssh-keygen: hack/test sets it up")?.status.success(),
+        "ssh-keygen {options:?} failed"
+    );
     Ok(fs::read_to_string(path.with_added_extension("pub"))?)
 }
 
