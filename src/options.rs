@@ -61,6 +61,10 @@ pub struct Options {
     /// Run HostExec operations. Whoever may create one is then root on every Host that has spec.ssh
     #[arg(long, env = "MACHINEOPS_ENABLE_HOST_EXEC")]
     pub enable_host_exec: bool,
+    /// Where an AgentUpgrade may download from, since the file runs as root. --enable-host-exec allows any URL
+    #[arg(long, env = "MACHINEOPS_AGENT_DOWNLOAD_PREFIX", value_name = "URL", value_delimiter = ',')]
+    #[arg(default_value = "https://dl.k8s.io/release/")]
+    pub agent_download_prefix: Vec<url::Url>,
     /// A proxy for BMC traffic, which ignores the proxy variables
     #[arg(long, env = "MACHINEOPS_BMC_PROXY", value_name = "URL", hide_env_values = true)]
     pub bmc_proxy: Option<String>,

@@ -38,6 +38,9 @@ pub struct Input {
     pub class_revision: Option<String>,
     /// For a HostExec.
     pub script: Option<ContentRef>,
+    /// The system was joined as it is, so leaving undoes only what that join did.
+    #[serde(skip_serializing_if = "crate::common::is_false")]
+    pub was_joined: bool,
 }
 
 impl Input {

@@ -37,9 +37,16 @@ pub fn run(job: &Job, platform: &dyn Platform) -> Result<(), Error> {
 fn connect_and_work(first: &Job, platform: &dyn Platform) -> Result<(), Error> {
     let console = &Console::new(platform);
     console.log(format!("operation {}, reporting to {}", first.operation, first.report_url));
-    connect::connect(first.network.as_ref(), console)?;
-    let mut ending = attempt(first, console);
+    let operator = Operator::new(first, console)?;
+    let mut ending = connect::connect(first.network.as_ref(), console).and_then(|()| attempt(&operator));
     let Some(host) = &first.standby_for else { return ending.map(drop) };
+    if let Err(error @ (Error::NoCard { .. } | Error::Network(_) | Error::Unreachable { .. })) = &ending
+        && !operator.has_given_order()
+    {
+        // No job could reach it here, and the disks are as they were.
+        platform.log(&format!("going back to the old system: {}", error.with_causes()));
+        return platform.restart().map_err(Error::Interrupted);
+    }
     // Nothing else could start this server, so it stays up until it has a system.
     loop {
         match ending {
@@ -51,7 +58,7 @@ fn connect_and_work(first: &Job, platform: &dyn Platform) -> Result<(), Error> {
         let console = &Console::new(platform);
         let job = Operator::new(first, console)?.await_job(host)?;
         console.log(format!("operation {}", job.operation));
-        ending = attempt(&job, console);
+        ending = Operator::new(&job, console).and_then(|operator| attempt(&operator));
     }
 }
 
@@ -60,9 +67,9 @@ enum Finished {
     Erase,
 }
 
-fn attempt(job: &Job, console: &Console) -> Result<Finished, Error> {
-    let operator = Operator::new(job, console)?;
-    match work(&operator) {
+fn attempt(operator: &Operator) -> Result<Finished, Error> {
+    let console = operator.console;
+    match work(operator) {
         Ok(finished) => {
             console.log("all is on the disk");
             operator.report(Event::Done).map(|()| finished)

@@ -31,6 +31,7 @@ pub struct Operator<'a> {
     pub console: &'a Console<'a>,
     survey: OnceLock<Survey>,
     refusal: OnceLock<String>,
+    ordered: OnceLock<()>,
 }
 
 impl<'a> Operator<'a> {
@@ -48,12 +49,17 @@ impl<'a> Operator<'a> {
         getrandom::fill(&mut boot).map_err(Error::Random)?;
         let caller =
             Caller { operation: job.operation.clone(), ticket: job.ticket.clone(), boot: hex::encode(boot).into() };
-        Ok(Self { client, url: &job.report_url, caller, console, survey: OnceLock::new(), refusal: OnceLock::new() })
+        let (survey, refusal, ordered) = Default::default();
+        Ok(Self { client, url: &job.report_url, caller, console, survey, refusal, ordered })
     }
 
     pub fn redeem(&self, survey: Survey) -> Result<Order, Error> {
         self.survey.get_or_init(|| survey);
-        self.order()
+        self.order().inspect(|_| *self.ordered.get_or_init(|| ()))
+    }
+
+    pub fn has_given_order(&self) -> bool {
+        self.ordered.get().is_some()
     }
 
     /// The same order again, with a new authorization for its image.

@@ -54,6 +54,10 @@ pub fn render(registration: &Registration, contents: &Contents) -> Result<Seed> 
         recipe.flavor != Flavor::Agent || !registration.node.external_cloud_provider,
         "the flavor Agent cannot leave the Node's provider ID to this cloud: use Kubelet or Kubeadm"
     );
+    ensure!(
+        recipe.flavor != Flavor::Agent || !registration.bootstrap.as_is,
+        "a join with the flavor Agent could not be undone: use Kubelet or Kubeadm, or set onAllocate to Reimage"
+    );
     let context = own_context(&tera, registration, contents)?;
     let mut config = CloudConfig::default();
     config.add(&tera.render_str(SITE, &context, false)?).context("cannot add the Site's settings to the user data")?;

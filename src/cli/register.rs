@@ -3,9 +3,10 @@
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Args;
 use k8s_openapi::api::core::v1::Node;
-use kube::api::PostParams;
+use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Host, HostSpec, MachineClass, SecretKeyRef, SshServer, SshSpec, UidRef, keys};
+use machineops_crds::{Host, HostSpec, MachineClass, Management, SecretKeyRef, SshServer, SshSpec, UidRef, keys};
+use serde_json::{Value, json};
 
 use super::follow::Watch;
 use super::terminal::say;
@@ -64,7 +65,8 @@ pub async fn host_of(client: &Client, node: &Node, class: &MachineClass, flags: 
     if let Some(host) = find(&wanted)? {
         return add_ssh(client, host, ssh).await;
     }
-    let spec = HostSpec { ssh, ..HostSpec::default() };
+    // Until it is seen to be the Node, no allocation may take it.
+    let spec = HostSpec { ssh, management: Management::Manual, ..HostSpec::default() };
     ensure!(spec.ssh.is_some(), "no Host has the Node's {wanted}: register its BMC, or give --ssh-key-secret");
     let mut host = Host::new(&node.name_any(), spec);
     host.metadata.labels = class.spec.host_selector.as_ref().and_then(|selector| selector.match_labels.clone());
@@ -80,7 +82,9 @@ pub async fn host_of(client: &Client, node: &Node, class: &MachineClass, flags: 
         Err(error) => return api::delete(&hosts, &made).await.and(Err(error)),
     };
     // A BMC that gives no UUID is known by its serial, which a Node does not tell.
-    let Some(by_serial) = find(&seen)? else { return Ok(host) };
+    let Some(by_serial) = find(&seen)? else {
+        return patch(client, &host, json!({"spec": {"management": Management::Managed}})).await;
+    };
     api::delete(&hosts, &made).await?;
     say(format!("host/{} deleted: Host {} has its serial", made.name_any(), by_serial.name_any()));
     add_ssh(client, by_serial, host.spec.ssh).await
@@ -88,16 +92,33 @@ pub async fn host_of(client: &Client, node: &Node, class: &MachineClass, flags: 
 
 async fn add_ssh(client: &Client, host: &Host, ssh: Option<SshSpec>) -> Result<Host> {
     if host.spec.ssh.is_some() || ssh.is_none() {
+        if ssh.is_some() && ssh != host.spec.ssh {
+            say(format!("host/{} keeps its own spec.ssh, and the SSH flags are not used", host.name_any()));
+        }
         return Ok(host.clone());
     }
     let wanted = api::edited(host, |host| host.spec.ssh = ssh);
     let stored = api::update(&Api::all(client.clone()), host, &wanted).await?;
     say(format!("host/{} now has spec.ssh", stored.name_any()));
-    first_contact(client, &stored).await
+    let reached = first_contact(client, &stored).await;
+    if reached.is_err() {
+        // What was pinned and found may be a stranger's.
+        let annotations = json!({keys::SSH_PINS: null, keys::FOUND_SETUP: null});
+        patch(client, &stored, json!({"metadata": {"annotations": annotations}, "spec": {"ssh": null}})).await?;
+    }
+    reached
+}
+
+async fn patch(client: &Client, host: &Host, mut change: Value) -> Result<Host> {
+    change["metadata"]["uid"] = json!(host.uid());
+    Ok(Api::all(client.clone()).patch(&host.name_any(), &PatchParams::default(), &Patch::Merge(change)).await?)
 }
 
 async fn first_contact(client: &Client, host: &Host) -> Result<Host> {
-    let answered = |host: &Host| Some((conditions::find(host.conditions(), SSH_REACHABLE)?.clone(), host.clone()));
+    let answered = |now: &Host| {
+        let found = conditions::find(now.conditions(), SSH_REACHABLE);
+        Some((found.filter(|it| it.observed_generation >= host.metadata.generation)?.clone(), now.clone()))
+    };
     let found = Watch::new(client, UidRef::to(host)).until(answered).await?;
     let (reachable, host) = found.context("the Host was deleted")?;
     ensure!(reachable.status == "True", "{}: {}", reachable.reason, reachable.message);

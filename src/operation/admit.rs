@@ -7,6 +7,7 @@ use machineops_crds::{
     Record, Snapshot, TargetStatus, keys,
 };
 use machineops_provider_sdk::Description;
+use url::Url;
 
 use super::depends::Dependencies;
 use super::sources::Sources;
@@ -29,6 +30,7 @@ pub struct Facts<'a> {
     pub sources: Sources,
     pub container_isolation: bool,
     pub host_exec: bool,
+    pub agent_download_prefixes: &'a [Url],
 }
 
 #[derive(Debug, PartialEq)]
@@ -75,6 +77,10 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         let message = "HostExec gives root on hosts, and is off: start the operator with --enable-host-exec";
         return Err(Failure::new("HostExecDisabled", message));
     }
+    if kind == OperationKind::AgentUpgrade && !facts.host_exec {
+        parameters::check_source(&operation.spec, facts.agent_download_prefixes)
+            .map_err(|why| Failure::new("DownloadNotAllowed", why))?;
+    }
     let situation = situation(facts)?;
     let steps = plan::steps(&operation.spec, situation, &facts.providers).ok_or_else(|| unsupported(facts))?;
     facts.sources.provider_object.as_ref().map_err(Failure::clone)?;
@@ -109,24 +115,27 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
 
 fn situation(Facts { operation, subject, sources, .. }: &Facts) -> Result<plan::Situation, Failure> {
     let Some(host) = &subject.host else { return Ok(plan::Situation::default()) };
-    let holder = subject.allocation.as_ref().filter(|_| operation.spec.operation_kind.changes_node());
+    let kind = operation.spec.operation_kind;
+    let holder = subject.allocation.as_ref().filter(|_| kind.changes_node() || kind == OperationKind::AgentReset);
     let origin = holder.map(Snapshot::read).transpose()?.flatten().and_then(|snapshot| snapshot.origin);
     let erase = sources.host_setup.as_ref().ok().and_then(|setup| setup.erase.policy);
     let is_asked_for = operation.spec.is_set(MachineOperationSpec::ERASE);
     Ok(plan::Situation {
         erase: erase.filter(|policy| !(is_asked_for && *policy == ErasePolicy::None)).unwrap_or_default(),
         // An allocation does what its snapshot says, whatever an earlier one left on the disk.
-        origin: match operation.spec.operation_kind {
+        origin: match kind {
             OperationKind::HostAllocate => origin,
             _ => plan::present_origin(host, origin),
         },
         installer_waits: host.spec.redfish.is_none() && reach::has_waiting_installer(host),
+        only_leaves: plan::only_leaves(host, origin),
     })
 }
 
 fn unsupported(Facts { operation, subject, .. }: &Facts) -> Failure {
     let fix = match subject.host.as_ref().map(|host| (&host.spec.redfish, &host.spec.ssh)) {
         Some((None, Some(_))) => ". That needs a BMC, in spec.redfish",
+        Some((Some(_), Some(_))) => ". Check the operator's --provider",
         Some((Some(_), None)) => ". That needs spec.ssh",
         _ => "",
     };

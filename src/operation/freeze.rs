@@ -3,11 +3,11 @@
 use kube::ResourceExt;
 use machineops_crds::{
     Authority, BootstrapInput, Erase, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport,
-    Isolation, Machine, NodeInput, OperationKind, Record, Snapshot, Step, Taint, TargetStatus, keys,
+    Isolation, Machine, NodeInput, OperationKind, Origin, Record, Snapshot, Step, Taint, TargetStatus, keys,
 };
 
 use super::admit::Facts;
-use super::ledger;
+use super::{HostSetup, ledger};
 use super::plan::Situation;
 use super::sources::Install;
 use crate::bootstrap::settings;
@@ -25,6 +25,7 @@ pub fn input(facts: &Facts, planned: &TargetStatus, situation: Situation) -> Res
         allocation_id: subject.claim().map(str::to_owned),
         provider_ref: facts.sources.provider_object.clone()?,
         script: facts.sources.script.clone()?,
+        was_joined: planned.plans(Step::Leave) && situation.origin == Some(Origin::Joined),
         ..Input::default()
     };
     if let Some(host) = &subject.host {
@@ -79,7 +80,7 @@ fn freeze_setup(
     situation: Situation,
     input: &mut Input,
 ) -> Result<(), Failure> {
-    let setup = facts.sources.host_setup.clone()?;
+    let mut setup = facts.sources.host_setup.clone()?;
     let policy = if planned.overwrites_disk() { situation.erase } else { ErasePolicy::None };
     let erase = Erase { policy: Some(policy), ..setup.erase };
     input.erase = Some(erase).filter(|_| facts.operation.spec.operation_kind == OperationKind::HostRelease);
@@ -87,7 +88,8 @@ fn freeze_setup(
         return Ok(());
     }
     if planned.installs_without_bmc() || situation.origin.is_some() {
-        setup.check_known(host)?;
+        setup.known_network(host)?;
+        setup.root_disk = HostSetup::known_root_disk(host)?;
     }
     setup.check_root_disk().and_then(|()| setup.check_network(host)).map_err(invalid)?;
     (input.root_disk, input.network) = (setup.root_disk, setup.network);

@@ -56,23 +56,38 @@ impl HostSetup {
     }
 
     /// For a system that someone else set up, or that only its own network can bring back, no default will do.
-    pub fn check_known(&self, host: &Host) -> Result<(), Failure> {
+    pub fn known_network(&self, host: &Host) -> Result<(), Failure> {
         let (name, found) = (host.name_any(), found(host));
-        if host.spec.network.is_none() && found.network.is_none() {
-            let why = found.network_problem.map(|why| format!(", because {why}")).unwrap_or_default();
-            let message = format!(
-                "the network of Host {name} is not known{why}. Set its spec.network, or, for DHCP on every card, set \
-                 that to {{}}"
-            );
-            return Err(Failure::new("NetworkUnknown", message));
-        }
+        let message = match (&host.spec.network, &found.network) {
+            (None, None) => format!(
+                "the network of Host {name} is not known{}. Set its spec.network. Only if a DHCP server gives it an \
+                 address, set that to {{}}",
+                found.network_problem.map(|why| format!(", because {why}")).unwrap_or_default()
+            ),
+            (Some(own), Some(present)) if let Some(field) = left_out(own, self.network.as_ref(), present) => format!(
+                "Host {name} now has {field}, and its spec.network says nothing of that. Give the whole network there: \
+                 the annotation {} shows the present one",
+                keys::FOUND_SETUP
+            ),
+            _ => return Ok(()),
+        };
+        Err(Failure::new("NetworkUnknown", message))
+    }
+
+    /// The same for the root disk. A class's hints do not count, since they could match a data disk.
+    pub fn known_root_disk(host: &Host) -> Result<Option<RootDisk>, Failure> {
+        let (name, found) = (host.name_any(), FoundSetup::read(host).ok().flatten());
         let disks = host.status.iter().flat_map(|it| &it.inventory).flat_map(|inventory| &inventory.disks).count();
-        if self.root_disk.is_none() && !host.annotations().contains_key(keys::ROOT_DISK) && disks != 1 {
-            let message =
-                format!("the root disk of Host {name} is not known, and it has {disks} disks: set spec.rootDisk");
-            return Err(Failure::new("RootDiskUnknown", message));
-        }
-        Ok(())
+        let why = match (&host.spec.root_disk, found) {
+            (Some(own), _) => return Ok(Some(own.clone())),
+            _ if host.annotations().contains_key(keys::ROOT_DISK) => return Ok(None),
+            (None, Some(FoundSetup { root_disk: Some(present), .. })) => return Ok(Some(present)),
+            (None, Some(_)) => "its system is not on one local disk with a serial or a path".to_owned(),
+            (None, None) if disks == 1 => return Ok(None),
+            (None, None) => format!("it has {disks} disks"),
+        };
+        let message = format!("the root disk of Host {name} is not known, and {why}: set its spec.rootDisk");
+        Err(Failure::new("RootDiskUnknown", message))
     }
 
     pub fn check_root_disk(&self) -> Result<(), String> {
@@ -103,6 +118,20 @@ impl HostSetup {
             )),
         }
     }
+}
+
+/// What the running system has, and a `spec.network` that was meant to correct one thing would drop.
+fn left_out(own: &Network, with_class: Option<&Network>, present: &Network) -> Option<&'static str> {
+    let given = with_class.filter(|_| *own != Network::default())?;
+    let is_static = given.addresses.as_ref().is_some_and(|addresses| !addresses.is_empty());
+    let fields = [
+        ("static addresses", present.addresses.is_some() && given.addresses.is_none()),
+        ("a gateway", is_static && present.gateway.is_some() && given.gateway.is_none()),
+        ("name servers", is_static && present.dns.is_some() && given.dns.is_none()),
+        ("a VLAN", present.vlan.is_some_and(|id| id != 0) && own.vlan.or(given.vlan).is_none()),
+        ("a bond", present.bond.is_some() && own.bond.is_none() && own.mac.is_none()),
+    ];
+    fields.into_iter().find(|(_, is_left_out)| *is_left_out).map(|(field, _)| field)
 }
 
 fn found(host: &Host) -> FoundSetup {
@@ -148,6 +177,39 @@ mod tests {
         assert_eq!(network(json!(null), json!({"dns": ["192.0.2.53"], "mtu": 9000}), &MACS), json!(null));
         assert_eq!(network(json!({"vlan": 0}), json!({"vlan": 7}), &MACS), json!(null));
         assert_eq!(network(json!(null), json!({"vlan": 7}), &MACS), json!({"vlan": 7}));
+    }
+
+    fn running(spec: Value, found: Value) -> Host {
+        let metadata = json!({"annotations": {keys::FOUND_SETUP: found.to_string()}});
+        let status = json!({"inventory": {"disks": [{}]}});
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap()
+    }
+
+    #[test]
+    fn a_spec_that_leaves_out_a_part_of_the_running_network_is_refused() {
+        let present = json!({
+            "addresses": ["192.0.2.7/24"], "gateway": "192.0.2.1", "dns": ["192.0.2.53"], "vlan": 7, "bond": {"macs": MACS},
+        });
+        let known = |own: Value| {
+            let host = running(json!({"network": own}), json!({"network": present}));
+            HostSetup::of(&host, HostSetup::default()).known_network(&host)
+        };
+        for field in ["addresses", "gateway", "dns", "vlan", "bond"] {
+            let mut own = present.clone();
+            own[field] = Value::Null;
+            assert_eq!(known(own).unwrap_err().reason, "NetworkUnknown", "{field}");
+        }
+        for own in [json!(null), json!({}), present.clone(), json!({"addresses": [], "vlan": 0, "mac": MACS[0]})] {
+            assert_eq!(known(own), Ok(()));
+        }
+    }
+
+    #[test]
+    fn the_only_local_disk_is_not_taken_for_the_root_of_a_system_that_is_elsewhere() {
+        let root = |spec, found| HostSetup::known_root_disk(&running(spec, found)).map(|hints| json!(hints));
+        assert_eq!(root(json!({}), json!({})).unwrap_err().reason, "RootDiskUnknown");
+        assert_eq!(root(json!({}), json!({"rootDisk": {"serial": "A"}})), Ok(json!({"serial": "A"})));
+        assert_eq!(root(json!({"rootDisk": {"serial": "B"}}), json!({})), Ok(json!({"serial": "B"})));
     }
 
     #[test]

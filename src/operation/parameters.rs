@@ -37,9 +37,27 @@ pub fn check(spec: &Spec) -> Result<(), String> {
     }
 }
 
+/// With `..` resolved, so that the host fetches what was checked.
+pub fn download_url(spec: &Spec) -> Option<Url> {
+    Url::parse(spec.parameter(Spec::DOWNLOAD_URL)?).ok()
+}
+
+pub fn check_source(spec: &Spec, prefixes: &[Url]) -> Result<(), String> {
+    let url = download_url(spec).map(String::from).unwrap_or_default();
+    // Some servers decode a slash before they resolve `..`.
+    let is_below = |prefix: &Url| {
+        let rest = url.strip_prefix(prefix.as_str().trim_end_matches('/'));
+        rest.is_some_and(|rest| rest.starts_with('/') && !rest.contains("..") && !rest.to_lowercase().contains("%2e"))
+    };
+    if prefixes.iter().any(is_below) {
+        return Ok(());
+    }
+    let allowed = prefixes.iter().map(Url::as_str).collect::<Vec<_>>().join(", ");
+    Err(format!("the file runs as root, so downloadURL must be under {allowed}, the operator's --agent-download-prefix"))
+}
+
 fn check_download(spec: &Spec) -> Result<(), String> {
-    let url = spec.parameter(Spec::DOWNLOAD_URL).and_then(|text| Url::parse(text).ok());
-    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = download_url(spec).filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("the parameter downloadURL must be the http:// or https:// URL of a kubelet")?;
     if !url.username().is_empty() || url.password().is_some() {
         return Err("downloadURL must hold no user name or password, since anyone may read it here".to_owned());
@@ -65,5 +83,28 @@ pub fn time_limit(step: Step, spec: &Spec, timing: &Timing) -> Duration {
         // They download.
         Step::Join | Step::UpgradeKubelet | Step::StageInstaller => timing.join_timeout,
         _ => timing.step_timeout,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_url_below_a_prefix_is_allowed() {
+        let prefixes = ["https://example.com/kubelets", "https://example.org"].map(|it| it.parse().unwrap());
+        for (url, is_allowed) in [
+            ("https://EXAMPLE.com/kubelets/v1", true),
+            ("https://example.org/v1", true),
+            ("https://example.com/kubelets-other/v1", false),
+            ("https://example.com/kubelets/../v1", false),
+            ("https://example.com/kubelets/%2E%2E%2Fv1", false),
+            ("https://example.org.example.net/v1", false),
+            ("http://example.org/v1", false),
+        ] {
+            let mut spec = Spec::new(OperationKind::AgentUpgrade);
+            spec.parameters.insert(Spec::DOWNLOAD_URL.into(), url.into());
+            assert_eq!(check_source(&spec, &prefixes).is_ok(), is_allowed, "{url}");
+        }
     }
 }

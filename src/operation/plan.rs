@@ -21,6 +21,7 @@ pub struct Situation {
     /// Present until an install has overwritten that system.
     pub origin: Option<Origin>,
     pub installer_waits: bool,
+    pub only_leaves: bool,
 }
 
 /// `origin` is the allocation's.
@@ -35,14 +36,14 @@ pub fn only_leaves(host: &Host, origin: Option<Origin>) -> bool {
 
 /// Each step goes to the first provider that declares its action. `None` if a step has none.
 pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&Description]) -> Option<Vec<StepStatus>> {
-    let Situation { erase, origin, installer_waits } = situation;
+    let Situation { erase, origin, installer_waits, only_leaves } = situation;
     let able = |action| providers.iter().find(|provider| provider.actions.contains(&action));
     let if_able = |step: &'static [Step]| if action(step[0]).and_then(able).is_some() { step } else { &[] };
     let in_cloud = providers.iter().any(|provider| provider.connection == ConnectionKind::Instance);
     let mounts = spec.is_set(MachineOperationSpec::MOUNT);
     let by_kexec = able(Action::AttachInstaller).is_none() && able(Action::StartInstaller).is_some();
-    let leaves =
-        able(Action::Leave).is_some() && (by_kexec || origin.is_some()) && !spec.is_set(MachineOperationSpec::ERASE);
+    // Also where no provider can leave: that is a refusal, and never a reason to erase.
+    let leaves = (only_leaves || by_kexec) && !spec.is_set(MachineOperationSpec::ERASE);
     let unless_waiting = |step: &'static [Step]| if installer_waits { &[] } else { step };
     let (stage, start) = (unless_waiting(&[StageInstaller]), unless_waiting(&[StartInstaller]));
     let parts: &[&[Step]] = match (spec.operation_kind, &spec.quarantine) {
@@ -163,7 +164,7 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
         (DeleteNode, target.has_started(FreeVolumes) && !target.has_started(DeleteNode)),
         (RevokeToken, disturbed && target.plans(RevokeToken)),
         (Uncordon, target.has_started(Drain) && old_system_runs && !keep_cordon),
-        (UnstageInstaller, target.has_completed(StageInstaller) && old_system_runs),
+        (UnstageInstaller, target.has_started(StageInstaller) && old_system_runs),
         (RevertKubelet, target.has_started(UpgradeKubelet)),
     ];
     needed.into_iter().filter(|(_, needed)| *needed).map(|(name, _)| added(target, name)).collect()

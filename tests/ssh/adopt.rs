@@ -1,6 +1,6 @@
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use machineops_crds::{Host, MachineAllocation};
+use machineops_crds::{Host, MachineAllocation, MachineClass};
 use machineops_lab::{Server, System};
 use serde_json::json;
 
@@ -35,9 +35,11 @@ async fn a_node_is_adopted_undisturbed_and_its_replace_keeps_its_name_labels_tai
     let links = |kind: &str| {
         let info = json!({"info_kind": kind, "info_data": {"mode": "active-backup"}});
         let card = json!({"ifname": "eth0", "link_type": "ether", "address": mac, "master": "up0"});
-        json!([card, {"ifname": "up0", "address": mac, "mtu": 1500, "linkinfo": info, "addr_info": addresses}])
+        json!([card, {"ifname": "up0", "link_type": "ether", "address": mac, "mtu": 1500, "linkinfo": info, "addr_info": addresses}])
     };
     system.set_links(links("bridge"));
+    // It is for a class's blank servers, and could match a data disk here.
+    world.patch::<MachineClass>("workers", json!({"spec": {"rootDisk": {"serial": "DATA"}}})).await;
 
     world.kubectl(&format!("machine adopt {name} --class workers")).await.failed_with(&["--ssh-key-secret"]);
     world.kubectl(&adopt(name, stranger)).await.failed_with(&["is not the Node"]);
@@ -51,11 +53,15 @@ async fn a_node_is_adopted_undisturbed_and_its_replace_keeps_its_name_labels_tai
 
     let replace = format!("machine replace machine/{name} --force");
     world.fails_harmlessly(name, &replace, &["NetworkUnknown", "a bridge"]).await;
+    assert!(world.kubectl(&format!("machine host check {name}")).await.succeeded().contains("a bridge"));
     system.set_links(links("bond"));
     let knows_bond = |host: &Host| host.annotations()[machineops_crds::keys::FOUND_SETUP].contains("active-backup");
     world.wait_for(name, "knows its bond", knows_bond).await;
     world.fails_harmlessly(name, &replace, &["EraseNotAllowed", "host offer"]).await;
     world.kubectl(&format!("machine host offer host/{name} --force")).await.succeeded();
+    world.patch::<Host>(name, json!({"spec": {"network": {"mtu": 9000}}})).await;
+    world.fails_harmlessly(name, &replace, &["NetworkUnknown", "static addresses"]).await;
+    world.patch::<Host>(name, json!({"spec": {"network": null}})).await;
     world.kubectl(&replace).await.succeeded();
 
     assert_ne!(world.ready_boot_id(name).await, "old");
@@ -104,4 +110,22 @@ async fn a_selector_adopts_the_nodes_whose_bmcs_are_registered_and_an_unknown_ne
     world.kubectl("machine replace a --force").await.succeeded();
     assert_eq!(world.get::<Node>("a").await.unwrap().spec.unwrap().provider_id.as_deref(), Some("other://a"));
     assert_eq!(world.all_changes().iter().map(|(_, writes)| *writes).collect::<Vec<_>>(), [0, 1, 0]);
+}
+
+#[tokio::test]
+async fn ssh_flags_that_lead_elsewhere_leave_no_trace_and_a_release_never_erases_for_want_of_the_provider() {
+    let mut world = World::with_running_servers(2).await;
+    world.start_operator(&[]).await;
+    world.quick_start().await;
+    let [server, stranger] = world.lab.servers() else { unreachable!() };
+    existing_node(&world, "old", server).await;
+    world.kubectl(&adopt("old", stranger)).await.failed_with(&["IdentityChanged"]);
+    let host = world.get::<Host>("r1-01").await.unwrap();
+    assert!(host.spec.ssh.is_none() && !host.annotations().contains_key(machineops_crds::keys::SSH_PINS));
+    world.kubectl(&adopt("old", server)).await.succeeded();
+
+    world.stop_operator().await;
+    world.start_operator(&["--provider=Redfish"]).await;
+    world.kubectl("machine release old --force").await.failed_with(&["UnsupportedOperation", "--provider"]);
+    assert_eq!(world.all_changes(), vec![(vec![], 0); 2]);
 }

@@ -2,6 +2,7 @@ use std::fs;
 
 use k8s_openapi::api::core::v1::Node;
 use machineops_crds::{Host, HostState, MachineAllocation, MachineClass, OperationKind, PowerState, Step};
+use machineops_lab::Mood;
 use serde_json::json;
 
 use crate::support::{HOST, World, until};
@@ -112,4 +113,33 @@ async fn b35_a_join_runs_once_through_a_dropped_connection_a_new_operator_and_a_
     world.kubectl("machine release db --force").await.succeeded();
     assert_eq!(runs(&world), 2);
     assert!(world.join_tokens().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_release_undoes_only_a_join_that_began_and_never_while_a_pod_or_its_volume_is_left() {
+    let world = World::over_ssh(1, &[]).await;
+    world.patch::<Host>(HOST, json!({"spec": {"ssh": {"username": "root"}}})).await;
+    let system = world.system();
+    system.set_mood(Mood::SudoWantsPassword);
+    fs::remove_file(system.path("/etc/systemd/system/kubelet.service")).unwrap();
+    system.write("/var/lib/kubelet/mine", "data").unwrap();
+    world.create_config_map("own", json!({"own": "packages: [vim]"})).await;
+    world.patch::<MachineClass>("workers", json!({"spec": {"userData": {"configMapRef": {"name": "own"}}}})).await;
+    world.kubectl("machine allocate --class workers --name db").await.failed_with(&["only cloud-init"]);
+    world.kubectl("machine release db --force").await.succeeded();
+    assert_eq!(system.read("/var/lib/kubelet/mine"), "data");
+
+    world.patch::<MachineClass>("workers", json!({"spec": {"userData": null}})).await;
+    world.host_becomes(HOST, HostState::Available).await;
+    let node = world.allocate("web").await;
+    let (volume, pod) = ("/var/lib/kubelet/pods/a b", "/sys/fs/cgroup/kubepods/pod1/cgroup.procs");
+    system.write(&format!("{volume}/table"), "rows").unwrap();
+    system.write("/proc/mounts", format!("/dev/rbd0 {} ext4 rw 0 0\n", volume.replace(' ', "\\040"))).unwrap();
+    system.write(pod, "4194303\n").unwrap();
+    world.kubectl("machine release web --force").await.failed_with(&["LeaveFailed", "process 4194303"]);
+    system.write(pod, "").unwrap();
+    world.kubectl("machine release web --force").await.failed_with(&["LeaveFailed", "a b is still mounted"]);
+    assert!(system.read(&format!("{volume}/table")) == "rows" && world.get::<Node>(&node).await.is_some());
+    system.write("/proc/mounts", "").unwrap();
+    world.kubectl("machine release web --force").await.succeeded();
 }

@@ -23,6 +23,7 @@ async fn node_reboot_soft_reboot_and_agent_reset_each_do_their_one_thing() {
     world.fails_harmlessly(&node, "machine soft-reboot web --force --escalate-after 1m", &["needs a BMC"]).await;
 
     world.guarded_pod(&node).await;
+    world.patch::<Node>(&node, json!({"metadata": {"labels": {"team": "search"}}})).await;
     world.kubectl("machine agent-reset web --force --drain-timeout 1s").await.failed_with(&["keep-db"]);
     world.kubectl("delete pdb keep-db").await.succeeded();
     world.kubectl("machine agent-reset web --force").await.succeeded();
@@ -32,11 +33,15 @@ async fn node_reboot_soft_reboot_and_agent_reset_each_do_their_one_thing() {
 
     world.kubectl("machine replace web --force").await.succeeded();
     world.ready_boot_id(&node).await;
+    assert_eq!(world.get::<Node>(&node).await.unwrap().metadata.labels.unwrap()["team"], "search");
 }
 
 #[tokio::test]
 async fn an_upgrade_is_verified_and_is_rolled_back_if_the_node_does_not_return() {
-    let world = World::over_ssh(1, &["--step-timeout=25s"]).await;
+    let mut world = World::with_running_servers(1).await;
+    let allowed = format!("--agent-download-prefix={}", world.serve("good", "").0.trim_end_matches("good"));
+    world.start_operator(&["--step-timeout=25s", &allowed]).await;
+    world.register_over_ssh().await;
     let (system, node) = (world.system(), world.allocate("web").await);
     let upgrade = async |(url, digest): (String, String)| {
         world.kubectl(&format!("machine agent-upgrade web --download-url {url} --sha256 {digest}")).await
@@ -47,6 +52,7 @@ async fn an_upgrade_is_verified_and_is_rolled_back_if_the_node_does_not_return()
         ((url.clone(), "1".repeat(64)), ["ChecksumMismatch", &digest]),
         ((url.clone(), "latest".into()), ["InvalidSpec", "64 hex digits"]),
         ((format!("{url}';reboot;'"), digest.clone()), ["DownloadFailed", "404"]),
+        ((url.replace("127.0.0.1", "localhost"), digest.clone()), ["DownloadNotAllowed", "--agent-download-prefix"]),
         (("file:///bin/sh".into(), digest.clone()), ["InvalidSpec", "https://"]),
         (world.serve("broken", "#!/bin/sh\nexit 3\n"), ["KubeletUnusable", "status 3"]),
     ] {

@@ -125,7 +125,7 @@ impl Host {
 
 impl Platform for Host {
     fn restart(&self) -> io::Result<()> {
-        panic!("a host with a BMC must not restart by itself")
+        Err(io::Error::other("restarted"))
     }
 
     fn identity(&self) -> io::Result<MachineIdentity> {

@@ -82,6 +82,15 @@ fn the_ticket_goes_only_to_a_server_that_the_jobs_ca_vouches_for() {
 }
 
 #[test]
+fn with_no_bmc_an_installer_that_cannot_reach_the_operator_goes_back_to_the_old_system() {
+    let (url, ca) = server::https(|_| server::reply(503, b""));
+    let (host, job) = (Host::with_disks(&["A"]), Job { standby_for: Some("r1-01".into()), ..job(url, ca) });
+    let ending = machineops_installer::run(&job, &host);
+    assert!(matches!(ending, Err(Error::Interrupted(cause)) if cause.to_string() == "restarted"));
+    assert_eq!(*host.accesses.lock().unwrap(), []);
+}
+
+#[test]
 fn a_host_without_power_sends_nothing() {
     let mut host = Host::with_disks(&["A"]);
     host.power_is_cut = true;

@@ -106,6 +106,9 @@ pub trait Provider: Send + Sync + 'static {
 
     /// Called in place of `poll` once the operation is to stop. `Done` means that nothing more will happen to the
     /// host because of this action. The default lets the action run to its end.
+    ///
+    /// For `Join`, `Exec`, `UpgradeKubelet` and `StageInstaller` it is also called once, with an empty checkpoint, after a
+    /// `begin` whose reply was lost.
     async fn cancel(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress, ProviderError> {
         self.poll(request, checkpoint).await
     }

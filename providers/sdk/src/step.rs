@@ -90,6 +90,8 @@ pub struct StepRequest {
     pub boot_files: Option<BootFiles>,
     pub download: Option<Download>,
     pub script: Option<SecretString>,
+    /// For `Leave`: the system was to be joined by `Join`. If that never began, there is nothing to undo.
+    pub was_joined: bool,
     /// How long the work may take on the host, where it goes on without the operator.
     pub time_limit: Duration,
     /// Present only in the call that follows [`Progress::NeedsUserData`].
@@ -112,6 +114,7 @@ impl StepRequest {
             boot_files: None,
             download: None,
             script: None,
+            was_joined: false,
             time_limit: Duration::from_secs(300),
             user_data: None,
         }

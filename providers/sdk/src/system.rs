@@ -43,6 +43,8 @@ pub struct SystemDisk {
     pub is_usable: bool,
     /// The root file system lies on it, or a part of that.
     pub holds_root: bool,
+    /// A volume on it has the label by which cloud-init finds its user data.
+    pub has_seed: bool,
 }
 
 /// A file that the host is to fetch, and its way there.

@@ -48,16 +48,24 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write(path: Path, content: bytes, mode: int = 0o600) -> None:
+def write(path: Path, content: bytes, mode: int = 0o600, owner: tuple[int, int] = (-1, -1)) -> None:
     """A power cut leaves the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")
-    with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    # In a folder that others can write, it could be a link.
+    partial.unlink(missing_ok=True)
+    with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         file.write(content)
+        os.fchown(file.fileno(), *owner)
         os.fchmod(file.fileno(), mode)
     sync(partial)
     partial.replace(path)
     sync(path.parent)
+
+
+def copy(source: Path, destination: Path) -> None:
+    like = source.stat()
+    write(destination, source.read_bytes(), like.st_mode & 0o7777, (like.st_uid, like.st_gid))
 
 
 def require_room(megabytes: int) -> None:

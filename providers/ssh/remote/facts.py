@@ -63,7 +63,7 @@ def is_gpu(device: Path) -> bool:
 
 
 def disks() -> list[Json]:
-    columns = "NAME,TYPE,SIZE,SERIAL,WWN,MODEL,ROTA,RM,RO,LOG-SEC,TRAN,MAJ:MIN,MOUNTPOINT"
+    columns = "NAME,TYPE,SIZE,SERIAL,WWN,MODEL,ROTA,RM,RO,LOG-SEC,TRAN,MAJ:MIN,MOUNTPOINT,LABEL"
     listing = printed_json("lsblk", "--json", "--bytes", "--output", columns) or {}
     paths = {link.resolve().name: link.name for link in sorted(Path("/dev/disk/by-path").glob("*"), reverse=True)}
     device = os.stat("/").st_dev
@@ -72,6 +72,9 @@ def disks() -> list[Json]:
         # lsblk shows only one mount of each, and btrfs has device numbers of its own.
         is_root = entry["mountpoint"] == "/" or entry["maj:min"].strip() == f"{os.major(device)}:{os.minor(device)}"
         return is_root or any(holds_root(child) for child in entry.get("children", []))
+
+    def has_seed(entry: Json) -> bool:
+        return any((it["label"] or "").lower() == "cidata" for it in [entry, *entry.get("children", [])])
 
     def flag(value: Any) -> bool:
         return value in (True, "1")
@@ -87,6 +90,7 @@ def disks() -> list[Json]:
             "is_usable": not (flag(disk["rm"]) or flag(disk["ro"]) or disk["tran"] in UNSEEN_TRANSPORTS)
             and int(disk["size"] or 0) > 0,
             "holds_root": holds_root(disk),
+            "has_seed": has_seed(disk),
         }
         for disk in listing.get("blockdevices", [])
         if disk["type"] == "disk" and not disk["name"].startswith(("zram", "rbd", "nbd", "zd", "drbd"))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+import socket
+import urllib.parse
 from pathlib import Path
 
 import facts
@@ -37,7 +39,9 @@ def may_stage() -> None:
 def stage(step: Json) -> None:
     may_stage()
     boot, image = step["boot"], step.get("download")
+    require_lasting_route(boot, "OperatorUnreachable")
     if image:
+        require_lasting_route(image, "ImageUnreachable")
         with web.fetching(image, f"the image {image['url']}", "ImageUnreachable", [0, 1]):
             pass
     parts = {}
@@ -51,9 +55,28 @@ def stage(step: Json) -> None:
     write(STAGED / "kernel", parts["kernel"])
     write(STAGED / "initramfs", padded(parts["initramfs"]) + archive(boot["job_path"], parts["job"]))
     write(STAGED / "command-line", boot["command_line"].encode())
-    load()
-    # While it is loaded, a plain reboot could start it.
-    unload()
+    try:
+        load()
+    finally:
+        # While it is loaded, a plain reboot could start it.
+        unload()
+
+
+def require_lasting_route(source: Json, reason: str) -> None:
+    """The installer has neither this system's tunnels nor its /etc/hosts."""
+    host = urllib.parse.urlsplit(source["url"]).hostname or ""
+    if source.get("proxy") and not web.is_direct(host, source["no_proxy"]):
+        host = urllib.parse.urlsplit(source["proxy"]).hostname or ""
+    if any(host in line.partition("#")[0].lower().split()[1:] for line in read("/etc/hosts").splitlines()):
+        raise Refusal(reason, f"the host finds {host} in /etc/hosts, which the installer lacks: use DNS, or an address")
+    try:
+        address = str(socket.getaddrinfo(host, None)[0][4][0])
+    except OSError:
+        return  # The download says so.
+    links = {link["ifname"]: link.get("link_type") for link in (facts.network() or {"links": []})["links"]}
+    for route in facts.printed_json("ip", "-j", "route", "get", address) or []:
+        if links.get(route["dev"]) != "ether":
+            raise Refusal(reason, f"the host reaches {host} through {route['dev']}, which the installer will not have")
 
 
 def padded(content: bytes) -> bytes:
@@ -79,7 +102,8 @@ def load() -> None:
 
 
 def unload() -> None:
-    check(["kexec", "--kexec-syscall-auto", "--unload"], "KexecFailed")
+    if read("/sys/kernel/kexec_loaded") == "1":
+        check(["kexec", "--kexec-syscall-auto", "--unload"], "KexecFailed")
 
 
 def start(_: Json) -> None:
@@ -92,4 +116,6 @@ def start(_: Json) -> None:
 
 
 def unstage(_: Json) -> None:
-    shutil.rmtree(STAGED, ignore_errors=True)
+    if STAGED.exists():
+        unload()
+        shutil.rmtree(STAGED)

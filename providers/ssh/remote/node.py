@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import base64
+import contextlib
+import grp
 import gzip
 import hashlib
 import os
+import pwd
 import re
 import shlex
 import shutil
+import signal
+import time
 from pathlib import Path
 from typing import Iterator
 
 import web
-from base import HOME, Json, Refusal, check, read, require_program, require_room, run, sync, write
+from base import HOME, Json, Refusal, check, copy, read, require_program, require_room, run, sync, write
 
 #: What the files that a join wrote held before, under their own paths. The other lists those that did not exist.
 BEFORE = HOME / "before-join"
 CREATED = HOME / "created-by-join"
 KUBELET_HOME = Path("/var/lib/kubelet")
 KUBELET_KEYS = [Path("/etc/kubernetes", name) for name in ("kubelet.conf", "bootstrap-kubelet.conf", "pki/ca.crt")]
+IDENTITIES = [KUBELET_KEYS[0], KUBELET_HOME / "kubeconfig", KUBELET_HOME / "pki/kubelet-client-current.pem"]
+OTHER_DISTRIBUTIONS = "k3s k3s-agent rke2-agent rke2-server k0sworker k0scontroller snap.microk8s.daemon-kubelite".split()
 MAX_KUBELET_BYTES = 1 << 30
 
 
@@ -33,16 +40,32 @@ def is_active(unit: str) -> bool:
 
 
 def has_kubelet() -> bool:
-    return run(["systemctl", "cat", "kubelet"], 10).exit_code == 0
+    code = run(["systemctl", "cat", "kubelet"], 10).exit_code
+    if code is None:
+        raise Refusal("HostError", "systemd on the host did not answer within 10s")
+    return code == 0
+
+
+def pod_processes() -> list[int]:
+    """With either cgroup version, and either driver."""
+    roots = [root for pattern in ("kubepods*", "*/kubepods*") for root in Path("/sys/fs/cgroup").glob(pattern)]
+    listings = [Path(folder, "cgroup.procs") for root in roots for folder, _, _ in os.walk(root)]
+    return [pid for listing in listings for pid in map(int, read(listing).split()) if pid > 0]
+
+
+def other_distribution() -> str | None:
+    return next(filter(is_active, OTHER_DISTRIBUTIONS), None)
 
 
 def may_join() -> None:
     require_systemd()
-    if KUBELET_KEYS[0].exists() or any(is_active(unit) for unit in ("k3s", "k3s-agent", "rke2-agent", "rke2-server")):
+    # A kubelet that was only installed keeps restarting, so that it runs says nothing.
+    sign = next(filter(os.path.lexists, IDENTITIES), None) or other_distribution() or (pod_processes() and "its pods")
+    if sign:
         raise Refusal(
             "HostInUse",
             "the host already belongs to a cluster. If that is this one, run `kubectl machine adopt`. If not, take it "
-            f"out of that cluster, which removes {KUBELET_KEYS[0]}",
+            f"out of that cluster, which removes {sign}",
         )
     require_room(512)
 
@@ -54,14 +77,20 @@ def may_tend() -> None:
 
 
 def may_leave() -> None:
-    """A join that failed may have left no kubelet."""
-    if not CREATED.exists():
-        may_tend()
+    require_systemd()
+    unit = other_distribution()
+    if unit:
+        raise Refusal("UnsupportedOperation", f"the host runs {unit}, which has its own way to leave: use that first")
 
 
-def may_upgrade() -> None:
+def running_kubelet() -> Path:
+    """The program of the unit, which may not be the first on the PATH."""
     may_tend()
-    require_program("kubelet", "it on root's PATH")
+    shown = run(["systemctl", "show", "--property=ExecStart", "kubelet"], 10).stdout
+    program = re.search(r"path=(\S*\bkubelet) ;", shown)
+    if not program:
+        raise Refusal("UnsupportedOperation", "the ExecStart of kubelet.service is no program named kubelet")
+    return Path(require_program(program[1], "it")).resolve()
 
 
 def join(step: Json) -> None:
@@ -95,30 +124,44 @@ def write_file(file: Json) -> None:
     if not path.exists():
         write(CREATED, "\n".join([*created, str(path)]).encode())
     elif str(path) not in created and not kept.exists():
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, kept)
+        BEFORE.mkdir(mode=0o700, exist_ok=True)
+        copy(path, kept)
     if file.get("append") and path.exists():
         content = path.read_bytes() + content
     mode = file.get("permissions", 0o644)
-    write(path.resolve(), content, int(mode, 8) if isinstance(mode, str) else mode)
-    if file.get("owner"):
-        user, _, group = file["owner"].partition(":")
-        shutil.chown(path, user, group or None)
+    user, _, group = (file.get("owner") or "").partition(":")
+    owner = (pwd.getpwnam(user).pw_uid if user else -1, grp.getgrnam(group).gr_gid if group else -1)
+    write(path.resolve(), content, int(mode, 8) if isinstance(mode, str) else mode, owner)
 
 
-def leave(_: Json) -> None:
+def leave(step: Json) -> None:
+    if step["was_joined"] and not CREATED.exists():
+        return
     if has_kubelet():
         check(["systemctl", "disable", "--now", "kubelet"], "LeaveFailed")
-    # What a drain leaves: static pods and those of DaemonSets.
-    run(["systemctl", "stop", "kubepods.slice"], 120)
+    stop_pods()
     empty_kubelet_home()
     for path in [*KUBELET_KEYS, HOME / "may-join", *map(Path, read(CREATED).splitlines())]:
         path.unlink(missing_ok=True)
     for kept in filter(Path.is_file, BEFORE.rglob("*")):
-        write(Path("/", kept.relative_to(BEFORE)).resolve(), kept.read_bytes(), kept.stat().st_mode & 0o7777)
+        copy(kept, Path("/", kept.relative_to(BEFORE)).resolve())
     shutil.rmtree(BEFORE, ignore_errors=True)
     CREATED.unlink(missing_ok=True)
     check(["systemctl", "daemon-reload"], "LeaveFailed")
+
+
+def stop_pods() -> None:
+    """What a drain leaves: static pods, those of DaemonSets, and any that it gave up on. Their volumes may move next."""
+    run(["systemctl", "stop", "kubepods.slice"], 120)
+    for _ in range(50):
+        left = pod_processes()
+        if not left:
+            return
+        for pid in left:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.2)
+    raise Refusal("LeaveFailed", f"the process {left[0]} of a pod does not end: reboot the host, and try again")
 
 
 def empty_kubelet_home() -> None:
@@ -148,7 +191,7 @@ def restart(_: Json) -> None:
 
 
 def kubelet_and_backup(step: Json) -> tuple[Path, Path]:
-    kubelet = Path(require_program("kubelet", "it on root's PATH")).resolve()
+    kubelet = running_kubelet()
     return kubelet, kubelet.with_name(f".kubelet-before-{step['operation']}")
 
 

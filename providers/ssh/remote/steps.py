@@ -34,8 +34,8 @@ ACTIONS: dict[str, tuple[Callable[[], object], Callable[[Json], Json | None]]] =
     "leave": (node.may_leave, node.leave),
     "restart": (node.may_tend, node.restart),
     "reboot": (node.require_systemd, script.reboot),
-    "upgrade": (node.may_upgrade, node.upgrade),
-    "revert": (node.may_upgrade, node.revert),
+    "upgrade": (node.running_kubelet, node.upgrade),
+    "revert": (node.running_kubelet, node.revert),
     "exec": (lambda: None, script.execute),
     "stage": (kexec.may_stage, kexec.stage),
     "kexec": (kexec.may_stage, kexec.start),
@@ -45,6 +45,11 @@ ACTIONS: dict[str, tuple[Callable[[], object], Callable[[Json], Json | None]]] =
 ENDING = ("reboot", "kexec")
 #: Stopping the others halfway would do more harm than letting them end.
 STOPPABLE = ("join", "exec", "stage")
+#: They download, and have no other time limit.
+TIMED = ("upgrade", "stage")
+#: All others take turns, so that no step is overtaken by the one that undoes it.
+UNORDERED = ("exec", "reboot")
+CANCELLED = Refusal("Cancelled", "the step was stopped on the host")
 
 
 def preflight(actions: list[str]) -> None:
@@ -86,7 +91,7 @@ def start(step_id: str, step: Json) -> Json:
     folder = folder_of(step_id)
     STEPS.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in STEPS.iterdir():
-        if old != folder and time.time() - old.stat().st_mtime > KEEP_SECONDS:
+        if old.is_dir() and old != folder and time.time() - old.stat().st_mtime > KEEP_SECONDS:
             shutil.rmtree(old, ignore_errors=True)
     draft = STEPS / f".{step_id}.{os.getpid()}"
     if not folder.exists():
@@ -122,7 +127,10 @@ def settled(step_id: str, seconds: float) -> Json:
 
 def detach_and_work(folder: Path, step: Json) -> None:
     def cancel(*_: Any) -> None:
-        raise Refusal("Cancelled", "the step was stopped on the host")
+        raise CANCELLED
+
+    def time_out(*_: Any) -> None:
+        raise Refusal("StepTimeout", f"the host was not done after {step['seconds']:.0f}s: check its downloads")
 
     try:
         os.setsid()
@@ -132,10 +140,16 @@ def detach_and_work(folder: Path, step: Json) -> None:
         try:
             signal.signal(signal.SIGUSR1, cancel)
             write(folder / "pid", str(os.getpid()).encode())
+            if step["action"] not in UNORDERED:
+                fcntl.flock(os.open(STEPS / "turn", os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_EX)
+            if step["action"] in TIMED:
+                signal.signal(signal.SIGALRM, time_out)
+                signal.setitimer(signal.ITIMER_REAL, step["seconds"])
             result = {"state": "done", "output": ACTIONS[step["action"]][1](step)}
         except Exception as error:  # noqa: BLE001
             result = {"state": "failed", **describe(error)}
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+        signal.alarm(0)
         if result["state"] == "failed" or step["action"] not in ENDING:
             write(folder / "result", json.dumps(result).encode())
     finally:
@@ -144,6 +158,13 @@ def detach_and_work(folder: Path, step: Json) -> None:
 
 def stop(step_id: str) -> Json:
     folder = folder_of(step_id)
+    if not folder.exists():
+        # A start may still be on its way, and must find the step over.
+        STEPS.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = STEPS / f".{step_id}.{os.getpid()}"
+        write(draft / "lock", b"")
+        write(draft / "result", json.dumps({"state": "failed", **describe(CANCELLED)}).encode())
+        claim(draft, folder)
     pid = read(folder / "pid")
     if state(step_id)["state"] == "running" and read(folder / "action") in STOPPABLE and pid:
         os.kill(int(pid), signal.SIGUSR1)

@@ -41,6 +41,7 @@ struct FoundDisk {
     rotational: bool,
     is_usable: bool,
     holds_root: bool,
+    has_seed: bool,
 }
 
 impl Facts {
@@ -88,6 +89,7 @@ fn system(hardware: Hardware) -> RunningSystem {
         (disk.model, disk.by_path) = (found.model, found.by_path);
         (disk.size_bytes, disk.sector_bytes) = (found.size_bytes, found.sector_bytes);
         (disk.rotational, disk.is_usable, disk.holds_root) = (found.rotational, found.is_usable, found.holds_root);
+        disk.has_seed = found.has_seed;
         system.disks.push(disk);
     }
     system

@@ -83,6 +83,8 @@ pub fn access(server: &SshServer, login: &PrivateKey, seed: &[u8; 32]) -> Result
     if server.username == "root" {
         config["disable_root"] = false.into();
     } else {
+        // Ubuntu has a group named admin, and useradd fails where it would have to make one of that name.
+        user["primary_group"] = "users".into();
         user["sudo"] = "ALL=(ALL) NOPASSWD:ALL".into();
     }
     // Behind port forwarding the server's own port is 22, so that stays open too.

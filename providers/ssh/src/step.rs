@@ -59,6 +59,7 @@ pub fn start(request: &StepRequest) -> Result<Option<Value>> {
         "action": name(request.action)?,
         "operation": request.operation.uid,
         "seconds": request.time_limit.as_secs_f64(),
+        "was_joined": request.was_joined,
         "script": request.script.as_ref().map(ExposeSecret::expose_secret),
         "download": request.download.as_ref().map(download),
         "sha256": request.operation.parameters.get("sha256").map(|digest| digest.trim().trim_start_matches("sha256:").to_lowercase()),

@@ -2,14 +2,14 @@
 
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
-use machineops_crds::{Finding, Host, MachineClass, Verdict};
+use machineops_crds::{Finding, Host, MachineClass, Record, Snapshot, Verdict};
 use machineops_provider_sdk::{self as sdk, ProviderError};
 
 use super::Caller;
 use crate::engine::conditions::cut;
 use crate::engine::connection;
 use crate::engine::providers::{cluster_error, with_deadline};
-use crate::operation::HostSetup;
+use crate::operation::{HostSetup, plan};
 
 const MOST_FINDINGS: usize = 64;
 
@@ -33,7 +33,13 @@ impl Caller<'_> {
         }
         let setup = self.setup(&host).await?;
         let installer = self.ctx.installer().map(|_| "the operator has one").map_err(|error| error.to_string());
-        findings.extend([outcome("installer", installer), root_disk(&host, &setup), network(&host, &setup)]);
+        findings.push(outcome("installer", installer));
+        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
+        let origin = holder.and_then(|holder| Snapshot::read(&*holder).ok()??.origin);
+        findings.extend(match host.spec.redfish.is_none() || plan::present_origin(&host, origin).is_some() {
+            true => of_running_system(&host, setup),
+            false => [root_disk(&host, &setup), network(&host, &setup)],
+        });
         Ok(findings)
     }
 
@@ -53,8 +59,22 @@ impl Caller<'_> {
     }
 }
 
+/// What stops only a reimage is a warning, since a join and a reboot work all the same.
+fn of_running_system(host: &Host, setup: HostSetup) -> [Finding; 2] {
+    let warning = |topic: &str, message| Finding { topic: topic.into(), verdict: Verdict::Warning, message };
+    let link = setup.known_network(host).map_or_else(|why| warning("network", why.message), |()| network(host, &setup));
+    let disk = match HostSetup::known_root_disk(host) {
+        Ok(Some(hints)) if host.spec.root_disk.is_none() => {
+            outcome("root disk", Ok(&format!("its system is on the disk {}", serde_json::json!(hints))))
+        }
+        Ok(hints) => root_disk(host, &HostSetup { root_disk: hints, ..setup }),
+        Err(why) => warning("root disk", why.message),
+    };
+    [disk, link]
+}
+
 fn network(host: &Host, setup: &HostSetup) -> Finding {
-    let fine = if setup.network.is_some() { "spec.network is valid" } else { "DHCP on every card" };
+    let fine = if setup.network.is_some() { "its settings are valid" } else { "DHCP on every card" };
     match (setup.check_network(host), setup.unknown_card(host)) {
         (Ok(()), Some(mac)) => {
             let message = format!("the BMC does not list the card {mac}. If that is a slip, the installer never calls");

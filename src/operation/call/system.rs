@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, ResourceExt};
-use machineops_crds::{ChosenDisk, MachineOperationSpec, SiteAccess, keys};
+use machineops_crds::{ChosenDisk, SiteAccess, keys};
 use machineops_install_protocol::{DiskHints, DiskIdentity, ImageSource};
 use machineops_provider_sdk::{Action, Depth, Download, ProviderError, StepRequest, SystemDisk};
 
@@ -22,6 +22,7 @@ impl Caller<'_> {
         let (ctx, spec, input) = (self.ctx, &self.operation.spec, &self.target.input);
         let Some(step) = self.target.current().filter(|_| *call == StepCall::Begin) else { return Ok(()) };
         request.time_limit = parameters::time_limit(step.name, spec, &ctx.options.timing);
+        request.was_joined = input.was_joined;
         match request.action {
             Action::StageInstaller => {
                 let files = || ctx.installer()?.boot_files(ctx.key()?, &request.operation.uid);
@@ -39,8 +40,8 @@ impl Caller<'_> {
                 api::update(&ctx.api(), &host, &marked).await.map_err(cluster_error)?;
             }
             Action::UpgradeKubelet => {
-                let url = spec.parameter(MachineOperationSpec::DOWNLOAD_URL).unwrap_or_default();
-                request.download = Some(download(image_source::by_way_of(self.site().await?, url)));
+                let url = parameters::download_url(spec).map(String::from).unwrap_or_default();
+                request.download = Some(download(image_source::by_way_of(self.site().await?, &url)));
             }
             Action::Exec if let Some(script) = &input.script => {
                 let mut data = config_map::read_again(ctx, script).await.map_err(cluster_error)?;
@@ -103,6 +104,13 @@ impl Caller<'_> {
                 "RootDiskUnsupported",
                 format!("{} has sectors of {} bytes, and images need 512", disk.name, disk.sector_bytes),
             ),
+            ([root], Some(_)) if let Some(rival) = disks.iter().find(|it| it.has_seed && it.name != root.name) => {
+                let message = format!(
+                    "{} has a volume labelled CIDATA, which cloud-init could take for ours: relabel or erase it",
+                    rival.name
+                );
+                return Err(ProviderError::give_up("SeedConflict", message));
+            }
             ([_], _) => return Ok(()),
             ([], _) => ("RootDiskNotFound", "no fixed, writable disk is the root disk".to_owned()),
             (several, _) => ("RootDiskAmbiguous", format!("{} disks could be the root disk", several.len())),

@@ -150,6 +150,11 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
                 _ => call(StepCall::Cancel(checkpoint)),
             }
         }
+        // It may be running on the host with nobody watching.
+        (None, Some(_)) if target.unsure && target.stopping_since.is_none() && runs_detached(target) => {
+            target.stopping_since = Some(conditions::seconds(facts.now));
+            Verdict::Go(Then::Call { call: HostCall::Step(StepCall::Cancel(Checkpoint(String::new()))), after: Duration::ZERO })
+        }
         (None, Some(cause)) => Verdict::Fail(cause),
         (None, None) if target.unsure && !facts.may_repeat => {
             let message = "the request may have reached the provider, which cannot take it twice. Look at the host";
@@ -165,6 +170,10 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
             begin(facts, target, HostCall::Step(StepCall::Begin), after)
         }
     }
+}
+
+fn runs_detached(target: &TargetStatus) -> bool {
+    target.current().is_some_and(|it| matches!(it.name, Step::Join | Step::Exec | Step::UpgradeKubelet | Step::StageInstaller))
 }
 
 fn set_sent(target: &mut TargetStatus, sent: bool) {
@@ -190,7 +199,7 @@ fn overdue(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -> O
     }
     let step = target.current()?.name;
     // The host ends these itself, and says more.
-    let grace = if matches!(step, Step::Join | Step::Exec) { limit } else { Duration::ZERO };
+    let grace = if runs_detached(target) { limit } else { Duration::ZERO };
     let limit = parameters::time_limit(step, &facts.operation.spec, &facts.timing) + grace;
     let cause = target.message.as_deref().unwrap_or("the host did not get there");
     (facts.step_age() > limit).then(|| match step {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Node, Pod, Taint};
 use kube::ResourceExt;
-use machineops_crds::{Record, TargetStatus, keys};
+use machineops_crds::{OperationKind, Record, TargetStatus, keys};
 
 use super::cluster_steps::{StepProgress, update_machine, update_node};
 use super::{Facts, Verdict};
@@ -94,8 +94,9 @@ pub fn free_volumes(facts: &Facts, node: Option<&Node>, limit: Duration) -> Step
 pub fn delete_node(facts: &Facts, target: &mut TargetStatus, node: Option<&Node>) -> StepProgress {
     let Some(node) = node else { return Ok(Verdict::Done) };
     target.boot_id = node::boot_id(node).map(str::to_owned);
+    let kind = facts.operation.spec.operation_kind;
     // A Node that never got its predecessor's state has none worth saving over it.
-    if let Some(machine) = facts.machine.as_ref().filter(|_| facts.operation.spec.operation_kind.installs())
+    if let Some(machine) = facts.machine.as_ref().filter(|_| kind.installs() || kind == OperationKind::AgentReset)
         && !(node::is_starting(node) && machine.annotations().contains_key(keys::SAVED_NODE))
         && let saving @ Verdict::Go(_) = update_machine(machine, |machine| node_state::save(node).write(machine))
     {

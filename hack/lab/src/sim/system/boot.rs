@@ -102,12 +102,24 @@ impl Boot<'_> {
                 let link = links.as_array().and_then(|links| links.last()).map(|link| &link["ifname"]);
                 return Ok(json!([{"dst": "default", "gateway": "192.0.2.1", "dev": link}]).to_string());
             }
+            ["ip", "-j", "route", "get", _] => {
+                let all = links.as_array().into_iter().flatten();
+                let link = all.clone().find(|link| link["link_type"] == "none").or(all.last());
+                return Ok(json!([{"dev": link.map(|link| &link["ifname"])}]).to_string());
+            }
+            ["systemctl", "show", "--property=ExecStart", "kubelet"] => {
+                return Ok("ExecStart={ path=kubelet ; argv[]=kubelet ; ignore_errors=no }".into());
+            }
             ["ip", "-j", "-6", "route", "show", "default"] => return Ok("[]".into()),
             ["lsblk", "--json", "--bytes", "--output", _] => return Ok(self.disks().to_string()),
-            ["kexec", "--kexec-syscall-auto", "--unload"] => self.loaded = None,
+            ["kexec", "--kexec-syscall-auto", "--unload"] => {
+                self.loaded = None;
+                self.system.write("/sys/kernel/kexec_loaded", "0")?;
+            }
             ["kexec", "--kexec-syscall-auto", "--load", kernel, options @ ..] => {
                 ensure!(self.system.mood() != Mood::Lockdown, "kexec_file_load failed: Operation not permitted");
                 self.loaded = Some(kexec::load(self.system, kernel, options)?);
+                self.system.write("/sys/kernel/kexec_loaded", "1")?;
             }
             ["modprobe" | "sysctl" | "swapoff", ..] => {}
             ["systemctl", words @ ..] => self.systemctl(words)?,
@@ -118,6 +130,9 @@ impl Boot<'_> {
 
     fn systemctl(&mut self, words: &[&str]) -> anyhow::Result<()> {
         let change = match words {
+            ["cat", "kubelet"] if !self.system.path("/etc/systemd/system/kubelet.service").exists() => {
+                bail!("No files found for kubelet.service.")
+            }
             ["is-active", "--quiet", "containerd"]
             | ["cat" | "reset-failed", "kubelet"]
             | ["daemon-reload"]
@@ -171,13 +186,14 @@ impl Boot<'_> {
             json!({
                 "name": name, "type": kind, "size": DISK_BYTES, "serial": null, "wwn": null, "model": "Sparse file",
                 "rota": false, "rm": false, "ro": false, "log-sec": 512, "tran": "nvme", "maj:min": "-",
-                "mountpoint": mountpoint,
+                "mountpoint": mountpoint, "label": null,
             })
         };
         let disks = self.machine.drives().into_iter().enumerate().map(|(index, drive)| {
             let mut disk = entry(format!("nvme{index}n1"), "disk", None);
             disk["serial"] = drive.serial.as_str().into();
             disk["children"] = json!([entry(format!("nvme{index}n1p1"), "part", (index == 0).then_some("/"))]);
+            disk["children"][0]["label"] = self.system.read(&format!("/etc/lab/label-of-disk-{index}")).into();
             disk
         });
         json!({"blockdevices": disks.collect::<Vec<_>>()})

@@ -131,9 +131,13 @@ impl System {
         lock(&self.state).mood = mood;
     }
 
-    /// What `ip -j -d address` prints. The last link has the default route.
+    /// What `ip -j -d address` prints. The last link has the default route, and a tunnel all others.
     pub fn set_links(&self, links: Value) {
         lock(&self.state).links = links;
+    }
+
+    pub fn links(&self) -> Value {
+        lock(&self.state).links.clone()
     }
 
     /// Each time that it was told to start or stop its kubelet, to reboot, or to kexec.
