@@ -12,6 +12,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use futures::{StreamExt, stream};
+use kube::ResourceExt;
 use machineops_crds::MachineOperation;
 
 use super::boot_image::BaseImage;
@@ -31,7 +32,11 @@ pub fn routes() -> Router<Arc<Context>> {
 }
 
 async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, headers: HeaderMap) -> Response {
-    let Some((base, job, served)) = find(&ctx, &file) else { return StatusCode::NOT_FOUND.into_response() };
+    let (base, job, served) = match find(&ctx, &file).await {
+        Some(Ok(found)) => found,
+        Some(Err(_)) => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        None => return StatusCode::NOT_FOUND.into_response(),
+    };
     let size = base.size;
     let (status, range) = match headers.get(header::RANGE).map(|asked| parse_range(asked.to_str().ok()?, size)) {
         None => (StatusCode::OK, 0..size),
@@ -53,16 +58,23 @@ async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, h
 }
 
 /// An address works while its operation is not finished.
-fn find(ctx: &Arc<Context>, file: &str) -> Option<(Arc<BaseImage>, Vec<u8>, Arc<AtomicU64>)> {
+async fn find(ctx: &Arc<Context>, file: &str) -> Option<kube::Result<(Arc<BaseImage>, Vec<u8>, Arc<AtomicU64>)>> {
     let (installer, key) = (ctx.installer().ok()?, ctx.key().ok()?);
     let (public, proof) = file.strip_suffix(".iso")?.split_at_checked(PUBLIC_CHARS)?;
     let is_named = |operation: &MachineOperation| {
         let uid = operation.metadata.uid.as_deref().unwrap_or_default();
         public_part(uid) == public && !operation.is_finished() && key.accepts(Purpose::Media, uid, proof)
     };
-    let operation = ctx.cache.operations.filter(is_named).pop()?;
+    let mut operation = ctx.cache.operations.filter(is_named).pop()?;
+    // A quick BMC asks before the cache has seen the operation start, and does not ask twice.
+    if operation.target().is_none() {
+        operation = match ctx.api::<MachineOperation>().get_opt(&operation.name_any()).await {
+            Ok(live) => live.filter(is_named)?.into(),
+            Err(error) => return Some(Err(error)),
+        };
+    }
     let job = installer.job(key, &operation)?.to_slot().ok()?;
-    Some((installer.base.clone(), job, installer.fetches.counter(ctx, &operation)))
+    Some(Ok((installer.base.clone(), job, installer.fetches.counter(ctx, &operation))))
 }
 
 fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {
