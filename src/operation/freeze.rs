@@ -7,9 +7,9 @@ use machineops_crds::{
 };
 
 use super::admit::Facts;
-use super::{HostSetup, ledger};
 use super::plan::Situation;
 use super::sources::Install;
+use super::{HostSetup, ledger};
 use crate::bootstrap::settings;
 use crate::machine::node;
 

@@ -47,7 +47,17 @@ pub async fn for_admission<'a>(
     let dependencies = Dependencies::of(waiting, |name| ctx.cache.operations.get(name));
     let container_isolation = ctx.options.experimental_container_isolation;
     let (host_exec, agent_download_prefixes) = (ctx.options.enable_host_exec, &ctx.options.agent_download_prefix[..]);
-    Ok(admit::Facts { operation, subject, queue, dependencies, providers, sources, container_isolation, host_exec, agent_download_prefixes })
+    Ok(admit::Facts {
+        operation,
+        subject,
+        queue,
+        dependencies,
+        providers,
+        sources,
+        container_isolation,
+        host_exec,
+        agent_download_prefixes,
+    })
 }
 
 /// A read that fails is the step's outcome, so that it is shown, and deadlines and cancels still work.

@@ -53,7 +53,9 @@ pub fn check_source(spec: &Spec, prefixes: &[Url]) -> Result<(), String> {
         return Ok(());
     }
     let allowed = prefixes.iter().map(Url::as_str).collect::<Vec<_>>().join(", ");
-    Err(format!("the file runs as root, so downloadURL must be under {allowed}, the operator's --agent-download-prefix"))
+    Err(format!(
+        "the file runs as root, so downloadURL must be under {allowed}, the operator's --agent-download-prefix"
+    ))
 }
 
 fn check_download(spec: &Spec) -> Result<(), String> {

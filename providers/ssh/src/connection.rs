@@ -122,12 +122,9 @@ impl Hop<'_> {
         kinds.retain(|kind| *kind != Algorithm::Rsa { hash: None });
         let own = wanted.as_ref().map(PublicKey::algorithm);
         kinds.sort_by_key(|kind| !own.as_ref().is_some_and(|own| own == kind || (is_rsa(own) && is_rsa(kind))));
-        let config = Config {
-            preferred: Preferred { key: kinds.into(), ..Preferred::DEFAULT },
-            keepalive_interval: Some(KEEP_ALIVE),
-            keepalive_max: 3,
-            ..Config::default()
-        };
+        let mut config = Config::default();
+        config.preferred.key = kinds.into();
+        (config.keepalive_interval, config.keepalive_max) = (Some(KEEP_ALIVE), 3);
         let (refused, was_pinned) = (Arc::<OnceLock<_>>::default(), wanted.is_some());
         let shaken = client::connect_stream(config.into(), stream, Pin { wanted, refused: refused.clone() }).await;
         match (shaken, refused.get()) {

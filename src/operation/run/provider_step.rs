@@ -153,7 +153,10 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
         // It may be running on the host with nobody watching.
         (None, Some(_)) if target.unsure && target.stopping_since.is_none() && runs_detached(target) => {
             target.stopping_since = Some(conditions::seconds(facts.now));
-            Verdict::Go(Then::Call { call: HostCall::Step(StepCall::Cancel(Checkpoint(String::new()))), after: Duration::ZERO })
+            Verdict::Go(Then::Call {
+                call: HostCall::Step(StepCall::Cancel(Checkpoint(String::new()))),
+                after: Duration::ZERO,
+            })
         }
         (None, Some(cause)) => Verdict::Fail(cause),
         (None, None) if target.unsure && !facts.may_repeat => {
@@ -173,7 +176,9 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
 }
 
 fn runs_detached(target: &TargetStatus) -> bool {
-    target.current().is_some_and(|it| matches!(it.name, Step::Join | Step::Exec | Step::UpgradeKubelet | Step::StageInstaller))
+    target
+        .current()
+        .is_some_and(|it| matches!(it.name, Step::Join | Step::Exec | Step::UpgradeKubelet | Step::StageInstaller))
 }
 
 fn set_sent(target: &mut TargetStatus, sent: bool) {

@@ -33,7 +33,10 @@ impl System {
             self.port.number
         );
         self.write("/etc/ssh/sshd_config", config)?;
-        self.write("/etc/passwd", [Self::USER, "root"].map(|it| format!("{it}:x:1000:1000::/root:/usr/local/sbin/shell\n")).concat())?;
+        self.write(
+            "/etc/passwd",
+            [Self::USER, "root"].map(|it| format!("{it}:x:1000:1000::/root:/usr/local/sbin/shell\n")).concat(),
+        )?;
         self.write("/etc/group", format!("{}:x:1000:\n", Self::USER))?;
         // No name is ever looked up at that example address.
         self.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files\n")?;
