@@ -360,25 +360,35 @@ spec:
                     has(self.model), has(self.rotational), has(self.serial), has(self.wwn)].filter(x,
                     x).size()
               ssh:
-                description: No provider uses this yet.
+                description: The system that runs on it. A Host may have this, `redfish`, or both.
                 nullable: true
                 properties:
                   bastion:
                     nullable: true
                     properties:
                       host:
+                        description: A name or an address, with an optional port.
+                        maxLength: 300
+                        minLength: 1
                         type: string
                       hostKey:
-                        description: An OpenSSH public key line.
+                        description: An OpenSSH public key line. If absent, the key is pinned on first contact.
+                        maxLength: 8192
                         nullable: true
                         type: string
                       privateKeyRef:
+                        description: >-
+                          A Secret in the operator's namespace. A locked key needs `passphrase` there
+                          too. A bastion may leave it out.
                         nullable: true
                         properties:
                           key:
+                            description: The default is `ssh-privatekey`.
                             nullable: true
                             type: string
                           name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           namespace:
                             nullable: true
@@ -387,24 +397,37 @@ spec:
                         - name
                         type: object
                       username:
+                        description: "`root`, or a user with passwordless sudo. The default is `azureuser`."
+                        maxLength: 64
                         nullable: true
+                        pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.@]*$
                         type: string
                     required:
                     - host
                     type: object
                   host:
+                    description: A name or an address, with an optional port.
+                    maxLength: 300
+                    minLength: 1
                     type: string
                   hostKey:
-                    description: An OpenSSH public key line.
+                    description: An OpenSSH public key line. If absent, the key is pinned on first contact.
+                    maxLength: 8192
                     nullable: true
                     type: string
                   privateKeyRef:
+                    description: >-
+                      A Secret in the operator's namespace. A locked key needs `passphrase` there
+                      too. A bastion may leave it out.
                     nullable: true
                     properties:
                       key:
+                        description: The default is `ssh-privatekey`.
                         nullable: true
                         type: string
                       name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       namespace:
                         nullable: true
@@ -413,7 +436,10 @@ spec:
                     - name
                     type: object
                   username:
+                    description: "`root`, or a user with passwordless sudo. The default is `azureuser`."
+                    maxLength: 64
                     nullable: true
+                    pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.@]*$
                     type: string
                 required:
                 - host
@@ -588,6 +614,19 @@ spec:
                     type: array
                   system:
                     description: The System's path.
+                    nullable: true
+                    type: string
+                type: object
+              ssh:
+                nullable: true
+                properties:
+                  installerSeenAt:
+                    description: When an installer on this Host last asked for a job.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  shownKey:
+                    description: The key that the server showed last, or one of its bastion's that was refused.
                     nullable: true
                     type: string
                 type: object

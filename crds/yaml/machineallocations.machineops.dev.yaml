@@ -38,6 +38,24 @@ spec:
         properties:
           spec:
             properties:
+              adopt:
+                description: Take over a running Node as it is, in place of making one.
+                nullable: true
+                properties:
+                  hostName:
+                    description: The Host that is that Node.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  nodeName:
+                    description: The Machine takes this name, which must fit in a label.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - hostName
+                - nodeName
+                type: object
               classRef:
                 description: An object re-created under the same name is another object.
                 properties:
@@ -409,7 +427,8 @@ spec:
                 self.requirements == oldSelf.requirements) && has(self.nodeTemplate) ==
                 has(oldSelf.nodeTemplate) && (!has(self.nodeTemplate) || self.nodeTemplate ==
                 oldSelf.nodeTemplate) && has(self.userData) == has(oldSelf.userData) && (!has(self.userData)
-                || self.userData == oldSelf.userData)
+                || self.userData == oldSelf.userData) && has(self.adopt) == has(oldSelf.adopt) &&
+                (!has(self.adopt) || self.adopt == oldSelf.adopt)
           status:
             description: >-
               All of it is worked out from the allocation's annotations and the objects that
@@ -1011,6 +1030,10 @@ spec:
                         nullable: true
                         type: integer
                     type: object
+                  nodeProviderID:
+                    description: The one that an adopted Node already had, which can never change.
+                    nullable: true
+                    type: string
                   offering:
                     description: One shape of free Host or of cloud instance, in one zone.
                     properties:
@@ -1262,6 +1285,14 @@ spec:
                     - instanceType
                     - name
                     type: object
+                  origin:
+                    description: Absent if the Node gets a new system.
+                    enum:
+                    - Joined
+                    - Adopted
+                    - null
+                    nullable: true
+                    type: string
                   provider:
                     type: string
                   providerConfig:

@@ -239,6 +239,14 @@ spec:
                     dyn(self).size() == [has(self.addressPoolRef), has(self.addresses),
                     has(self.bond), has(self.dns), has(self.gateway), has(self.gateway6), has(self.mac),
                     has(self.mtu), has(self.vlan)].filter(x, x).size()
+              onAllocate:
+                description: The default is `Join` for a provider that can, such as `SSH`.
+                enum:
+                - Join
+                - Reimage
+                - null
+                nullable: true
+                type: string
               provider:
                 maxLength: 63
                 minLength: 1

@@ -160,6 +160,7 @@ spec:
                 - NodeReboot
                 - AgentUpgrade
                 - AgentReset
+                - HostExec
                 type: string
                 x-kubernetes-validations:
                 - message: operationKind cannot be changed
@@ -167,7 +168,9 @@ spec:
               parameters:
                 additionalProperties:
                   type: string
-                description: "The provider gets them with each request. For HostCheck, `mount: \"true\"` also has the BMC fetch our media."
+                description: |-
+                  The provider gets them with each request. HostCheck takes `mount`, HostSoftReboot `escalateAfter`, AgentUpgrade
+                  `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`.
                 type: object
               quarantine:
                 description: "For a release: power the Host off and set it aside, with nothing erased."
@@ -452,6 +455,11 @@ spec:
                         - verdict
                         type: object
                       type: array
+                    heartbeat:
+                      description: The Node's last heartbeat from before its kubelet was awaited.
+                      format: date-time
+                      nullable: true
+                      type: string
                     history:
                       description: >-
                         The last ten errors after which a step was tried again. One that repeats is
@@ -498,6 +506,18 @@ spec:
                             - JoinNode
                             - RevokeToken
                             - Uncordon
+                            - BindNode
+                            - Join
+                            - Leave
+                            - RestartNode
+                            - SoftReboot
+                            - UpgradeKubelet
+                            - RevertKubelet
+                            - AwaitKubelet
+                            - Exec
+                            - StageInstaller
+                            - StartInstaller
+                            - UnstageInstaller
                             type: string
                         required:
                         - at
@@ -616,6 +636,9 @@ spec:
                                   nullable: true
                                   type: string
                               type: object
+                            asIs:
+                              description: The host keeps its system, and with that any kubelet that it has.
+                              type: boolean
                             containerIsolation:
                               description: "The operator allowed `isolation: container` at the start."
                               type: boolean
@@ -1533,6 +1556,27 @@ spec:
                               nullable: true
                               type: string
                           type: object
+                        script:
+                          description: For a HostExec.
+                          nullable: true
+                          properties:
+                            hash:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            uid:
+                              type: string
+                          required:
+                          - hash
+                          - name
+                          - namespace
+                          - uid
+                          type: object
+                        wasJoined:
+                          description: The system was joined as it is, so leaving undoes only what that join did.
+                          type: boolean
                       type: object
                     install:
                       description: What the one accepted boot of the installer has said.
@@ -1679,6 +1723,24 @@ spec:
                       format: int64
                       nullable: true
                       type: integer
+                    output:
+                      description: For a HostExec.
+                      nullable: true
+                      properties:
+                        exitCode:
+                          description: Absent if it was stopped at its time limit. A signal gives 128 and its number.
+                          format: int32
+                          nullable: true
+                          type: integer
+                        stderr:
+                          type: string
+                        stdout:
+                          description: The last 16 KiB of each.
+                          type: string
+                      required:
+                      - stderr
+                      - stdout
+                      type: object
                     phase:
                       default: Pending
                       enum:
@@ -1774,6 +1836,18 @@ spec:
                             - JoinNode
                             - RevokeToken
                             - Uncordon
+                            - BindNode
+                            - Join
+                            - Leave
+                            - RestartNode
+                            - SoftReboot
+                            - UpgradeKubelet
+                            - RevertKubelet
+                            - AwaitKubelet
+                            - Exec
+                            - StageInstaller
+                            - StartInstaller
+                            - UnstageInstaller
                             type: string
                           provider:
                             description: The provider that performs it, if any.
