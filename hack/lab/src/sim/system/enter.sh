@@ -23,4 +23,6 @@ done
 case $sshd in /usr/*) ;; *) lend "${sshd%/*/*}" ;; esac
 mount --bind "$root/local" "$root/usr/local"
 [ ! -e "$root/run/full" ] || mount -t tmpfs -o size=4k full "$root/var/lib"
-exec chroot "$root" /usr/bin/setpriv --ambient-caps=-all --inh-caps=-all --no-new-privs "$sshd" -D -e -f /etc/ssh/sshd_config
+# The loader would ask /proc where conda's sshd lies, to find its libraries.
+exec chroot "$root" /usr/bin/setpriv --ambient-caps=-all --inh-caps=-all --no-new-privs \
+    /usr/bin/env LD_ORIGIN_PATH="${sshd%/*}" "$sshd" -D -e -f /etc/ssh/sshd_config
