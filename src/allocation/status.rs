@@ -1,10 +1,12 @@
 //! An allocation's status. It is worked out afresh at each pass, so losing it in a restore loses nothing. It is read
 //! only if the annotations are lost instead, as under `kubectl replace`.
 
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use machineops_crds::{
     AllocationOperations, Ending, Failure, FailureReason, Installed, InstanceReport, Ledger, LedgerEntry,
-    MachineAllocation, MachineAllocationStatus, NameRef, Record, RecordError, Snapshot,
+    MachineAllocation, MachineAllocationStatus, NameRef, Origin, Record, RecordError, Snapshot, keys,
 };
 use machineops_provider_sdk::reason;
 
@@ -67,11 +69,13 @@ fn set_launch(conditions: &mut Conditions, facts: &Facts, obstacle: Option<&Fail
     let (reason, message) = match (obstacle, snapshot) {
         (Some(obstacle), _) => (obstacle.reason.as_str(), obstacle.message.clone()),
         _ if ledger.closed => ("Released", String::new()),
-        (None, Some(snapshot)) if has_ended => ("Allocated", format!("{} is installed", describe(snapshot))),
+        (None, Some(snapshot)) if has_ended => {
+            ("Allocated", format!("{} is {}", describe(snapshot), verbs(snapshot).1))
+        }
         (None, Some(snapshot)) => {
             let after =
                 ledger.tried.last().map(|tried| format!(", after {} failed with {}", tried.name, tried.failure));
-            ("Launching", format!("installing {}{}", describe(snapshot), after.unwrap_or_default()))
+            ("Launching", format!("{} {}{}", verbs(snapshot).0, describe(snapshot), after.unwrap_or_default()))
         }
         (None, None) => ("Pending", String::new()),
     };
@@ -79,7 +83,7 @@ fn set_launch(conditions: &mut Conditions, facts: &Facts, obstacle: Option<&Fail
     conditions.set("Allocated", is_allocated, reason, &message);
     match (facts.own_node(), &facts.node) {
         (Some(_), _) => conditions.set("Registered", true, "NodeRegistered", ""),
-        (None, Some(_)) if facts.node_provider_id().is_some() => {
+        (None, Some(found)) if facts.node_provider_id().is_some() && !is_being_adopted(facts, found) => {
             conditions.set("Registered", false, "NodeConflict", "a Node of that name has another provider ID")
         }
         (None, _) => conditions.set("Registered", false, "NodeNotRegistered", ""),
@@ -159,4 +163,16 @@ fn classify(failure: &Failure) -> FailureReason {
         reason if reason.starts_with("Auth") => FailureReason::AuthFailed,
         _ => FailureReason::ProviderFailed,
     }
+}
+
+fn verbs(snapshot: &Snapshot) -> (&'static str, &'static str) {
+    match snapshot.origin {
+        None => ("installing", "installed"),
+        Some(Origin::Joined) => ("joining", "joined"),
+        Some(Origin::Adopted) => ("adopting", "adopted"),
+    }
+}
+
+fn is_being_adopted(facts: &Facts, node: &Node) -> bool {
+    facts.allocation.spec.adopt.is_some() && !node.labels().contains_key(keys::MACHINE)
 }

@@ -66,6 +66,10 @@ fn check_host(host: &Host, operation: &MachineOperation, target: &TargetStatus, 
         return Ok(());
     }
     if let Some(node) = twins.nodes.iter().find(|node| input.node.as_ref().is_none_or(|own| own.name != **node)) {
+        if let Some(own) = input.node.as_ref().filter(|_| target.plans(Step::BindNode)) {
+            let message = format!("Host {name} is not Node {}, but Node {node}: name another Host", own.name);
+            return Err(Failure::new("NodeMismatch", message));
+        }
         return Err(Failure::new(
             "HostInUse",
             format!("Host {name} is running as Node {node}. If that Node is dead, delete it"),

@@ -15,7 +15,10 @@ async fn existing_node(world: &World, name: &str, server: &Server) -> Node {
         "spec": {"taints": [{"key": "search", "effect": "PreferNoSchedule"}]},
         "status": {"nodeInfo": info, "conditions": [{"type": "Ready", "status": "True"}]},
     });
-    world.api().create(&Default::default(), &serde_json::from_value(node).unwrap()).await.unwrap()
+    world.api::<Node>().create(&Default::default(), &serde_json::from_value(node).unwrap()).await.unwrap();
+    // The API server adds a taint, which the controller manager takes away.
+    let has_settled = |node: &Node| node.spec.iter().flat_map(|it| it.taints.iter().flatten()).count() == 1;
+    world.wait_for(name, "has only its own taint", has_settled).await
 }
 
 fn adopt(node: &str, server: &Server) -> String {
@@ -116,7 +119,7 @@ async fn a_selector_adopts_the_nodes_whose_bmcs_are_registered_and_an_unknown_ne
 async fn ssh_flags_that_lead_elsewhere_leave_no_trace_and_a_release_never_erases_for_want_of_the_provider() {
     let mut world = World::with_running_servers(2).await;
     world.start_operator(&[]).await;
-    world.quick_start().await;
+    world.register_bmcs_instead().await;
     let [server, stranger] = world.lab.servers() else { unreachable!() };
     existing_node(&world, "old", server).await;
     world.kubectl(&adopt("old", stranger)).await.failed_with(&["IdentityChanged"]);

@@ -61,7 +61,8 @@ async fn a_running_server_is_joined_as_it_is_and_its_release_undoes_that() {
 async fn only_a_server_with_no_kubelet_gets_the_artifact_and_only_if_its_digest_is_right() {
     let world = World::over_ssh(1, &[]).await;
     let (system, artifact) = (world.system(), "#!/bin/sh\n# from the class\n");
-    let (url, digest) = world.serve("kubelet", artifact);
+    let (url, digest) = ("file:///root/kubelet", world.serve("kubelet", artifact).1);
+    system.write("/root/kubelet", artifact).unwrap();
     let life = async |name: &str, digest: &str| {
         let bootstrap = json!({"agentArtifact": {"url": url, "sha256": digest}});
         world.patch::<MachineClass>("workers", json!({"spec": {"bootstrap": bootstrap}})).await;

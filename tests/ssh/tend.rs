@@ -65,14 +65,14 @@ async fn an_upgrade_is_verified_and_is_rolled_back_if_the_node_does_not_return()
 
     upgrade(world.serve("bad", "#!/bin/sh\n# crashes\n")).await.failed_with(&["NodeNotReady", "its old kubelet"]);
     assert_eq!((system.read(KUBELET), system.changes().len()), (good.into(), 4));
-    world.ready_boot_id(&node).await;
+    world.kubectl(&format!("wait --for condition=Ready node/{node}")).await.succeeded();
 }
 
 #[tokio::test]
 async fn a_soft_reboot_goes_on_to_the_bmc_only_after_its_deadline_and_only_if_it_may() {
     let mut world = World::with_running_servers(1).await;
     world.start_operator(&[]).await;
-    world.quick_start().await;
+    world.register_bmcs_instead().await;
     world.patch::<Host>(HOST, json!({"spec": {"ssh": ssh_spec(&world.lab.servers()[0])}})).await;
     world.ssh_condition_becomes(HOST, "Connected").await;
     let system = world.system();

@@ -47,6 +47,12 @@ impl World {
         }
     }
 
+    /// With the quick start's class, in place of that for SSH.
+    pub async fn register_bmcs_instead(&self) {
+        self.kubectl("delete machineclass workers").await.succeeded();
+        self.quick_start().await;
+    }
+
     /// By hand, at the rack. Returns once its sshd listens.
     pub async fn restart_server(&self, server: &Server) {
         let address = server.simulated().unwrap().system().unwrap().address();
