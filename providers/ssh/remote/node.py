@@ -26,7 +26,10 @@ CREATED = HOME / "created-by-join"
 KUBELET_HOME = Path("/var/lib/kubelet")
 KUBELET_KEYS = [Path("/etc/kubernetes", name) for name in ("kubelet.conf", "bootstrap-kubelet.conf", "pki/ca.crt")]
 IDENTITIES = [KUBELET_KEYS[0], KUBELET_HOME / "kubeconfig", KUBELET_HOME / "pki/kubelet-client-current.pem"]
-OTHER_DISTRIBUTIONS = "k3s k3s-agent rke2-agent rke2-server k0sworker k0scontroller snap.microk8s.daemon-kubelite".split()
+OTHER_DISTRIBUTIONS = [
+    "k3s", "k3s-agent", "rke2-agent", "rke2-server",
+    "k0sworker", "k0scontroller", "snap.microk8s.daemon-kubelite",
+]
 MAX_KUBELET_BYTES = 1 << 30
 
 
