@@ -1,4 +1,5 @@
 use machineops_crds::{MachineOperation, ScriptOutput};
+use machineops_lab::faults::Fault;
 use serde_json::json;
 
 use crate::support::{World, until};
@@ -59,4 +60,41 @@ async fn a_script_runs_only_where_that_is_enabled_and_once_and_within_its_limits
     let signs = signs_of_life();
     world.kubectl(&exec("second-pause", "")).await.succeeded();
     assert_eq!(signs_of_life(), signs);
+}
+
+#[tokio::test]
+async fn a_script_whose_start_met_a_fault_runs_once_and_can_still_be_cancelled() {
+    let flags = ["--enable-host-exec"];
+    let mut world = World::with_running_servers(1).await;
+    let faults = world.lab.inject_faults().await.unwrap();
+    world.start_operator(&flags).await;
+    world.register_over_ssh().await;
+    let hangs = "while :; do echo . >>/root/alive; sleep 0.1; done";
+    world.create_config_map("scripts", json!({"run": "echo run >>/root/runs", "hangs": hangs})).await;
+    let exec = "machine exec r1-01 --force --config-map scripts";
+    for (earlier, fault) in Fault::SWEPT.into_iter().enumerate() {
+        faults.aim("ssh start", fault);
+        let running = world.spawn(exec);
+        if matches!(fault, Fault::CrashBefore | Fault::CrashAfter) {
+            faults.request_hangs().await;
+            world.kill_operator().await;
+            world.start_operator(&flags).await;
+        }
+        running.await.unwrap().succeeded();
+        assert!(faults.trace().struck.is_some());
+        assert_eq!(world.system().read("/root/runs").lines().count(), earlier + 1, "{fault:?}");
+    }
+
+    faults.aim("ssh start", Fault::CrashAfter);
+    let running = world.spawn(&format!("{exec} --key hangs --operation-name lost"));
+    faults.request_hangs().await;
+    world.kill_operator().await;
+    until("the script runs", || !world.system().read("/root/alive").is_empty()).await;
+    let cancelled = world.patch::<MachineOperation>("lost", json!({"spec": {"cancel": true}})).await;
+    assert!(cancelled.target().unwrap().provider_operation.is_none());
+    world.start_operator(&flags).await;
+    running.await.unwrap().failed_with(&["Cancelled"]);
+    let signs = world.system().read("/root/alive");
+    world.kubectl(exec).await.succeeded();
+    assert_eq!(world.system().read("/root/alive"), signs);
 }

@@ -33,6 +33,11 @@ async fn a_replace_with_no_bmc_is_refused_before_the_drain_unless_it_can_work() 
     world.fails_harmlessly(&node, REPLACE, &["RootDiskNotFound", "nvme0n1"]).await;
     world.patch::<Host>(HOST, json!({"spec": {"rootDisk": null}})).await;
 
+    world.sim().add_disk("DATA").unwrap();
+    system.write("/etc/lab/label-of-disk-1", "cidata").unwrap();
+    world.fails_harmlessly(&node, REPLACE, &["SeedConflict", "nvme1n1"]).await;
+    system.write("/etc/lab/label-of-disk-1", "").unwrap();
+
     system.set_links(json!([{"ifname": "wg0", "link_type": "none"}, system.links()[0]]));
     world.fails_harmlessly(&node, REPLACE, &["OperatorUnreachable", "through wg0"]).await;
     system.set_links(json!([system.links()[1]]));

@@ -57,7 +57,8 @@ impl System {
             let _ = caller.read_line(&mut line).await;
             let words: Vec<_> = line.trim_end().split('\t').collect();
             if words.starts_with(&["sudo", "-n"]) && self.mood() != Mood::SudoWantsPassword {
-                commands.spawn(let_run(caller, lock(&self.state).faults.clone()));
+                let request = format!("ssh {}", words[words.len() - 1]);
+                commands.spawn(let_run(caller, request, lock(&self.state).faults.clone()));
                 continue;
             }
             let reply =
@@ -81,12 +82,12 @@ impl System {
 }
 
 /// Hanging up makes the stand-in drop the SSH connection.
-async fn let_run(mut sudo: BufReader<TcpStream>, faults: Arc<Faults>) {
+async fn let_run(mut sudo: BufReader<TcpStream>, request: String, faults: Arc<Faults>) {
     let run = async {
         let _ = sudo.write_all(b"run\n").await;
         let _ = sudo.read_line(&mut String::new()).await;
     };
-    if faults.pass(Place::Ssh, "sudo".into(), run).await.is_ok() {
+    if faults.pass(Place::Ssh, request, run).await.is_ok() {
         let _ = sudo.write_all(b"reply\n").await;
     }
 }
