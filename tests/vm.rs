@@ -206,9 +206,19 @@ async fn a_vm_with_two_disks_no_dhcp_and_a_qcow2_image_without_a_kubelet_becomes
     assert_eq!(sha256(&other_disk), other_digest);
 }
 
+/// A reboot is over before its kubelet is back. Returns the boot's ID.
+async fn await_ready_in_this_boot(world: &World, vm: &VmHost, node: &str) -> String {
+    let boot = vm.shell("cat /proc/sys/kernel/random/boot_id").await.unwrap().trim().to_owned();
+    for state in [&format!("jsonpath={{.status.nodeInfo.bootID}}={boot}"), "condition=Ready"] {
+        let is_so = world.kubectl(&format!("wait node/{node} --for {state} --timeout 3m")).await.success;
+        assert!(is_so, "no {state}: {:?}", vm.shell("journalctl -b -n 40 -u kubelet -u containerd | cat").await);
+    }
+    boot
+}
+
 async fn check_installed_system(world: &World, vm: &VmHost, node: &str, ca: &str) {
     let shell = async |command: &str| vm.shell(command).await.unwrap();
-    assert_eq!(world.ready_boot_id(node).await, shell("cat /proc/sys/kernel/random/boot_id").await.trim());
+    await_ready_in_this_boot(world, vm, node).await;
     let addresses = world.get::<Node>(node).await.unwrap().status.unwrap().addresses.unwrap();
     assert!(addresses.iter().any(|it| it.type_ == "InternalIP" && it.address == ADDRESS), "{addresses:?}");
 

@@ -9,7 +9,7 @@ use machineops_lab::keygen;
 use machineops_lab::vm::MACS;
 use serde_json::json;
 
-use super::{ADDRESS, built, run, start};
+use super::{ADDRESS, await_ready_in_this_boot, built, run, start};
 use crate::support::{HOST, World};
 
 /// What its hoster did: the image, a static address on a VLAN over a bond, and a login.
@@ -70,11 +70,7 @@ async fn a_running_vm_with_no_bmc_is_joined_soft_rebooted_and_replaced_through_k
     ] {
         run(&world, command).await;
         let name = world.get::<MachineAllocation>("web").await.unwrap().status.unwrap().machine_ref.unwrap().name;
-        let boot = shell("cat /proc/sys/kernel/random/boot_id").await;
-        let is_of_this_boot =
-            |node: &Node| node.status.iter().flat_map(|it| &it.node_info).any(|it| it.boot_id == boot);
-        world.wait_for(&name, "is of this boot", is_of_this_boot).await;
-        world.kubectl(&format!("wait --for condition=Ready node/{name} --timeout 2m")).await.succeeded();
+        let boot = await_ready_in_this_boot(&world, vm, &name).await;
         assert_eq!(shell("ls /root").await.contains("marker"), keeps_disk);
         assert!(!boots.contains(&boot));
         boots.push(boot);
