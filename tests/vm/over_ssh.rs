@@ -36,13 +36,12 @@ async fn set_up_by_hand(world: &World) -> std::net::SocketAddr {
     let public = keygen(&key, &["-t", "ed25519"]).unwrap();
     let script = format!(
         "set -e
+        cloud-init status --wait || true
         touch /etc/cloud/cloud-init.disabled /root/marker
-        growpart /dev/vda 2 && resize2fs /dev/vda2
-        rm /etc/systemd/network/80-dhcp.network
+        rm -f /etc/systemd/network/80-dhcp.network /etc/netplan/*
         echo '{netplan}' >/etc/netplan/own.yaml && netplan generate && systemctl restart systemd-networkd
         useradd -m hoster && echo 'hoster ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/hoster
         mkdir ~hoster/.ssh && echo '{public}' >~hoster/.ssh/authorized_keys
-        ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key
         systemctl enable --now ssh"
     );
     vm.shell(&script).await.unwrap();
