@@ -120,9 +120,10 @@ pub fn free_volumes_later(target: &mut TargetStatus) {
     }
 }
 
-/// The position of the first step after which no pod of the old Node runs.
+/// The position of the first step after which no pod of the old Node runs, if that comes before the Node goes.
 pub fn stops_pods(target: &TargetStatus) -> Option<usize> {
-    target.steps.iter().position(|step| matches!(step.name, PowerOff | DeleteInstance | Leave | WriteImage | EraseDisk))
+    let mut early = target.steps.iter().take_while(|step| step.name != DeleteNode);
+    early.position(|step| matches!(step.name, PowerOff | DeleteInstance | Leave | WriteImage | EraseDisk))
 }
 
 /// An installer may be running that nothing but a new job can end.

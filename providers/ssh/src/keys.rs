@@ -80,17 +80,25 @@ pub fn access(server: &SshServer, login: &PrivateKey, seed: &[u8; 32]) -> Result
     let (public, (_, port)) = (line(host_key.public_key()), crate::address::parse(&server.address)?);
     let mut user = json!({"name": server.username, "ssh_authorized_keys": [line(login.public_key())]});
     let mut config = json!({"ssh_keys": {"ed25519_private": *private, "ed25519_public": public}});
+    let mut files = Vec::new();
     if server.username == "root" {
         config["disable_root"] = false.into();
     } else {
         // Ubuntu has a group named admin, and useradd fails where it would have to make one of that name.
         user["primary_group"] = "users".into();
         user["sudo"] = "ALL=(ALL) NOPASSWD:ALL".into();
+        // Debian's sudo looks the new host name up, and stalls for longer than we wait while DNS is down.
+        files.push(
+            json!({"path": "/etc/sudoers.d/20-machineops", "permissions": "0440", "content": "Defaults !fqdn\n"}),
+        );
     }
     // Behind port forwarding the server's own port is 22, so that stays open too.
     if port != 22 {
         let content = format!("Port 22\nPort {port}\n");
-        config["write_files"] = json!([{"path": "/etc/ssh/sshd_config.d/20-machineops.conf", "content": content}]);
+        files.push(json!({"path": "/etc/ssh/sshd_config.d/20-machineops.conf", "content": content}));
+    }
+    if !files.is_empty() {
+        config["write_files"] = files.into();
     }
     config["users"] = json!(["default", user]);
     config["runcmd"] = json!(["systemctl enable --now --no-block ssh || systemctl enable --now --no-block sshd"]);

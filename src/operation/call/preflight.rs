@@ -65,8 +65,11 @@ impl Caller<'_> {
         let expected = identity::load(&self.target.input.identity);
         match look.await {
             Ok(seen) if seen.power == PowerState::On && expected.is_same_machine(&seen.identity) => {
-                let message =
-                    format!("{} says that Host {} is on: leave out --assume-off", provider.name, host.name_any());
+                let message = format!(
+                    "Host {} answers over {}, and says that it is on: leave out --assume-off",
+                    host.name_any(),
+                    provider.name
+                );
                 Err(ProviderError::give_up("HostStillOn", message))
             }
             _ => Ok(()),
