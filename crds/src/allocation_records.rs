@@ -6,8 +6,8 @@ use serde_with::skip_serializing_none;
 
 use crate::common::is_false;
 use crate::{
-    ContentRef, Drain, Erase, Failure, Network, Offering, Quarantine, Recipe, Record, RootDisk, Template, UidRef,
-    VersionRef, keys,
+    ContentRef, Drain, Erase, Failure, MachineAllocation, Network, Offering, Quarantine, Recipe, Record, RootDisk,
+    Template, UidRef, VersionRef, keys,
 };
 
 /// What was chosen for an allocation. It changes only while nothing has been created.
@@ -55,6 +55,12 @@ pub struct Snapshot {
 pub enum Origin {
     Joined,
     Adopted,
+}
+
+impl Origin {
+    pub fn of(allocation: Option<&MachineAllocation>) -> Result<Option<Self>, crate::RecordError> {
+        Ok(allocation.map(Snapshot::read).transpose()?.flatten().and_then(|snapshot| snapshot.origin))
+    }
 }
 
 impl Record for Snapshot {

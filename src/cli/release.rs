@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, MachineAllocation, Quarantine, Record,
+    Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, MachineAllocation, Origin, Quarantine, Record,
     ReleaseRequest, Snapshot, UidRef,
 };
 
@@ -71,7 +71,7 @@ pub async fn consequence(client: &Client, found: &Found, request: &ReleaseReques
         None if found.is_instance() => return Ok(format!("drains and deletes {what}. All on it is lost")),
         None => return Ok("withdraws the allocation".to_owned()),
     };
-    let origin = found.allocation.as_ref().and_then(|it| Snapshot::read(it).ok()??.origin);
+    let origin = Origin::of(found.allocation.as_ref()).ok().flatten();
     Ok(match &request.quarantine {
         None if only_leaves(host, origin) && !request.erase => {
             format!("drains {what} and takes it out of the cluster. Its system and its data stay")

@@ -33,9 +33,8 @@ pub fn routes() -> Router<Arc<Context>> {
 
 async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, headers: HeaderMap) -> Response {
     let (base, job, served) = match find(&ctx, &file).await {
-        Some(Ok(found)) => found,
-        Some(Err(_)) => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
-        None => return StatusCode::NOT_FOUND.into_response(),
+        Ok(found) => found,
+        Err(status) => return status.into_response(),
     };
     let size = base.size;
     let (status, range) = match headers.get(header::RANGE).map(|asked| parse_range(asked.to_str().ok()?, size)) {
@@ -58,23 +57,22 @@ async fn boot_image(State(ctx): State<Arc<Context>>, Path(file): Path<String>, h
 }
 
 /// An address works while its operation is not finished.
-async fn find(ctx: &Arc<Context>, file: &str) -> Option<kube::Result<(Arc<BaseImage>, Vec<u8>, Arc<AtomicU64>)>> {
-    let (installer, key) = (ctx.installer().ok()?, ctx.key().ok()?);
-    let (public, proof) = file.strip_suffix(".iso")?.split_at_checked(PUBLIC_CHARS)?;
+async fn find(ctx: &Arc<Context>, file: &str) -> Result<(Arc<BaseImage>, Vec<u8>, Arc<AtomicU64>), StatusCode> {
+    const UNKNOWN: StatusCode = StatusCode::NOT_FOUND;
+    let (installer, key) = ctx.installer().ok().zip(ctx.key().ok()).ok_or(UNKNOWN)?;
+    let (public, proof) = file.strip_suffix(".iso").and_then(|it| it.split_at_checked(PUBLIC_CHARS)).ok_or(UNKNOWN)?;
     let is_named = |operation: &MachineOperation| {
         let uid = operation.metadata.uid.as_deref().unwrap_or_default();
         public_part(uid) == public && !operation.is_finished() && key.accepts(Purpose::Media, uid, proof)
     };
-    let mut operation = ctx.cache.operations.filter(is_named).pop()?;
+    let mut operation = ctx.cache.operations.filter(is_named).pop().ok_or(UNKNOWN)?;
     // A quick BMC asks before the cache has seen the operation start, and does not ask twice.
     if operation.target().is_none() {
-        operation = match ctx.api::<MachineOperation>().get_opt(&operation.name_any()).await {
-            Ok(live) => live.filter(is_named)?.into(),
-            Err(error) => return Some(Err(error)),
-        };
+        let live = ctx.api::<MachineOperation>().get_opt(&operation.name_any()).await;
+        operation = live.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?.filter(is_named).ok_or(UNKNOWN)?.into();
     }
-    let job = installer.job(key, &operation)?.to_slot().ok()?;
-    Some(Ok((installer.base.clone(), job, installer.fetches.counter(ctx, &operation))))
+    let job = installer.job(key, &operation).and_then(|job| job.to_slot().ok()).ok_or(UNKNOWN)?;
+    Ok((installer.base.clone(), job, installer.fetches.counter(ctx, &operation)))
 }
 
 fn parse_range(header: &str, size: u64) -> Option<Range<u64>> {

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
     ErasePolicy, Failure, Identity, Machine, MachineOperation, MachineOperationSpec, OperationKind, OperationPhase,
-    Record, Snapshot, TargetStatus, keys,
+    Origin, Record, TargetStatus, keys,
 };
 use machineops_provider_sdk::Description;
 use url::Url;
@@ -117,7 +117,7 @@ fn situation(Facts { operation, subject, sources, .. }: &Facts) -> Result<plan::
     let Some(host) = &subject.host else { return Ok(plan::Situation::default()) };
     let kind = operation.spec.operation_kind;
     let holder = subject.allocation.as_ref().filter(|_| kind.changes_node() || kind == OperationKind::AgentReset);
-    let origin = holder.map(Snapshot::read).transpose()?.flatten().and_then(|snapshot| snapshot.origin);
+    let origin = Origin::of(holder)?;
     let erase = sources.host_setup.as_ref().ok().and_then(|setup| setup.erase.policy);
     let is_asked_for = operation.spec.is_set(MachineOperationSpec::ERASE);
     Ok(plan::Situation {

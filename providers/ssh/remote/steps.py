@@ -89,19 +89,24 @@ def state(step_id: str) -> Json:
 
 def start(step_id: str, step: Json) -> Json:
     folder = folder_of(step_id)
-    STEPS.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for old in STEPS.iterdir():
+    for old in STEPS.glob("*"):
         if old.is_dir() and old != folder and time.time() - old.stat().st_mtime > KEEP_SECONDS:
             shutil.rmtree(old, ignore_errors=True)
-    draft = STEPS / f".{step_id}.{os.getpid()}"
     if not folder.exists():
-        write(draft / "boot-id", facts.boot_id().encode())
-        write(draft / "action", step["action"].encode())
-        with (draft / "lock").open("w") as lock:
+        draft = draft_of(folder, {"boot-id": facts.boot_id(), "action": step["action"]})
+        with (draft / "lock").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if claim(draft, folder) and os.fork() == 0:
                 detach_and_work(folder, step)
     return settled(step_id, SHORT_WAIT_SECONDS)
+
+
+def draft_of(folder: Path, files: dict[str, str]) -> Path:
+    STEPS.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = STEPS / f".{folder.name}.{os.getpid()}"
+    for name, text in {"lock": "", **files}.items():
+        write(draft / name, text.encode())
+    return draft
 
 
 def claim(draft: Path, folder: Path) -> bool:
@@ -125,12 +130,17 @@ def settled(step_id: str, seconds: float) -> Json:
     return state(step_id)
 
 
+def limit_time(seconds: float, why: str) -> None:
+    def time_out(*_: Any) -> None:
+        raise Refusal("StepTimeout", f"{why} after {seconds:.0f}s")
+
+    signal.signal(signal.SIGALRM, time_out)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+
+
 def detach_and_work(folder: Path, step: Json) -> None:
     def cancel(*_: Any) -> None:
         raise CANCELLED
-
-    def time_out(*_: Any) -> None:
-        raise Refusal("StepTimeout", f"the host was not done after {step['seconds']:.0f}s: check its downloads")
 
     try:
         os.setsid()
@@ -141,10 +151,11 @@ def detach_and_work(folder: Path, step: Json) -> None:
             signal.signal(signal.SIGUSR1, cancel)
             write(folder / "pid", str(os.getpid()).encode())
             if step["action"] not in UNORDERED:
+                limit_time(step["seconds"], "an earlier step still ran on the host")
                 fcntl.flock(os.open(STEPS / "turn", os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_EX)
+                signal.alarm(0)
             if step["action"] in TIMED:
-                signal.signal(signal.SIGALRM, time_out)
-                signal.setitimer(signal.ITIMER_REAL, step["seconds"])
+                limit_time(step["seconds"], "the host was not done with its downloads")
             result = {"state": "done", "output": ACTIONS[step["action"]][1](step)}
         except Exception as error:  # noqa: BLE001
             result = {"state": "failed", **describe(error)}
@@ -160,11 +171,7 @@ def stop(step_id: str) -> Json:
     folder = folder_of(step_id)
     if not folder.exists():
         # A start may still be on its way, and must find the step over.
-        STEPS.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = STEPS / f".{step_id}.{os.getpid()}"
-        write(draft / "lock", b"")
-        write(draft / "result", json.dumps({"state": "failed", **describe(CANCELLED)}).encode())
-        claim(draft, folder)
+        claim(draft_of(folder, {"result": json.dumps({"state": "failed", **describe(CANCELLED)})}), folder)
     pid = read(folder / "pid")
     if state(step_id)["state"] == "running" and read(folder / "action") in STOPPABLE and pid:
         os.kill(int(pid), signal.SIGUSR1)

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
-use machineops_crds::{Finding, Host, MachineClass, Record, Snapshot, Verdict};
+use machineops_crds::{Finding, Host, MachineAllocation, MachineClass, Origin, Verdict};
 use machineops_provider_sdk::{self as sdk, ProviderError};
 
 use super::Caller;
@@ -31,11 +31,11 @@ impl Caller<'_> {
                 }
             }
         }
-        let setup = self.setup(&host).await?;
+        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
+        let setup = self.setup(&host, holder.as_deref()).await?;
         let installer = self.ctx.installer().map(|_| "the operator has one").map_err(|error| error.to_string());
         findings.push(outcome("installer", installer));
-        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
-        let origin = holder.and_then(|holder| Snapshot::read(&*holder).ok()??.origin);
+        let origin = Origin::of(holder.as_deref()).ok().flatten();
         findings.extend(match host.spec.redfish.is_none() || plan::present_origin(&host, origin).is_some() {
             true => of_running_system(&host, setup),
             false => [root_disk(&host, &setup), network(&host, &setup)],
@@ -44,8 +44,7 @@ impl Caller<'_> {
     }
 
     /// For a free Host: under the class that it would fare worst in, of those that could claim it.
-    async fn setup(&self, host: &Host) -> Result<HostSetup, ProviderError> {
-        let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
+    async fn setup(&self, host: &Host, holder: Option<&MachineAllocation>) -> Result<HostSetup, ProviderError> {
         let could_claim = |class: &MachineClass| {
             let selector = class.spec.host_selector.clone().and_then(|it| Selector::try_from(it).ok());
             holder.is_none() && selector.is_some_and(|selector| selector.matches(host.labels()))
@@ -54,7 +53,7 @@ impl Caller<'_> {
         let setups = classes.iter().map(|class| HostSetup::in_class(host, class));
         match setups.min_by_key(|setup| setup.check_network(host).and(setup.check_root_disk()).is_ok()) {
             Some(setup) => Ok(setup),
-            None => HostSetup::read(&self.ctx.home, host, holder.as_deref()).await.map_err(cluster_error),
+            None => HostSetup::read(&self.ctx.home, host, holder).await.map_err(cluster_error),
         }
     }
 }
