@@ -3,6 +3,7 @@ use std::fs;
 use k8s_openapi::api::core::v1::Node;
 use machineops_crds::{Host, HostState, MachineClass};
 use machineops_lab::Mood;
+use machineops_lab::faults::Fault;
 use serde_json::json;
 
 use crate::support::{HOST, World, until};
@@ -59,6 +60,24 @@ async fn a_replace_with_no_bmc_is_refused_before_the_drain_unless_it_can_work() 
     assert!(world.pods().get("db").await.unwrap().metadata.deletion_timestamp.is_none());
     assert!(!system.path("/var/lib/machineops/installer").exists());
     assert_eq!(system.changes(), ["start kubelet"]);
+}
+
+#[tokio::test]
+async fn a_host_that_fetches_the_installer_waits_for_an_operator_that_restarts() {
+    let mut world = World::with_running_servers(1).await;
+    let faults = world.lab.inject_faults().await.unwrap();
+    world.start_operator(&[]).await;
+    world.register_over_ssh().await;
+    world.allocate("web").await;
+
+    faults.aim("ssh start", Fault::CrashAfter);
+    let replacing = world.spawn(REPLACE);
+    faults.request_hangs().await;
+    world.kill_operator().await;
+    tokio::time::sleep(std::time::Duration::from_secs(4)).await;
+    world.start_operator(&[]).await;
+    replacing.await.unwrap().succeeded();
+    assert_eq!(world.sim().disk_writes(), 1);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import socket
+import time
 import urllib.parse
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from base import HOME, Json, Refusal, check, read, require_program, require_room
 STAGED = HOME / "installer"
 #: The initramfs is held packed and unpacked, beside the installer's buffers.
 LEAST_MEMORY_MIB = 900
+#: Long enough for the operator to restart, or for another replica to take over.
+OPERATOR_PATIENCE_SECONDS = 90
 
 
 def may_stage() -> None:
@@ -44,14 +47,7 @@ def stage(step: Json) -> None:
         require_lasting_route(image, "ImageUnreachable")
         with web.fetching(image, f"the image {image['url']}", "ImageUnreachable", [0, 1]):
             pass
-    parts = {}
-    for name in "kernel", "initramfs", "job":
-        start, end = boot[name]
-        what = "the installer from the operator's --report-url"
-        with web.fetching(boot, what, "OperatorUnreachable", [start, end], only_ca=True) as reply:
-            parts[name] = reply.read(end - start)
-        if len(parts[name]) != end - start:
-            raise Refusal("OperatorUnreachable", f"the download of {what} was cut short: try again")
+    parts = fetch_installer(boot)
     write(STAGED / "kernel", parts["kernel"])
     write(STAGED / "initramfs", padded(parts["initramfs"]) + archive(boot["job_path"], parts["job"]))
     write(STAGED / "command-line", boot["command_line"].encode())
@@ -60,6 +56,26 @@ def stage(step: Json) -> None:
     finally:
         # While it is loaded, a plain reboot could start it.
         unload()
+
+
+def fetch_installer(boot: Json) -> dict[str, bytes]:
+    deadline = time.monotonic() + OPERATOR_PATIENCE_SECONDS
+    while True:
+        try:
+            return {name: fetch_part(boot, *boot[name]) for name in ("kernel", "initramfs", "job")}
+        except web.Interrupted:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
+def fetch_part(boot: Json, start: int, end: int) -> bytes:
+    what = "the installer from the operator's --report-url"
+    with web.fetching(boot, what, "OperatorUnreachable", [start, end], only_ca=True) as reply:
+        part: bytes = reply.read(end - start)
+    if len(part) != end - start:
+        raise web.Interrupted("OperatorUnreachable", f"the download of {what} was cut short: try again")
+    return part
 
 
 def require_lasting_route(source: Json, reason: str) -> None:

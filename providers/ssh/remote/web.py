@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import http.client
 import ipaddress
+import socket
 import ssl
+import urllib.error
 import urllib.parse
 import urllib.request
 from typing import Any, Iterator
@@ -13,6 +15,10 @@ from typing import Any, Iterator
 from base import Json, Refusal
 
 TIMEOUT_SECONDS = 30
+
+
+class Interrupted(Refusal):
+    """The server was not there, or went away. It may come back."""
 
 
 def is_direct(host: str, no_proxy: str) -> bool:
@@ -54,4 +60,12 @@ def fetching(source: Json, what: str, reason: str, span: list[int] | None = None
         with opener.open(request, timeout=TIMEOUT_SECONDS) as reply:
             yield reply
     except (OSError, http.client.HTTPException) as error:
-        raise Refusal(reason, f"the host cannot fetch {what}: {error}") from error
+        kind = Interrupted if may_pass(error) else Refusal
+        raise kind(reason, f"the host cannot fetch {what}: {error}") from error
+
+
+def may_pass(error: object) -> bool:
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code in (502, 503, 504)
+    cause = error.reason if isinstance(error, urllib.error.URLError) else error
+    return isinstance(cause, (ConnectionError, socket.timeout, ssl.SSLEOFError, http.client.IncompleteRead))
