@@ -5,6 +5,7 @@
 
 mod allocation;
 pub mod bootstrap;
+pub mod built_in;
 mod class;
 pub mod cli;
 mod config_map;
@@ -18,5 +19,6 @@ mod media;
 mod operation;
 pub mod operator;
 pub mod options;
+pub mod provider_test;
 mod quantity;
 mod tls;

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::engine::leader::Election;
-use crate::engine::{Context, cache, consumers, probes};
+use crate::engine::{Context, cache, consumers, plugins, probes};
 use crate::options::Options;
 use crate::{allocation, class, config_map, configuration, credential, host, machine, media, operation};
 
@@ -37,6 +37,7 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
     consumers::watch(&ctx, &mut parts);
     let election = ctx.options.leader_elect.then(|| Election::new(&ctx.home, &ctx.options)).transpose()?.map(Arc::new);
     let work = async {
+        plugins::greet(&ctx, &mut parts).await?;
         ctx.cache.filled().await?;
         media::serve(&ctx, &mut parts)?;
         ctx.set_ready();

@@ -68,6 +68,12 @@ pub struct Options {
     /// A proxy for BMC traffic, which ignores the proxy variables
     #[arg(long, env = "MACHINEOPS_BMC_PROXY", value_name = "URL", hide_env_values = true)]
     pub bmc_proxy: Option<String>,
+    /// A provider in another process: NAME=unix:///PATH, or NAME=tcp://HOST:PORT with --plugin-tls. It may be repeated
+    #[arg(long, env = "MACHINEOPS_PLUGIN", value_name = "NAME=ADDRESS", value_delimiter = ',', value_parser = plugin)]
+    pub plugin: Vec<(String, String)>,
+    /// For plugins over TCP: a folder with the operator's tls.crt and tls.key, and the plugins' authority in ca.crt
+    #[arg(long, env = "MACHINEOPS_PLUGIN_TLS", value_name = "FOLDER")]
+    pub plugin_tls: Option<PathBuf>,
     /// Only observe: update status, and change no host, claim or pin
     #[arg(long, env = "MACHINEOPS_PAUSED")]
     pub paused: bool,
@@ -124,6 +130,12 @@ pub struct Timing {
     /// The wait between two polls of a step that is stalled, or has lost its credential
     #[arg(long, env = "MACHINEOPS_STALLED_POLL_INTERVAL", default_value = "5m", value_parser = duration)]
     pub stalled_poll_interval: Duration,
+    /// How long one call to a provider or a plugin may take. Keep --takeover-wait as long
+    #[arg(long, env = "MACHINEOPS_PROVIDER_TIMEOUT", default_value = "1m", value_parser = duration)]
+    pub provider_timeout: Duration,
+    /// How long EC2, Azure or AWX may take to show what was made there. "Not found" proves nothing before that
+    #[arg(long, env = "MACHINEOPS_SERVICE_LAG", default_value = "5m", value_parser = duration)]
+    pub service_lag: Duration,
     /// How long a power, media or cluster step may take
     #[arg(long, env = "MACHINEOPS_STEP_TIMEOUT", default_value = "5m", value_parser = duration)]
     pub step_timeout: Duration,
@@ -187,6 +199,11 @@ fn kind(text: &str) -> Result<GroupVersionKind, String> {
         [version, kind] => Ok(GroupVersionKind::gvk("", version, kind)),
         _ => Err("give GROUP/VERSION/KIND, such as karpenter.sh/v1/NodeClaim".to_owned()),
     }
+}
+
+fn plugin(text: &str) -> Result<(String, String), String> {
+    let (name, address) = text.split_once('=').ok_or("give NAME=unix:///PATH or NAME=tcp://HOST:PORT")?;
+    machineops_provider_sdk::check_name(name.trim()).map(|()| (name.trim().to_owned(), address.to_owned()))
 }
 
 fn second_or_more(text: &str) -> Result<Duration, String> {

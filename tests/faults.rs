@@ -13,9 +13,11 @@ use kube::ResourceExt;
 use machineops_crds::{Host, HostState, Machine, MachineAllocation, MachineOperation};
 use machineops_lab::bmc::Change;
 use machineops_lab::faults::{Fault, Faults, Place, Point, Trace};
+use machineops_lab::services::Service;
 use sha2::{Digest, Sha256};
 
 use self::journal::Journal;
+use crate::support::services::{self, ALLOCATE, RELEASE, REPLACE};
 use crate::support::{World, eventually, until};
 
 /// One life of a host: each command, with the disk writes that it makes. Each leaves the lab ready for the next, and the
@@ -26,9 +28,6 @@ struct Life {
     commands: [(&'static str, usize); 4],
 }
 
-const ALLOCATE: &str = "machine allocate --class workers --name web";
-const REPLACE: &str = "machine replace web --force";
-const RELEASE: &str = "machine release web --force";
 const REDFISH: Life = Life {
     provider: "Redfish",
     commands: [(ALLOCATE, 1), (REPLACE, 1), ("machine reboot web --force", 0), (RELEASE, 1)],
@@ -37,14 +36,19 @@ const SSH: Life = Life {
     provider: "SSH",
     commands: [(ALLOCATE, 0), (REPLACE, 1), ("machine soft-reboot web --force", 0), (RELEASE, 0)],
 };
+const EC2: Life = Life {
+    provider: "EC2",
+    commands: [(ALLOCATE, 1), (REPLACE, 1), ("machine power-off web --force", 0), (RELEASE, 0)],
+};
+const AZURE: Life = Life { provider: "AzureVM", ..EC2 };
 
 /// A kill can fall while the BMC reads the boot image. That boot is lost, and is made again once this has run out.
 const FLAGS: [&str; 1] = ["--boot-timeout=10s"];
 
 impl Life {
-    /// Over SSH no boot is lost, and running out of that time would fail the operation.
+    /// Elsewhere no boot is lost, and running out of that time would fail the operation.
     fn flags(self) -> &'static [&'static str] {
-        if self == SSH { &[] } else { &FLAGS }
+        if self == REDFISH { &FLAGS } else { &services::QUICK }
     }
 }
 
@@ -60,10 +64,13 @@ struct Effects {
     nodes: usize,
     attached_media: usize,
     tokens: usize,
+    /// In a cloud.
+    resources: usize,
 }
 
 struct Sweep {
     life: Life,
+    cloud: Option<Box<dyn Service>>,
     world: World,
     faults: Arc<Faults>,
     lost_boots: usize,
@@ -74,18 +81,29 @@ impl Sweep {
     async fn start(life: Life) -> Self {
         if life == REDFISH {
             let (world, faults) = World::with_faults(2, life.flags()).await;
-            return Self { life, world, faults, lost_boots: 0 };
+            return Self { life, cloud: None, world, faults, lost_boots: 0 };
+        }
+        if life == EC2 {
+            let (world, ec2, faults) = World::with_service(services::ec2, life.flags()).await;
+            return Self { life, cloud: Some(Box::new(ec2)), world, faults, lost_boots: 0 };
+        }
+        if life == AZURE {
+            let (world, azure, faults) = World::with_service(services::azure, life.flags()).await;
+            azure.hurry();
+            return Self { life, cloud: Some(Box::new(azure)), world, faults, lost_boots: 0 };
         }
         let mut world = World::with_running_servers(2).await;
         let faults = world.lab.inject_faults().await.unwrap();
         world.start_operator(life.flags()).await;
         world.register_over_ssh().await;
-        Self { life, world, faults, lost_boots: 0 }
+        Self { life, cloud: None, world, faults, lost_boots: 0 }
     }
 
-    /// For each server that runs a system: what that was told to do so far.
+    /// For each server that runs a system, and for the cloud: what that was told to do so far.
     fn system_changes(&self) -> Vec<Vec<&'static str>> {
-        self.world.lab.servers().iter().filter_map(|server| Some(server.simulated()?.system()?.changes())).collect()
+        let systems =
+            self.world.lab.servers().iter().filter_map(|server| Some(server.simulated()?.system()?.changes()));
+        systems.chain(self.cloud.iter().map(|cloud| cloud.front().fleet.verbs())).collect()
     }
 
     /// For each server: its changes so far, and the boots that wrote a disk or ran the installer.
@@ -141,7 +159,7 @@ impl Sweep {
             assert_eq!(power.drain(boot..boot + 2).as_slice(), [Change::PowerOn, Change::PowerOff]);
             self.lost_boots = lost_boots;
         }
-        let effects = Effects {
+        let mut effects = Effects {
             power,
             system: told_before
                 .iter()
@@ -155,7 +173,13 @@ impl Sweep {
             nodes: world.list::<Node>().await.len(),
             attached_media: world.lab.servers().iter().filter_map(|server| server.bmc.media()).count(),
             tokens: world.join_tokens().await.len(),
+            resources: 0,
         };
+        if let Some(cloud) = &self.cloud {
+            effects.disk_writes = effects.system.iter().filter(|change| **change == "install").count();
+            (effects.claims, effects.resources) =
+                (cloud.front().fleet.running().len(), cloud.resources().await.unwrap().len());
+        }
         if command == RELEASE {
             world.api::<MachineOperation>().delete_collection(&Default::default(), &Default::default()).await.unwrap();
             world.api::<MachineAllocation>().delete("web", &Default::default()).await.unwrap();
@@ -174,10 +198,12 @@ impl Sweep {
                 (effects.disk_writes, effects.claims, effects.attached_media, effects.tokens),
                 (disk_writes, held, 0, 0)
             );
+            assert!(held == 1 || effects.resources == 0);
             let places = [
                 (Place::ApiServer, trace.api_writes.len()),
                 (Place::Bmc, trace.bmc_requests.len()),
                 (Place::Ssh, trace.ssh_commands.len()),
+                (Place::Service, trace.service_requests.len()),
             ];
             let requests = places.into_iter().flat_map(|(place, count)| (0..count).map(move |index| (place, index)));
             let points = requests.flat_map(|(place, index)| Fault::SWEPT.map(|fault| Point { place, index, fault }));
@@ -195,7 +221,13 @@ async fn settled(client: kube::Client) {
         let allocations = kube::Api::<MachineAllocation>::all(client.clone()).list(&all).await.unwrap();
         let hosts = kube::Api::<Host>::all(client.clone()).list(&all).await.unwrap();
         let state = |host: &Host| if host.spec.claim_ref.is_some() { HostState::Claimed } else { HostState::Available };
-        let holds = |allocation: &MachineAllocation| hosts.iter().any(|host| host.claim_id() == allocation.id());
+        let machines = kube::Api::<Machine>::all(client.clone()).list(&all).await.unwrap();
+        let holds = |allocation: &MachineAllocation| {
+            hosts.iter().any(|host| host.claim_id() == allocation.id())
+                || machines
+                    .iter()
+                    .any(|machine| machine.instance().is_some() && machine.allocation_id() == allocation.id())
+        };
         (operations.iter().all(|operation| operation.finalizers().is_empty())
             && allocations.iter().all(|allocation| allocation.finalizers().is_empty() != holds(allocation))
             && hosts.iter().all(|host| host.state() == state(host)))
@@ -260,6 +292,16 @@ async fn a_seeded_sample_of_faults_changes_no_outcome_over_ssh() {
     sweep(SSH, 1, 4, Journal::default()).await;
 }
 
+#[tokio::test]
+async fn a_seeded_sample_of_faults_changes_no_outcome_over_ec2() {
+    sweep(EC2, 1, 4, Journal::default()).await;
+}
+
+#[tokio::test]
+async fn a_seeded_sample_of_faults_changes_no_outcome_over_azure() {
+    sweep(AZURE, 1, 4, Journal::default()).await;
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "takes most of an hour: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome_over_redfish() {
@@ -270,6 +312,18 @@ async fn no_fault_at_any_request_changes_an_outcome_over_redfish() {
 #[ignore = "takes half an hour: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome_over_ssh() {
     sweep(SSH, 4, usize::MAX, Journal::from_environment(SSH.provider)).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "takes half an hour: run `hack/test --faults`"]
+async fn no_fault_at_any_request_changes_an_outcome_over_ec2() {
+    sweep(EC2, 4, usize::MAX, Journal::from_environment(EC2.provider)).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "takes half an hour: run `hack/test --faults`"]
+async fn no_fault_at_any_request_changes_an_outcome_over_azure() {
+    sweep(AZURE, 4, usize::MAX, Journal::from_environment(AZURE.provider)).await;
 }
 
 #[tokio::test]

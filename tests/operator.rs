@@ -129,8 +129,8 @@ impl Provider for Curious {
         self.inner.inventory(target, depth).await
     }
 
-    async fn preflight(&self, target: &Target, actions: &[Action]) -> Result<(), ProviderError> {
-        self.inner.preflight(target, actions).await
+    async fn preflight(&self, target: &Target, steps: &[StepRequest]) -> Result<(), ProviderError> {
+        self.inner.preflight(target, steps).await
     }
 
     async fn begin(&self, request: &StepRequest) -> Result<Progress, ProviderError> {

@@ -60,7 +60,7 @@ impl Provider for Described {
         unreachable!()
     }
 
-    async fn preflight(&self, _: &Target, _: &[Action]) -> Result<(), ProviderError> {
+    async fn preflight(&self, _: &Target, _: &[StepRequest]) -> Result<(), ProviderError> {
         unreachable!()
     }
 

@@ -19,12 +19,13 @@ use crate::{Erase, NameRef, Network, RootDisk, Survey};
 #[kube(printcolumn(name = "Serial", type_ = "string", json_path = ".status.inventory.serial"))]
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[x_kube(validation = Rule::new("!has(self.redfish) || !has(self.external)").message("give only one of redfish and external"))]
 #[serde(rename_all = "camelCase")]
 pub struct HostSpec {
     pub redfish: Option<RedfishSpec>,
     /// The system that runs on it. A Host may have this, `redfish`, or both.
     pub ssh: Option<SshSpec>,
-    /// A server in a pool that a plugin controls. No provider uses this yet.
+    /// A server in a pool that AWX or a plugin controls, in place of a BMC.
     pub external: Option<ExternalHost>,
     /// The owner's consent that an allocation may overwrite the root disk.
     #[serde(default, skip_serializing_if = "is_false")]
@@ -116,7 +117,10 @@ pub struct SecretKeyRef {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExternalHost {
+    #[schemars(length(min = 1, max = 63))]
     pub provider: String,
+    /// The provider's name for the server.
+    #[schemars(length(min = 1, max = 512))]
     pub id: String,
 }
 
@@ -249,6 +253,11 @@ pub struct RefusedLogin {
 }
 
 impl Host {
+    /// Or a provider that does a BMC's work.
+    pub fn has_bmc(&self) -> bool {
+        self.spec.redfish.is_some() || self.spec.external.is_some()
+    }
+
     pub fn conditions(&self) -> &[Condition] {
         self.status.as_ref().map_or(&[], |status| &status.conditions)
     }

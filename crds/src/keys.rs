@@ -44,6 +44,8 @@ pub const DEPLOYED: &str = "machineops.dev/deployed";
 pub const INSTALLED: &str = "machineops.dev/installed";
 /// On a Machine in a cloud: what its provider last said that it had made, as JSON.
 pub const INSTANCE: &str = "machineops.dev/instance";
+/// On a Machine in a cloud, until a replace has made its instance: the last checkpoint of that replace.
+pub const UNFINISHED_REPLACE: &str = "machineops.dev/unfinished-replace";
 
 /// Keeps pods off a new Node until its labels, taints and cordon are restored.
 pub const STARTUP_TAINT: &str = "machineops.dev/startup";

@@ -189,6 +189,8 @@ pub enum Step {
     StageInstaller,
     StartInstaller,
     UnstageInstaller,
+    ProviderInstall,
+    ProviderErase,
 }
 
 #[skip_serializing_none]
@@ -296,12 +298,16 @@ impl TargetStatus {
 
     /// Whether the operation writes a Host's disks.
     pub fn overwrites_disk(&self) -> bool {
+        self.runs_installer() || self.plans(Step::ProviderInstall) || self.plans(Step::ProviderErase)
+    }
+
+    pub fn runs_installer(&self) -> bool {
         self.plans(Step::WriteImage) || self.plans(Step::EraseDisk)
     }
 
     /// No BMC starts or stops its installer.
     pub fn installs_without_bmc(&self) -> bool {
-        self.overwrites_disk() && !self.plans(Step::AttachInstaller)
+        self.runs_installer() && !self.plans(Step::AttachInstaller)
     }
 
     pub fn is_host_touched(&self) -> bool {

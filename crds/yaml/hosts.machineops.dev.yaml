@@ -88,12 +88,17 @@ spec:
                 - message: a key is misspelt or has no value. The keys are disks, policy
                   rule: dyn(self).size() == [has(self.disks), has(self.policy)].filter(x, x).size()
               external:
-                description: A server in a pool that a plugin controls. No provider uses this yet.
+                description: A server in a pool that AWX or a plugin controls, in place of a BMC.
                 nullable: true
                 properties:
                   id:
+                    description: The provider's name for the server.
+                    maxLength: 512
+                    minLength: 1
                     type: string
                   provider:
+                    maxLength: 63
+                    minLength: 1
                     type: string
                 required:
                 - id
@@ -445,6 +450,9 @@ spec:
                 - host
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: give only one of redfish and external
+              rule: "!has(self.redfish) || !has(self.external)"
           status:
             nullable: true
             properties:

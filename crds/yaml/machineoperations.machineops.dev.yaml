@@ -518,6 +518,8 @@ spec:
                             - StageInstaller
                             - StartInstaller
                             - UnstageInstaller
+                            - ProviderInstall
+                            - ProviderErase
                             type: string
                         required:
                         - at
@@ -1848,6 +1850,8 @@ spec:
                             - StageInstaller
                             - StartInstaller
                             - UnstageInstaller
+                            - ProviderInstall
+                            - ProviderErase
                             type: string
                           provider:
                             description: The provider that performs it, if any.

@@ -79,6 +79,9 @@ use_test_tools() {
     use_cloud_init
     use_openssh
     use_from_pypi sushy-emulator sushy-tools 2.2.0
+    # Never the one on PATH: what it simulates changes from version to version.
+    use_own_from_pypi moto_server moto 5.2.7 flask flask-cors
+    use_python_plugin
 }
 
 # Installs those of these Debian packages that are missing. Only the images and the VM need this, and root for it.

@@ -29,7 +29,6 @@ pub use self::release::{how_to_end, way_out};
 use crate::bootstrap::token;
 use crate::configuration;
 use crate::engine::calls::Call;
-use crate::engine::providers::with_deadline;
 use crate::engine::{Context, api};
 
 pub type PlanAnswer = Result<Plan, ProviderError>;
@@ -88,7 +87,8 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
 fn start_plan(ctx: &Arc<Context>, name: String, provider: String, request: PlanRequest) -> Action {
     let (task_ctx, question) = (ctx.clone(), format!("{request:?}"));
     if ctx.plan_calls.state(&name, &question) == Call::Idle {
-        let ask = async move { with_deadline(task_ctx.providers.capacity(&provider)?.plan(&request)).await };
+        let ask =
+            async move { task_ctx.providers.in_time(task_ctx.providers.capacity(&provider)?.plan(&request)).await };
         ctx.plan_calls.start(name, question, |interrupted| interrupted.run_until_cancelled_owned(ask));
     }
     Action::await_change()

@@ -1,12 +1,10 @@
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, Subcommand};
 use machineops::options::Options;
-use machineops_provider_redfish::Redfish;
-use machineops_provider_ssh::Ssh;
+use machineops::provider_test;
 use tracing_subscriber::EnvFilter;
 
 /// Turns servers into Kubernetes Nodes, replaces them and gives them back.
@@ -17,6 +15,15 @@ enum Command {
     Run(Box<Options>),
     /// Print the CustomResourceDefinitions
     Crds,
+    /// For authors of providers
+    #[command(subcommand)]
+    Provider(ProviderCommand),
+}
+
+#[derive(Subcommand)]
+enum ProviderCommand {
+    /// Check that a provider keeps the rules. It needs no cluster, and creates and destroys real resources
+    Test(provider_test::Arguments),
 }
 
 #[tokio::main]
@@ -24,6 +31,7 @@ async fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(options) => run(*options).await,
         Command::Crds => print_crds(),
+        Command::Provider(ProviderCommand::Test(arguments)) => provider_test::run(arguments).await,
     };
     if let Err(error) = &result {
         eprintln!("error: {error:#}");
@@ -37,8 +45,8 @@ async fn run(options: Options) -> Result<()> {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .init();
-    let redfish = Redfish::new(machineops_provider_redfish::Options { proxy: options.bmc_proxy.clone() })?;
-    machineops::operator::run(options, vec![Arc::new(redfish), Arc::new(Ssh::default())]).await
+    let providers = machineops::built_in::providers(options.bmc_proxy.clone(), options.timing.service_lag)?;
+    machineops::operator::run(options, providers).await
 }
 
 fn print_crds() -> Result<()> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kube::ResourceExt;
-use machineops_crds::{Failure, Host, MachineOperation};
+use machineops_crds::{Failure, Host, MachineOperation, Record, SshPins};
 use machineops_provider_sdk::{Access, Advice, ConnectionKind, ProviderError};
 
 use crate::engine::key::Purpose;
@@ -19,4 +19,17 @@ pub async fn for_new_system(ctx: &Context, operation: &MachineOperation, host: &
         Advice::GiveUp => Failure::new(error.reason, error.message).into(),
         _ => error.into(),
     })
+}
+
+/// The old system ends with an install's first write, and so does the trust in its key.
+pub async fn pin_new_key(ctx: &Context, operation: &MachineOperation, host: &mut Host) -> Result<()> {
+    if operation.spec.operation_kind.installs()
+        && let Some(access) = for_new_system(ctx, operation, host).await?
+    {
+        let mut pins = SshPins::read(host)?.unwrap_or_default();
+        pins.replaces = host.spec.ssh.as_ref().and_then(|ssh| ssh.server.host_key.clone());
+        pins.host = Some(access.host_key);
+        pins.write(host);
+    }
+    Ok(())
 }

@@ -15,7 +15,6 @@ use serde_json::json;
 use crate::bootstrap::{recipe, settings};
 use crate::config_map::{self, Content};
 use crate::credential::{self, Credential};
-use crate::engine::providers::PROVIDER_NOT_FOUND;
 use crate::engine::{Context, api};
 use crate::{configuration, host};
 
@@ -38,7 +37,8 @@ pub struct Resolved {
 pub async fn resolve(ctx: &Context, class: &MachineClass, configuration: &ConfigurationRef) -> Result<Resolved> {
     let site = site(ctx, class.site()).await?;
     let selector = selector(ctx, class)?;
-    let can_join = ctx.providers.describe(&class.spec.provider).is_some_and(|it| it.actions.contains(&Action::Join));
+    let can = |action| ctx.providers.describe(&class.spec.provider).is_some_and(|it| it.actions.contains(&action));
+    let (can_join, has_own_images) = (can(Action::Join), can(Action::Install) && !can(Action::AttachInstaller));
     let joins = selector.is_some() && class.spec.on_allocate.map_or(can_join, |way| way == OnAllocate::Join);
     let provider_config = provider_config(ctx, class).await?;
     let bootstrap = class.spec.bootstrap.clone().unwrap_or_default();
@@ -53,9 +53,9 @@ pub async fn resolve(ctx: &Context, class: &MachineClass, configuration: &Config
     }
     let version = configuration::find(ctx, configuration).await?;
     settings::check_format(&version.spec.template)?;
-    settings::check_template(&version.spec.template, selector.is_some() && !joins).map_err(|why| {
-        Failure::new("ConfigurationInvalid", format!("MachineConfiguration {}: {why}", configuration.name))
-    })?;
+    settings::check_template(&version.spec.template, selector.is_some() && !joins && !has_own_images).map_err(
+        |why| Failure::new("ConfigurationInvalid", format!("MachineConfiguration {}: {why}", configuration.name)),
+    )?;
     let site_layer = site.as_ref().and_then(|site| site.spec.user_data.clone());
     for layer in [&site_layer, &version.spec.template.user_data, &class.spec.user_data] {
         recipe::add_layer(ctx, &mut recipe, layer.as_ref()).await?;
@@ -92,10 +92,7 @@ pub async fn site(ctx: &Context, name: Option<&str>) -> Result<Option<Site>> {
 /// `None` for a provider that makes instances.
 fn selector(ctx: &Context, class: &MachineClass) -> Result<Option<Selector>, Failure> {
     let name = &class.spec.provider;
-    let provider = ctx.providers.describe(name).ok_or_else(|| {
-        let message = format!("there is no provider {name:?}: use one of {}", ctx.providers.names().join(", "));
-        Failure::new(PROVIDER_NOT_FOUND, message)
-    })?;
+    let provider = ctx.providers.get(name).map_err(|error| Failure::new(error.reason, error.message))?.describe();
     let invalid = |why: &str| Failure::new("HostSelectorInvalid", format!("spec.hostSelector {why}"));
     match (provider.connection == ConnectionKind::Instance, class.spec.host_selector.clone()) {
         (true, Some(_)) => Err(invalid(&format!("is for Hosts, which the provider {name} does not use: remove it"))),

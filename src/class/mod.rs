@@ -12,14 +12,13 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use machineops_crds::{Failure, MachineClass, MachineClassStatus, Offering};
-use machineops_provider_sdk::{Advice, ClassRequest};
+use machineops_provider_sdk::{Advice, ClassRequest, reason};
 
 pub use self::cloud_offering::for_provider;
 pub use self::inputs::{Resolved, resolve, site};
 pub use self::status::is_published;
 use crate::configuration;
 use crate::engine::calls::Call;
-use crate::engine::providers::with_deadline;
 use crate::engine::{Context, api};
 
 pub type Answer = Result<Vec<Offering>, Failure>;
@@ -76,9 +75,14 @@ async fn ask_provider(ctx: &Arc<Context>, class: &MachineClass, resolved: &Resol
 }
 
 async fn offerings(ctx: Arc<Context>, provider: String, request: ClassRequest) -> Answer {
-    let given = with_deadline(async { ctx.providers.capacity(&provider)?.resolve_class(&request).await }).await;
+    let given = ctx.providers.in_time(async { ctx.providers.capacity(&provider)?.resolve_class(&request).await }).await;
     let given = given.map_err(|error| {
-        Failure::new(if error.advice == Advice::GiveUp { status::REJECTED } else { "ResolveFailed" }, error.message)
+        let reason = match error.advice {
+            Advice::GiveUp => status::REJECTED,
+            _ if error.reason == reason::PLUGIN_UNAVAILABLE => reason::PLUGIN_UNAVAILABLE,
+            _ => "ResolveFailed",
+        };
+        Failure::new(reason, error.message)
     })?;
     cloud_offering::from_provider(&given).map_err(|why| Failure::new("OfferingsInvalid", format!("{provider}: {why}")))
 }

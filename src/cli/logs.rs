@@ -69,7 +69,7 @@ async fn find(client: &Client, name: &str) -> Result<MachineOperation> {
     let operations = api::labelled::<MachineOperation>(&Api::all(client.clone()), key, value).await?;
     let start = |operation: &MachineOperation| operation.target()?.steps.first()?.started_at.clone();
     let last =
-        operations.into_iter().filter(|it| it.target().is_some_and(TargetStatus::overwrites_disk)).max_by_key(start);
+        operations.into_iter().filter(|it| it.target().is_some_and(TargetStatus::runs_installer)).max_by_key(start);
     last.with_context(|| {
         format!("no install or erase of {name} is on record: a log goes when its operation is deleted")
     })

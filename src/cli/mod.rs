@@ -15,7 +15,7 @@ mod resolve;
 mod spare;
 mod status;
 mod tend;
-mod terminal;
+pub(crate) mod terminal;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -76,7 +76,7 @@ pub async fn consequence(client: &Client, found: &Found, request: &ReleaseReques
         None if only_leaves(host, origin) && !request.erase => {
             format!("drains {what} and takes it out of the cluster. Its system and its data stay")
         }
-        None if host.spec.redfish.is_none() => {
+        None if !host.has_bmc() => {
             let all =
                 HostSetup::read(client, host, found.allocation.as_ref()).await?.erase.disks == Some(EraseScope::All);
             format!(

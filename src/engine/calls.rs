@@ -7,7 +7,7 @@ use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use super::cache::Wakeups;
-use super::locks::lock;
+use machineops_provider_sdk::locks::lock;
 
 pub struct Calls<T> {
     slots: Arc<Mutex<HashMap<String, Slot<T>>>>,

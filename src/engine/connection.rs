@@ -2,9 +2,10 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, ResourceExt};
-use machineops_crds::{self as api, Host, Record, RedfishSpec, SecretKeyRef, SshPins, SshSpec, keys};
+use machineops_crds::{self as api, ExternalHost, Host, Record, RedfishSpec, SecretKeyRef, SshPins, SshSpec, keys};
 use machineops_provider_sdk::{
-    Connection, ConnectionKind, ProviderError, RedfishConnection, SshConnection, SshServer, Target, Trust, reason,
+    Connection, ConnectionKind, ExternalConnection, ProviderError, RedfishConnection, SshConnection, SshServer, Target,
+    Trust, reason,
 };
 
 use super::Context;
@@ -18,7 +19,11 @@ const DEFAULT_KEY: &str = "ssh-privatekey";
 
 /// The one that decides whether the Host can be used, and whose operator it is.
 pub fn main_kind(host: &Host) -> ConnectionKind {
-    if host.spec.redfish.is_none() && host.spec.ssh.is_some() { ConnectionKind::Ssh } else { ConnectionKind::Redfish }
+    if !host.has_bmc() && host.spec.ssh.is_some() { ConnectionKind::Ssh } else { bmc_kind(host) }
+}
+
+pub fn bmc_kind(host: &Host) -> ConnectionKind {
+    if host.spec.external.is_some() { ConnectionKind::External } else { ConnectionKind::Redfish }
 }
 
 /// Reads the credentials afresh.
@@ -26,6 +31,11 @@ pub async fn target(ctx: &Context, provider: &str, host: &Host) -> Result<Target
     match (ctx.providers.describe(provider).map(|it| it.connection), &host.spec.redfish, &host.spec.ssh) {
         (Some(ConnectionKind::Redfish), Some(redfish), _) => to_bmc(ctx, host, redfish).await,
         (Some(ConnectionKind::Ssh), _, Some(ssh)) => to_system(ctx, host, ssh).await,
+        (Some(ConnectionKind::External), ..)
+            if let Some(external) = host.spec.external.as_ref().filter(|it| it.provider == provider) =>
+        {
+            to_pool(ctx, host, external).await
+        }
         _ => {
             ctx.providers.get(provider)?;
             let message = format!("the provider {provider} cannot reach Host {}", host.name_any());
@@ -41,6 +51,14 @@ async fn to_bmc(ctx: &Context, host: &Host, redfish: &RedfishSpec) -> Result<Tar
     let mut target = Target::new(host.name_any(), Connection::Redfish(connection), credentials);
     target.logins = logins::load(&ctx.cache, host);
     Ok(target)
+}
+
+async fn to_pool(ctx: &Context, host: &Host, external: &ExternalHost) -> Result<Target, ProviderError> {
+    let mut connection = ExternalConnection::default();
+    (connection.id, connection.site) = (external.id.clone(), host.labels().get(keys::SITE).cloned());
+    let credential =
+        credential::find(ctx, connection.site.as_deref(), &external.provider).await.map_err(cluster_error)?;
+    Ok(Target::new(host.name_any(), Connection::External(connection), credential.values))
 }
 
 async fn to_system(ctx: &Context, host: &Host, ssh: &SshSpec) -> Result<Target, ProviderError> {

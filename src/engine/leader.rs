@@ -16,8 +16,8 @@ use kube::{Api, Client};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api;
-use super::locks::lock;
 use crate::options::Options;
+use machineops_provider_sdk::locks::lock;
 
 /// The right to send to hosts. Without an election it never ends.
 #[derive(Default)]

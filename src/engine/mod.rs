@@ -9,7 +9,7 @@ pub mod consumers;
 pub mod events;
 pub mod key;
 pub mod leader;
-pub mod locks;
+pub mod plugins;
 pub mod probes;
 pub mod providers;
 pub mod schedule;
@@ -26,6 +26,7 @@ use kube::runtime::controller::{self, Action, Controller};
 use kube::{Api, Client, Resource, ResourceExt};
 use machineops_crds::{Host, MachineOperation, keys};
 use machineops_provider_sdk::Provider;
+use machineops_provider_sdk::locks::Locks;
 use serde::de::DeserializeOwned;
 
 use self::cache::{Cache, Watched, Writers};
@@ -34,7 +35,6 @@ use self::consumers::Consumers;
 use self::events::Events;
 use self::key::SharedKey;
 use self::leader::Term;
-use self::locks::Locks;
 use self::probes::Metrics;
 use self::providers::Providers;
 use self::schedule::Schedule;
@@ -83,7 +83,7 @@ impl Context {
         options: Options,
         providers: Vec<Arc<dyn Provider>>,
     ) -> Result<(Arc<Self>, Writers)> {
-        let providers = Providers::new(providers, options.provider.as_deref())?;
+        let providers = Providers::new(providers, &options)?;
         let installer = Installer::from_options(&options)?;
         Api::<MachineOperation>::all(home.clone())
             .list_metadata(&kube::api::ListParams::default().limit(1))
@@ -151,7 +151,12 @@ impl Context {
 
     pub fn serves_host(&self, host: &Host) -> bool {
         self.serves_site(host.labels().get(keys::SITE).map(String::as_str))
-            && (self.options.provider.is_none() || self.providers.at(host, connection::main_kind(host)).is_some())
+            && match &host.spec.external {
+                Some(external) => self.serves_provider(&external.provider),
+                None => {
+                    self.options.provider.is_none() || self.providers.at(host, connection::main_kind(host)).is_some()
+                }
+            }
     }
 
     pub fn set_ready(&self) {

@@ -1,6 +1,6 @@
 //! The providers, and their turns at each endpoint.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,40 +8,94 @@ use machineops_crds::{Failure, Host};
 use machineops_provider_sdk::{Capacity, ConnectionKind, Description, Provider, ProviderError, Target, reason};
 use tokio::sync::OwnedMutexGuard;
 
-use super::locks::Locks;
 use super::{Context, connection};
+use crate::options::Options;
+use machineops_provider_sdk::locks::{Locks, lock};
 
 pub const PROVIDER_NOT_FOUND: &str = "ProviderNotFound";
-const CALL_DEADLINE: Duration = Duration::from_secs(60);
+/// A plugin's own deadline comes first, and says more.
+const DEADLINE_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Providers {
-    all: Vec<(Description, Arc<dyn Provider>)>,
+    all: Vec<Entry>,
     endpoints: Locks,
+    deadline: Duration,
+}
+
+struct Entry {
+    name: String,
+    /// A plugin's is empty until it has first described itself.
+    known: OnceLock<(Description, Arc<dyn Provider>)>,
+    why_unknown: Mutex<String>,
 }
 
 impl Providers {
-    pub fn new(providers: Vec<Arc<dyn Provider>>, only: Option<&str>) -> Result<Self> {
-        let (mut all, mut names) = (Vec::new(), Vec::new());
-        for provider in providers {
+    pub fn new(built_in: Vec<Arc<dyn Provider>>, options: &Options) -> Result<Self> {
+        let mut all = Vec::new();
+        for provider in built_in {
             let description = machineops_provider_sdk::register(&*provider).map_err(anyhow::Error::msg)?;
-            ensure!(!names.contains(&description.name), "two providers are named {}", description.name);
-            names.push(description.name.clone());
-            if only.is_none_or(|name| name == description.name) {
-                all.push((description, provider));
-            }
+            let name = description.name.clone();
+            all.push(Entry { name, known: (description, provider).into(), why_unknown: Mutex::default() });
         }
+        for (name, _) in &options.plugin {
+            let why_unknown = format!("the plugin {name} has not answered yet").into();
+            all.push(Entry { name: name.clone(), known: OnceLock::new(), why_unknown });
+        }
+        let names: Vec<_> = all.iter().map(|entry| entry.name.clone()).collect();
+        for (index, name) in names.iter().enumerate() {
+            ensure!(!names[..index].contains(name), "two providers are named {name}");
+        }
+        all.retain(|entry| options.provider.as_ref().is_none_or(|only| *only == entry.name));
         ensure!(!all.is_empty(), "--provider must be one of: {}", names.join(", "));
-        Ok(Self { all, endpoints: Locks::default() })
+        Ok(Self { all, endpoints: Locks::default(), deadline: options.timing.provider_timeout })
+    }
+
+    fn entry(&self, name: &str) -> Option<&Entry> {
+        self.all.iter().find(|entry| entry.name == name)
+    }
+
+    fn known(&self) -> impl Iterator<Item = &(Description, Arc<dyn Provider>)> {
+        self.all.iter().filter_map(|entry| entry.known.get())
+    }
+
+    /// Also a plugin that has not answered yet.
+    pub fn has(&self, name: &str) -> bool {
+        self.entry(name).is_some()
+    }
+
+    /// Why this plugin has not described itself, if it has not.
+    pub fn absence(&self, name: &str) -> Option<String> {
+        self.entry(name).filter(|entry| entry.known.get().is_none()).map(|entry| lock(&entry.why_unknown).clone())
+    }
+
+    /// The first description stands until the operator ends.
+    pub fn note_greeting(&self, name: &str, outcome: Result<(Description, Arc<dyn Provider>), String>) {
+        match (self.entry(name), outcome) {
+            (Some(entry), Ok(known)) => drop(entry.known.set(known)),
+            (Some(entry), Err(why)) => *lock(&entry.why_unknown) = why,
+            (None, _) => {}
+        }
     }
 
     pub fn describe(&self, name: &str) -> Option<&Description> {
-        self.all.iter().map(|(description, _)| description).find(|description| description.name == name)
+        self.entry(name)?.known.get().map(|(description, _)| description)
     }
 
     pub fn get(&self, name: &str) -> Result<&Arc<dyn Provider>, ProviderError> {
-        let found = self.all.iter().find(|(description, _)| description.name == name);
-        let missing = || ProviderError::give_up(PROVIDER_NOT_FOUND, format!("the operator has no provider {name}"));
-        found.map(|(_, provider)| provider).ok_or_else(missing)
+        let entry = self.entry(name).ok_or_else(|| {
+            let message = format!("there is no provider {name:?}: use one of {}", self.names().join(", "));
+            ProviderError::give_up(PROVIDER_NOT_FOUND, message)
+        })?;
+        let absent = || ProviderError::retry(reason::PLUGIN_UNAVAILABLE, lock(&entry.why_unknown).clone());
+        entry.known.get().map(|(_, provider)| provider).ok_or_else(absent)
+    }
+
+    /// A call that is cut off may still have reached the host.
+    pub async fn in_time<T>(&self, call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, ProviderError> {
+        let limit = humantime::format_duration(self.deadline);
+        let late =
+            |_| ProviderError::verify(reason::UNREACHABLE, format!("the provider did not answer within {limit}"));
+        tokio::time::timeout(self.deadline + DEADLINE_GRACE, call).await.map_err(late)?
     }
 
     pub fn capacity(&self, name: &str) -> Result<&dyn Capacity, ProviderError> {
@@ -52,11 +106,13 @@ impl Providers {
     /// Waits for the target's endpoint.
     pub async fn turn(&self, name: &str, target: Target) -> Result<Turn, ProviderError> {
         let provider = self.get(name)?.clone();
-        Ok(Turn { _queue: self.endpoints.acquire(&target.endpoint()).await, provider, target })
+        // Two pools may each have a server of the same name.
+        let endpoint = format!("{name} {}", target.endpoint());
+        Ok(Turn { _queue: self.endpoints.acquire(&endpoint).await, provider, target })
     }
 
-    pub fn names(&self) -> Vec<&str> {
-        self.all.iter().map(|(description, _)| description.name.as_str()).collect()
+    fn names(&self) -> Vec<&str> {
+        self.all.iter().map(|entry| entry.name.as_str()).collect()
     }
 
     /// Those for which the Host's spec has a connection.
@@ -64,9 +120,10 @@ impl Providers {
         let reaches = |description: &&Description| match description.connection {
             ConnectionKind::Redfish => host.spec.redfish.is_some(),
             ConnectionKind::Ssh => host.spec.ssh.is_some(),
+            ConnectionKind::External => host.spec.external.as_ref().is_some_and(|it| it.provider == description.name),
             _ => false,
         };
-        self.all.iter().map(|(description, _)| description).filter(reaches).collect()
+        self.known().map(|(description, _)| description).filter(reaches).collect()
     }
 
     pub fn at(&self, host: &Host, kind: ConnectionKind) -> Option<&Description> {
@@ -74,7 +131,7 @@ impl Providers {
     }
 
     pub async fn close(&self) {
-        futures::future::join_all(self.all.iter().map(|(_, provider)| provider.close())).await;
+        futures::future::join_all(self.known().map(|(_, provider)| provider.close())).await;
     }
 }
 
@@ -88,12 +145,6 @@ pub struct Turn {
 /// Reads the Host's credentials afresh, and waits for its endpoint.
 pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, ProviderError> {
     ctx.providers.turn(provider, connection::target(ctx, provider, host).await?).await
-}
-
-/// A call that is cut off may still have reached the host.
-pub async fn with_deadline<T>(call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, ProviderError> {
-    let late = |_| ProviderError::verify(reason::UNREACHABLE, "the provider did not answer within a minute");
-    tokio::time::timeout(CALL_DEADLINE, call).await.map_err(late)?
 }
 
 pub fn give_up(failure: Failure) -> ProviderError {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::locks::lock;
+use machineops_provider_sdk::locks::lock;
 
 #[derive(Default)]
 pub struct Schedule(Mutex<HashMap<String, Entry>>);

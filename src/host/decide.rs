@@ -49,7 +49,7 @@ pub fn decide(facts: &Facts) -> Host {
         Some(reading) => system::apply(facts, &mut host, &mut status, reading),
         None => {}
     }
-    if host.spec.ssh.is_some() && host.spec.redfish.is_none() {
+    if host.spec.ssh.is_some() && !host.has_bmc() {
         status.conditions.retain(|condition| ![BMC_REACHABLE, "Healthy"].contains(&condition.type_.as_str()));
     }
     match of_bmc {
@@ -108,7 +108,7 @@ fn is_first_contact(host: &Host) -> bool {
 }
 
 fn not_reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, error: &ProviderError) {
-    let Some(fingerprint) = &error.presented_fingerprint else {
+    let Some(fingerprint) = error.presented_fingerprint.as_ref().filter(|_| host.spec.redfish.is_some()) else {
         return unseen(facts, status, Some(false), &error.reason, &error.message);
     };
     status.redfish.get_or_insert_default().cert_fingerprint = Some(fingerprint.clone());
@@ -166,9 +166,10 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
     if let Some(found) = &seen.inventory {
         status.inventory = Some(inventory::updated(status.inventory.take(), found, seen));
     }
-    let redfish = status.redfish.get_or_insert_default();
-    redfish.system = seen.native_id.clone();
-    redfish.cert_fingerprint = seen.peer_fingerprint.clone();
+    if host.spec.redfish.is_some() {
+        let redfish = status.redfish.get_or_insert_default();
+        (redfish.system, redfish.cert_fingerprint) = (seen.native_id.clone(), seen.peer_fingerprint.clone());
+    }
 
     let (healthy, health) = match seen.health {
         Some(Health::Ok) => (Some(true), "OK"),

@@ -8,12 +8,12 @@ use std::time::Duration;
 use futures::StreamExt;
 use kube::ResourceExt;
 use machineops_crds::Host;
-use machineops_provider_sdk::{ConnectionKind, Cues, ProviderError};
+use machineops_provider_sdk::{Cues, ProviderError};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::engine::locks::lock;
-use crate::engine::{Context, providers};
+use crate::engine::{Context, connection};
+use machineops_provider_sdk::locks::lock;
 
 /// A BMC that chatters is read no more often than this.
 const CUE_GAP: Duration = Duration::from_secs(2);
@@ -84,6 +84,6 @@ async fn listen(ctx: Weak<Context>, host: Host, cued: Arc<AtomicBool>) -> Option
 }
 
 async fn open(ctx: Arc<Context>, host: &Host) -> Result<Option<Cues>, ProviderError> {
-    let turn = super::turn(&ctx, host, ConnectionKind::Redfish).await?;
-    providers::with_deadline(turn.provider.listen(&turn.target)).await
+    let turn = super::turn(&ctx, host, connection::bmc_kind(host)).await?;
+    ctx.providers.in_time(turn.provider.listen(&turn.target)).await
 }

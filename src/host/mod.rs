@@ -114,7 +114,10 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
 /// All that a reading depends on.
 fn inputs(host: &Host) -> String {
     let pins = [keys::TLS_PIN, keys::SSH_PINS, keys::IDENTITY].map(|key| host.annotations().get(key));
-    format!("{:?}", (&host.metadata.uid, &host.spec.redfish, &host.spec.ssh, host.spec.management, pins))
+    format!(
+        "{:?}",
+        (&host.metadata.uid, &host.spec.redfish, &host.spec.ssh, &host.spec.external, host.spec.management, pins)
+    )
 }
 
 fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {
@@ -129,18 +132,21 @@ async fn read(ctx: &Context, host: &Host, depth: Depth) -> Readings {
         let is_wanted = kind == connection::main_kind(host) || ctx.providers.at(host, kind).is_some();
         let reading = async {
             let turn = turn(ctx, host, kind).await?;
-            providers::with_deadline(turn.provider.inventory(&turn.target, depth)).await
+            ctx.providers.in_time(turn.provider.inventory(&turn.target, depth)).await
         };
         if is_wanted { Some(reading.await) } else { None }
     };
     // A system is read in full each time: that is cheap, and an install must not go by an old address.
     let (bmc, system) =
-        tokio::join!(through(ConnectionKind::Redfish, depth), through(ConnectionKind::Ssh, Depth::Full));
+        tokio::join!(through(connection::bmc_kind(host), depth), through(ConnectionKind::Ssh, Depth::Full));
     Readings { bmc, system }
 }
 
 async fn turn(ctx: &Context, host: &Host, kind: ConnectionKind) -> Result<Turn, ProviderError> {
+    if let Some(external) = host.spec.external.as_ref().filter(|_| kind == ConnectionKind::External) {
+        return providers::turn(ctx, &external.provider, host).await;
+    }
     let none =
-        || ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish or spec.ssh");
+        || ProviderError::give_up(reason::INVALID_SPEC, "no provider can reach it: set spec.redfish, ssh or external");
     providers::turn(ctx, &ctx.providers.at(host, kind).ok_or_else(none)?.name, host).await
 }

@@ -24,7 +24,7 @@ pub fn apply(facts: &Facts, host: &mut Host, status: &mut HostStatus, reading: &
             fault => fault,
         },
     };
-    if host.spec.redfish.is_none() {
+    if !host.has_bmc() {
         status.power_state = if fault.is_none() { PowerState::On } else { PowerState::Unknown };
     }
     match fault {
@@ -53,7 +53,7 @@ fn reached(host: &mut Host, status: &mut HostStatus, seen: &Observation) -> Resu
     let ssh = status.ssh.get_or_insert_default();
     (ssh.shown_key, ssh.installer_seen_at) = (seen.peer_fingerprint.clone(), None);
     check_identity(host, seen).map_err(|fault| (fault.reason, fault.message))?;
-    if let Some(found) = seen.inventory.as_ref().filter(|_| host.spec.redfish.is_none()) {
+    if let Some(found) = seen.inventory.as_ref().filter(|_| !host.has_bmc()) {
         status.inventory = Some(inventory::updated(status.inventory.take(), found, seen));
     }
     if let Some(system) = &seen.system {

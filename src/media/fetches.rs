@@ -11,8 +11,8 @@ use anyhow::Result;
 use kube::ResourceExt;
 use machineops_crds::{MachineOperation, MediaFetched};
 
-use crate::engine::locks::lock;
 use crate::engine::{Context, api};
+use machineops_provider_sdk::locks::lock;
 
 const PAUSE: Duration = Duration::from_secs(2);
 

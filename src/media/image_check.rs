@@ -11,7 +11,7 @@ use reqwest::{Response, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::image_source::{self, unreachable};
-use crate::engine::locks::{Locks, lock};
+use machineops_provider_sdk::locks::{Locks, lock};
 
 #[derive(Default)]
 pub struct ImageChecks {

@@ -12,9 +12,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{
-    DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, SshPins, TargetStatus, UsedDisks,
-};
+use machineops_crds::{DiskRecord, DiskState, Host, HostStatus, MachineOperation, Record, TargetStatus, UsedDisks};
 use machineops_install_protocol::{
     Caller, Event, NEXT_JOB_PATH, NextJob, REDEEM_PATH, REPORT_PATH, Redeem, Refusal, Report,
 };
@@ -170,15 +168,7 @@ async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
         let record = DiskRecord { state, policy, operation: operation.name_any(), at };
         let mut used = UsedDisks::read(&host)?.unwrap_or_default();
         host.status.iter().flat_map(|status| &status.survey).for_each(|survey| used.add(survey));
-        let access = if installs { access::for_new_system(ctx, &operation, &host).await? } else { None };
-        let mut pins = SshPins::read(&host)?.unwrap_or_default();
-        let wanted = api::edited(&host, |host| {
-            // The old system ends with the first write, and so does the trust in its key.
-            if let Some(access) = access {
-                pins.replaces = host.spec.ssh.as_ref().and_then(|ssh| ssh.server.host_key.clone());
-                pins.host = Some(access.host_key);
-                pins.write(host);
-            }
+        let mut wanted = api::edited(&host, |host| {
             disk.write(host);
             record.write(host);
             match state {
@@ -186,6 +176,7 @@ async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
                 _ => used.write(host),
             }
         });
+        access::pin_new_key(ctx, &operation, &mut wanted).await?;
         api::update(&ctx.api(), &host, &wanted).await?;
     }
     store(ctx, &operation, |target| target.install = Some(install)).await?;

@@ -6,7 +6,7 @@ use machineops_crds::{
     ErasePolicy, Failure, Identity, Machine, MachineOperation, MachineOperationSpec, OperationKind, OperationPhase,
     Origin, Record, TargetStatus, keys,
 };
-use machineops_provider_sdk::Description;
+use machineops_provider_sdk::{Description, reason};
 use url::Url;
 
 use super::depends::Dependencies;
@@ -27,6 +27,8 @@ pub struct Facts<'a> {
     pub dependencies: Dependencies,
     /// Those that can reach the host.
     pub providers: Vec<&'a Description>,
+    /// Why the host's plugin has not said what it can do.
+    pub absent_plugin: Option<String>,
     pub sources: Sources,
     pub container_isolation: bool,
     pub host_exec: bool,
@@ -81,6 +83,9 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         parameters::check_source(&operation.spec, facts.agent_download_prefixes)
             .map_err(|why| Failure::new("DownloadNotAllowed", why))?;
     }
+    if let Some(why) = facts.absent_plugin.clone().filter(|_| !safety::needs_no_contact(operation)) {
+        return Ok(Admission::Wait(why));
+    }
     let situation = situation(facts)?;
     let steps = plan::steps(&operation.spec, situation, &facts.providers).ok_or_else(|| unsupported(facts))?;
     facts.sources.provider_object.as_ref().map_err(Failure::clone)?;
@@ -94,7 +99,9 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         && Identity::read(host)?.is_none()
     {
         return match reach::fault(host, host.conditions()) {
-            Some(fault) => Err(Failure::new(&fault.reason, &fault.message)),
+            Some(fault) if fault.reason != reason::PLUGIN_UNAVAILABLE => {
+                Err(Failure::new(&fault.reason, &fault.message))
+            }
             _ => Ok(Admission::Wait(format!("waiting for the first contact with Host {}", host.name_any()))),
         };
     }
@@ -133,7 +140,12 @@ fn situation(Facts { operation, subject, sources, .. }: &Facts) -> Result<plan::
 }
 
 fn unsupported(Facts { operation, subject, .. }: &Facts) -> Failure {
-    let fix = match subject.host.as_ref().map(|host| (&host.spec.redfish, &host.spec.ssh)) {
+    let fix = match subject
+        .host
+        .as_ref()
+        .filter(|host| host.spec.external.is_none())
+        .map(|host| (&host.spec.redfish, &host.spec.ssh))
+    {
         Some((None, Some(_))) => ". That needs a BMC, in spec.redfish",
         Some((Some(_), Some(_))) => ". Check the operator's --provider",
         Some((Some(_), None)) => ". That needs spec.ssh",

@@ -94,6 +94,9 @@ fn disk_left(target: &TargetStatus) -> Option<DiskState> {
     if target.has_started(Step::EraseDisk) && target.install.as_ref().is_none_or(|install| !install.done) {
         return Some(DiskState::Erasing);
     }
+    if target.has_completed(Step::ProviderErase) {
+        return Some(DiskState::Erased);
+    }
     let keeps = target.input.erase_policy() == Some(ErasePolicy::None);
     (keeps && target.failure.is_none()).then_some(DiskState::Kept)
 }

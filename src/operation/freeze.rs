@@ -51,8 +51,10 @@ pub fn input(facts: &Facts, planned: &TargetStatus, situation: Situation) -> Res
     if let Some((instance, machine)) = subject.instance().zip(subject.machine.as_ref()) {
         let authority = facts.sources.authority.clone()?.filter(|_| snapshot.is_some());
         let first = snapshot.clone().map(|it| Authority { site_uid: it.site_uid, credential: it.credential });
-        let launch = snapshot.filter(|_| spec.allocation_ref.is_some() && spec.operation_kind.installs());
-        if launch.as_ref().is_some_and(|snapshot| snapshot.host_provider_id != instance.provider_id) {
+        let launch = snapshot.filter(|_| spec.operation_kind.installs());
+        if spec.allocation_ref.is_some()
+            && launch.as_ref().is_some_and(|it| it.host_provider_id != instance.provider_id)
+        {
             return Err(Failure::new(
                 "RequestBuildFailed",
                 "the Machine no longer has the provider ID that was planned",
@@ -64,7 +66,7 @@ pub fn input(facts: &Facts, planned: &TargetStatus, situation: Situation) -> Res
             provider_id: instance.provider_id,
             authority_replaced: authority != first,
             authority,
-            provider_config: launch.as_ref().and_then(|snapshot| snapshot.provider_config.clone()),
+            provider_config: facts.sources.install.clone()?.and_then(|install| install.provider_config),
             offering: launch.map(|snapshot| snapshot.offering),
             // Only a hint: the provider finds them by the allocation's ID.
             owned_resources: InstanceReport::read(machine).ok().flatten().unwrap_or_default().owned_resources,
@@ -84,7 +86,7 @@ fn freeze_setup(
     let policy = if planned.overwrites_disk() { situation.erase } else { ErasePolicy::None };
     let erase = Erase { policy: Some(policy), ..setup.erase };
     input.erase = Some(erase).filter(|_| facts.operation.spec.operation_kind == OperationKind::HostRelease);
-    if !planned.overwrites_disk() {
+    if !planned.runs_installer() {
         return Ok(());
     }
     if planned.installs_without_bmc() || situation.origin.is_some() {

@@ -35,6 +35,7 @@ pub async fn for_admission<'a>(
         });
         queue.extend(unlabelled.iter().map(|other| MachineOperation::clone(other)));
     }
+    let absent_plugin = subject.provider().and_then(|name| ctx.providers.absence(&name));
     let providers = match (&subject.host, subject.instance()) {
         (Some(host), _) => ctx.providers.reaching(host),
         (None, instance) => {
@@ -53,6 +54,7 @@ pub async fn for_admission<'a>(
         queue,
         dependencies,
         providers,
+        absent_plugin,
         sources,
         container_isolation,
         host_exec,
@@ -115,12 +117,17 @@ pub async fn for_step<'a>(
         (None, None) => None,
     };
     let step = target.current().and_then(|step| step.provider.as_ref().zip(plan::action(step.name)));
+    let description = step.and_then(|(name, _)| ctx.providers.describe(name));
+    let is_absent = |name| description.is_none() && ctx.providers.has(name);
     let own_machine = target.machine_ref.as_ref().and_then(|name| ctx.cache.machines.get(name));
     run::Facts {
         allocation: holder.and_then(|name| ctx.cache.allocations.get(&name)).filter(|holder| holder.id() == id),
         is_fenced: own_machine.is_some_and(|machine| machine.spec.fenced && machine.allocation_id() == id),
-        may_repeat: step
-            .is_some_and(|(name, action)| ctx.providers.describe(name).is_some_and(|it| it.may_repeat(action))),
+        may_repeat: step.is_some_and(|(name, action)| description.map_or(is_absent(name), |it| it.may_repeat(action))),
+        is_in_pool: step.is_some_and(|(name, _)| {
+            let is_external = description.map_or(is_absent(name), |it| it.connection == ConnectionKind::External);
+            is_external && target.input.instance.is_none()
+        }),
         twin: twin.flatten().map(|node| node.name_any()),
         operation,
         target,

@@ -49,6 +49,8 @@ pub enum Outcome {
     Error(ProviderError),
     /// The provider was not asked, for want of a credential.
     NoAccess(ProviderError),
+    /// A cloud gave up on an instance, and has nothing left of it.
+    NothingMade(ProviderError),
     /// Why each pod that could not be evicted could not.
     Evicted {
         blocked: Vec<String>,

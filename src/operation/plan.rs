@@ -31,7 +31,7 @@ pub fn present_origin(host: &Host, origin: Option<Origin>) -> Option<Origin> {
 
 /// Whether a release erases nothing unless it is asked to: the system is not ours, or only it can start the server.
 pub fn only_leaves(host: &Host, origin: Option<Origin>) -> bool {
-    host.spec.ssh.is_some() && (host.spec.redfish.is_none() || present_origin(host, origin).is_some())
+    host.spec.ssh.is_some() && (!host.has_bmc() || present_origin(host, origin).is_some())
 }
 
 /// Each step goes to the first provider that declares its action. `None` if a step has none.
@@ -41,7 +41,8 @@ pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&De
     let if_able = |step: &'static [Step]| if action(step[0]).and_then(able).is_some() { step } else { &[] };
     let in_cloud = providers.iter().any(|provider| provider.connection == ConnectionKind::Instance);
     let mounts = spec.is_set(MachineOperationSpec::MOUNT);
-    let by_kexec = able(Action::AttachInstaller).is_none() && able(Action::StartInstaller).is_some();
+    let by_provider = able(Action::AttachInstaller).is_none() && able(Action::Install).is_some();
+    let by_kexec = able(Action::AttachInstaller).is_none() && able(Action::StartInstaller).is_some() && !by_provider;
     // Also where no provider can leave: that is a refusal, and never a reason to erase.
     let leaves = (only_leaves || by_kexec) && !spec.is_set(MachineOperationSpec::ERASE);
     let unless_waiting = |step: &'static [Step]| if installer_waits { &[] } else { step };
@@ -65,6 +66,10 @@ pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&De
         (OperationKind::HostRelease, _) if in_cloud => &[&[Drain, DeleteInstance, DeleteNode]],
         (OperationKind::HostAllocate, _) if origin == Some(Origin::Adopted) => &[&[BindNode]],
         (OperationKind::HostAllocate, _) if origin.is_some() => &[&[Join, JoinNode, RevokeToken]],
+        (OperationKind::HostAllocate, _) if by_provider => &[&[ProviderInstall, JoinNode, RevokeToken]],
+        (OperationKind::HostReplace, _) if by_provider => {
+            &[&[Drain, ProviderInstall, DeleteNode, JoinNode, RevokeToken]]
+        }
         (OperationKind::HostAllocate, _) if by_kexec => &[stage, start, &[WriteImage, JoinNode, RevokeToken]],
         // The write shows that the old system has gone. The new one has no token until its Node is awaited.
         (OperationKind::HostReplace, _) if by_kexec => {
@@ -75,6 +80,7 @@ pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&De
         (OperationKind::HostAllocate, _) => &[&[PowerOff], &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
         (OperationKind::HostReplace, _) => &[&REMOVE_NODE, &RUN_INSTALLER, &[WriteImage], &LEAVE_INSTALLER, &JOIN],
         (OperationKind::HostRelease, None) if erase == ErasePolicy::None => &[&REMOVE_NODE],
+        (OperationKind::HostRelease, None) if by_provider => &[&[Drain, ProviderErase, DeleteNode]],
         (OperationKind::HostRelease, None) => &[&REMOVE_NODE, &RUN_INSTALLER, &[EraseDisk], &LEAVE_INSTALLER],
         (OperationKind::HostRelease, Some(quarantine)) => match quarantine.assumed_off_by {
             Some(_) => &[&[AssumeOff, FreeVolumes, DeleteNode]],
@@ -123,7 +129,12 @@ pub fn free_volumes_later(target: &mut TargetStatus) {
 /// The position of the first step after which no pod of the old Node runs, if that comes before the Node goes.
 pub fn stops_pods(target: &TargetStatus) -> Option<usize> {
     let mut early = target.steps.iter().take_while(|step| step.name != DeleteNode);
-    early.position(|step| matches!(step.name, PowerOff | DeleteInstance | Leave | WriteImage | EraseDisk))
+    early.position(|step| {
+        matches!(
+            step.name,
+            PowerOff | DeleteInstance | Leave | WriteImage | EraseDisk | ProviderInstall | ProviderErase
+        )
+    })
 }
 
 /// An installer may be running that nothing but a new job can end.
@@ -151,11 +162,11 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
     };
     let attached = last(&[AttachInstaller], |step| step.started_at.is_some());
     let since_attached = |names| attached > last(names, |step| step.ended_at.is_some() && !step.failed);
-    let disturbed =
-        [PowerOff, CreateInstance, RebuildInstance, Join, JoinNode].iter().any(|step| target.has_started(*step));
+    let disturbed = [PowerOff, CreateInstance, RebuildInstance, ProviderInstall, Join, JoinNode]
+        .iter()
+        .any(|step| target.has_started(*step));
     let old_system_runs = !target.has_completed(PowerOff)
-        && !target.has_started(DeleteInstance)
-        && !target.has_started(Leave)
+        && ![DeleteInstance, Leave, ProviderInstall, ProviderErase].iter().any(|step| target.has_started(*step))
         && !may_have_left_installer(target);
     let needed = [
         (StopInstaller, since_attached(&[StopInstaller, ResetHost])),
@@ -184,6 +195,8 @@ pub fn action(step: Step) -> Option<Action> {
         RebuildInstance => Some(Action::Replace),
         CleanUpInstance => Some(Action::CleanUp),
         DeleteInstance => Some(Action::Release),
+        ProviderInstall => Some(Action::Install),
+        ProviderErase => Some(Action::Erase),
         Join => Some(Action::Join),
         Leave => Some(Action::Leave),
         RestartNode => Some(Action::RestartNode),
@@ -204,7 +217,7 @@ pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
     let (step, state) =
         target.steps.iter().rev().filter(|step| step.started_at.is_some() && step.ended_at.is_some()).find_map(
             |step| match action(step.name)? {
-                Action::PowerOn | Action::Reboot => Some((step, PowerState::On)),
+                Action::PowerOn | Action::Reboot | Action::Install => Some((step, PowerState::On)),
                 Action::PowerOff => Some((step, PowerState::Off)),
                 _ => None,
             },
@@ -223,7 +236,7 @@ pub fn stage(target: &TargetStatus) -> Option<Stage> {
         (PowerOn | BootInstaller, false) => Stage::PoweringOn,
         (PowerOn | BootInstaller, true) => Stage::WaitingOn,
         (AttachInstaller | StartInstaller, _) => Stage::RepaveRequested,
-        (WriteImage | EraseDisk, _) => Stage::WaitingRepave,
+        (WriteImage | EraseDisk | ProviderInstall | ProviderErase, _) => Stage::WaitingRepave,
         (DetachInstaller | Reboot | CreateInstance | RebuildInstance | CleanUpInstance | DeleteInstance, _) => {
             Stage::WaitingProviderOperation
         }
@@ -272,6 +285,8 @@ pub fn title(step: Step) -> &'static str {
         UpgradeKubelet => "Swap the kubelet",
         RevertKubelet => "Put the old one back",
         AwaitKubelet => "Wait for the kubelet",
+        ProviderInstall => "Have it installed",
+        ProviderErase => "Have it erased",
         Exec => "Run the script",
         StageInstaller => "Stage the installer",
         StartInstaller => "Start the installer",

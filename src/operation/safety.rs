@@ -113,9 +113,14 @@ pub fn check_machine(
     }
     // The Host controller withdraws such a Host, but may not have looked since.
     let was_off = host.status.as_ref().is_some_and(|status| status.last_power_state == Some(PowerState::Off));
+    let is_ours_to_stop = target.plans(Step::PowerOff) && !target.has_completed(Step::PowerOff);
+    // Once it is sent, an install may power the server on itself.
+    let awaits_install = target.plans(Step::ProviderInstall)
+        && !target.has_completed(Step::ProviderInstall)
+        && target.provider_operation.is_none()
+        && !target.unsure;
     if kind == OperationKind::HostAllocate
-        && target.plans(Step::PowerOff)
-        && !target.has_completed(Step::PowerOff)
+        && (is_ours_to_stop || awaits_install)
         && was_off
         && seen.power != sdk::PowerState::Off
     {

@@ -35,6 +35,7 @@ pub struct Install {
     pub recipe: Recipe,
     pub site: SiteAccess,
     pub class_revision: Option<String>,
+    pub provider_config: Option<ContentRef>,
     /// If it was read for this operation, it must be fixed before the start.
     pub version: Option<MachineConfigurationVersion>,
 }
@@ -96,6 +97,7 @@ async fn install(ctx: &Context, operation: &MachineOperation, subject: &Subject,
         configuration: Some(snapshot.configuration),
         recipe: snapshot.recipe,
         class_revision: Some(snapshot.class_revision),
+        provider_config: snapshot.provider_config,
         ..Install::default()
     });
     let site = class::site(ctx, machine.site()).await?.map(|site| site.spec).unwrap_or_default();
@@ -112,6 +114,7 @@ async fn install(ctx: &Context, operation: &MachineOperation, subject: &Subject,
         let mut resolved = class::resolve(ctx, &class, own.as_ref().unwrap_or(&class.spec.configuration_ref)).await?;
         recipe::add_layer(ctx, &mut resolved.recipe, allocation.spec.user_data.as_ref()).await?;
         (install.recipe, install.class_revision) = (resolved.recipe, Some(resolved.revision));
+        install.provider_config = resolved.provider_config.map(|config| config.reference);
         install.take(resolved.version);
         return Ok(install);
     }

@@ -134,7 +134,12 @@ fn aftermath(target: &TargetStatus) -> &'static str {
         _ if target.has_completed(Step::RevertKubelet) => ". The host has its old kubelet",
         _ if !target.is_host_touched() && target.plans(Step::CreateInstance) => ". Nothing was created",
         _ if !target.is_host_touched() => ". The host was not touched",
-        _ if target.has_started(Step::RebuildInstance) || target.has_started(Step::DeleteInstance) => "",
+        _ if target.has_started(Step::RebuildInstance)
+            || target.has_started(Step::DeleteInstance)
+            || target.has_started(Step::ProviderErase) =>
+        {
+            ""
+        }
         Some(PowerState::Off) if disk_touched && !target.has_completed(Step::WriteImage) => {
             ". The host is off, and its old system may be gone"
         }

@@ -46,6 +46,12 @@ impl Subject {
         self.machine.as_ref().filter(|_| self.host.is_none())?.instance()
     }
 
+    /// The one that its spec names, if it names one.
+    pub fn provider(&self) -> Option<String> {
+        let of_pool = self.host.as_ref().and_then(|host| Some(host.spec.external.clone()?.provider));
+        of_pool.or_else(|| Some(self.instance()?.provider))
+    }
+
     /// What its operations queue by.
     pub fn uid(&self) -> Option<String> {
         match &self.host {
@@ -79,7 +85,7 @@ impl Subject {
         match (&self.host, self.instance().zip(self.machine.as_ref())) {
             (Some(host), _) => ctx.serves_host(host),
             (None, Some((instance, machine))) => {
-                ctx.serves_site(machine.site()) && ctx.providers.describe(&instance.provider).is_some()
+                ctx.serves_site(machine.site()) && ctx.providers.has(&instance.provider)
             }
             (None, None) => true,
         }

@@ -205,7 +205,7 @@ impl Provider for Cloud {
         Ok(Observation::default())
     }
 
-    async fn preflight(&self, _: &Target, _: &[Action]) -> Result<(), ProviderError> {
+    async fn preflight(&self, _: &Target, _: &[StepRequest]) -> Result<(), ProviderError> {
         Ok(())
     }
 

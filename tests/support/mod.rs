@@ -5,6 +5,7 @@ mod command;
 mod in_process;
 mod objects;
 mod pods;
+pub mod services;
 mod ssh;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ use machineops_lab::bmc::{Bmc, Change};
 use machineops_lab::faults::Faults;
 use machineops_lab::{Lab, LabConfig, Operator, Pace, Server, Servers, SimHost};
 
+pub use self::command::Finished;
 pub use self::in_process::InProcess;
 pub use self::objects::{message, reason};
 pub use self::ssh::ssh_spec;

@@ -16,6 +16,7 @@ mod operator;
 mod process;
 mod sample_image;
 mod server;
+pub mod services;
 mod sim;
 mod sushy;
 pub mod vm;

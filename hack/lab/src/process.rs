@@ -35,7 +35,7 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
-        let prefixes = ["KUBE", "MACHINEOPS_", "ETCD_"];
+        let prefixes = ["KUBE", "MACHINEOPS_", "ETCD_", "AWS_", "AZURE_", "MOTO_"];
         if upper.ends_with("_PROXY") || prefixes.iter().any(|prefix| upper.starts_with(prefix)) {
             command.env_remove(name);
         }

@@ -59,7 +59,7 @@ impl Mark {
     pub fn running(&self, poll_after: Option<Duration>) -> Progress {
         let v1 = V1.iter().find(|(_, stage)| *stage == self.stage && self.resource.is_none() && self.task.is_none());
         let text = v1.map_or_else(|| format!("v2:{}", serde_json::json!(self)), |(text, _)| (*text).to_owned());
-        Progress::Running { checkpoint: Checkpoint(text), poll_after }
+        Progress::Running { checkpoint: Checkpoint(text), poll_after, message: None }
     }
 }
 

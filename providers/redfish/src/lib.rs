@@ -131,9 +131,10 @@ impl Provider for Redfish {
         bmc.conclude(observation)
     }
 
-    async fn preflight(&self, target: &Target, actions: &[Action]) -> Result<()> {
+    async fn preflight(&self, target: &Target, steps: &[StepRequest]) -> Result<()> {
+        let actions: Vec<_> = steps.iter().map(|step| step.action).collect();
         let mut bmc = self.open(target).await?;
-        let outcome = preflight(&mut bmc, actions).await;
+        let outcome = preflight(&mut bmc, &actions).await;
         bmc.conclude(outcome)
     }
 

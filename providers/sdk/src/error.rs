@@ -17,8 +17,13 @@ pub mod reason {
     pub const UNSUPPORTED: &str = "UnsupportedOperation";
     pub const REFUSED: &str = "RequestRefused";
     pub const BAD_REPLY: &str = "BadReply";
-    /// Given up with from the `begin` of an allocation, these two say that nothing exists under the step's ID. The
-    /// engine then tries the next offering.
+    pub const CANCELLED: &str = "Cancelled";
+    /// What bears the name that was planned is someone else's.
+    pub const CONFLICT: &str = "ProviderConflict";
+    pub const IMAGE_NOT_FOUND: &str = "ImageNotFound";
+    /// A plugin is down, late, or not understood. Its operations wait for it.
+    pub const PLUGIN_UNAVAILABLE: &str = "PluginUnavailable";
+    /// After one of these two, the engine tries the next offering, unless the allocation has left something behind.
     pub const INSUFFICIENT_CAPACITY: &str = "InsufficientCapacity";
     pub const QUOTA_EXCEEDED: &str = "QuotaExceeded";
 }
@@ -64,6 +69,22 @@ impl ProviderError {
 
     pub fn give_up(reason: impl Into<String>, message: impl Into<String>) -> Self {
         Self::new(Advice::GiveUp, reason, message)
+    }
+
+    /// For a call that changed nothing, whatever became of it.
+    pub fn of_a_read(mut self) -> Self {
+        if self.advice == Advice::Verify {
+            self.advice = Advice::Retry { after: None };
+        }
+        self
+    }
+
+    /// For work that must not be left halfway: a refused credential is waited out, since a person can put it right.
+    pub fn waiting_out_auth(mut self) -> Self {
+        if self.advice == Advice::GiveUp && self.reason.starts_with("Auth") {
+            self.advice = Advice::Retry { after: None };
+        }
+        self
     }
 
     /// The peer showed `fingerprint` (`sha256:<hex>`), which is not trusted. No credential was sent to it.

@@ -6,13 +6,23 @@
 
 mod capacity;
 mod check;
+#[cfg(feature = "plugin")]
+pub mod conformance;
 mod error;
 mod identity;
 mod inventory;
+#[cfg(feature = "plugin")]
+#[doc(hidden)]
+pub mod locks;
 mod logins;
+#[cfg(feature = "plugin")]
+pub mod plugin;
+mod settings;
 mod step;
 mod system;
 mod target;
+#[cfg(feature = "web")]
+pub mod web;
 
 pub use async_trait::async_trait;
 pub use capacity::{Capacity, ClassRequest, Offering, Plan, PlanRequest, Price, Report, Resources};
@@ -22,11 +32,12 @@ pub use identity::HardwareIdentity;
 pub use inventory::{Depth, Disk, Health, Inventory, Observation, PowerState};
 pub use logins::{LoginRecord, RefusedLogin};
 pub use secrecy::{ExposeSecret, SecretString};
+pub use settings::Settings;
 pub use step::{Action, Checkpoint, Operation, OwnedResource, Progress, StepRequest};
 pub use system::{Access, BootFiles, Download, Output, RunningSystem, SystemDisk, Uplink};
 pub use target::{
-    Connection, ConnectionKind, Credentials, InstanceConnection, ProviderObject, RedfishConnection, SshConnection,
-    SshServer, Target, Trust,
+    Connection, ConnectionKind, Credentials, ExternalConnection, InstanceConnection, ProviderObject, RedfishConnection,
+    SshConnection, SshServer, Target, Trust,
 };
 
 /// Each item says that a host may have changed, and no more. It ends when the connection does.
@@ -60,7 +71,8 @@ impl Description {
 
 /// A way to observe and change hosts.
 ///
-/// The engine makes one call at a time for each [`Target::endpoint`], and drops a call that takes over a minute.
+/// The engine makes one call at a time for each [`Target::endpoint`], and drops a call that is late: by default,
+/// after a minute.
 /// It may be restarted between any two calls, so whatever a provider keeps in memory is only a cache.
 /// No checkpoint and no error may hold a credential, user data or the installer's URL.
 #[async_trait]
@@ -75,8 +87,10 @@ pub trait Provider: Send + Sync + 'static {
     /// Reads the host's present state. Changes nothing.
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation, ProviderError>;
 
-    /// Checks that these actions can work on this host, before its Node is disturbed. Changes nothing.
-    async fn preflight(&self, target: &Target, actions: &[Action]) -> Result<(), ProviderError>;
+    /// Checks that these steps can work, before the host's Node is disturbed. Changes nothing.
+    ///
+    /// Those of `Allocate`, `Replace` and `Install` are as their `begin` will get them, user data included.
+    async fn preflight(&self, target: &Target, steps: &[StepRequest]) -> Result<(), ProviderError>;
 
     /// Says what can be done for this host, and what will not work. Changes nothing.
     ///
@@ -104,13 +118,13 @@ pub trait Provider: Send + Sync + 'static {
     /// Carries an action on from the last stored checkpoint, which it may be given more than once.
     async fn poll(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress, ProviderError>;
 
-    /// Called in place of `poll` once the operation is to stop. `Done` means that nothing more will happen to the
-    /// host because of this action. The default lets the action run to its end.
+    /// Called in place of `poll` once the operation is to stop, until the action is over. One that was called off gives
+    /// up with [`reason::CANCELLED`]. The default lets the action run to its end.
     ///
-    /// For `Join`, `Exec`, `UpgradeKubelet` and `StageInstaller` it is also called once, with an empty checkpoint, after a
-    /// `begin` whose reply was lost.
+    /// After a `begin` whose reply was lost, it is called with an empty checkpoint: once for `Join`, `Exec`,
+    /// `UpgradeKubelet` and `StageInstaller`, and until it answers for all actions on a [`Connection::External`].
     async fn cancel(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress, ProviderError> {
-        self.poll(request, checkpoint).await
+        run_to_end(self, request, checkpoint).await
     }
 
     /// Lists what this installation has left on a Host, whose media URLs start with `media_base`, or all that exists
@@ -121,18 +135,51 @@ pub trait Provider: Send + Sync + 'static {
     async fn close(&self) {}
 }
 
+async fn run_to_end<P: Provider + ?Sized>(
+    provider: &P,
+    request: &StepRequest,
+    checkpoint: &Checkpoint,
+) -> Result<Progress, ProviderError> {
+    match checkpoint.0.is_empty() {
+        true => Err(ProviderError::give_up(reason::CANCELLED, "it was called off")),
+        false => provider.poll(request, checkpoint).await,
+    }
+}
+
+/// Checks that a provider's name can stand in a spec and a label.
+pub fn check_name(name: &str) -> Result<(), String> {
+    match (1..=63).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        true => Ok(()),
+        false => Err(format!("the provider name {name:.80?} is not valid: use up to 63 letters, digits and '-'")),
+    }
+}
+
 /// Checks that a provider's description can work, and returns it.
 pub fn register(provider: &dyn Provider) -> Result<Description, String> {
     let description = provider.describe();
     let Description { name, actions, connection, .. } = &description;
-    let capacity =
-        [actions.contains(&Action::Allocate), actions.contains(&Action::Release), provider.capacity().is_some()];
-    if !(1..=63).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        Err(format!("the provider name {name:?} is not valid: use up to 63 letters, digits and '-'"))
-    } else if actions.is_empty() {
+    let has = |action| actions.contains(&action);
+    let capacity = [has(Action::Allocate), has(Action::Release), provider.capacity().is_some()];
+    let fits = |action: &&Action| match action {
+        Action::PowerOn | Action::PowerOff | Action::Reboot => true,
+        Action::Allocate | Action::Replace | Action::CleanUp | Action::Release => {
+            *connection == ConnectionKind::Instance
+        }
+        Action::Install | Action::Erase => *connection == ConnectionKind::External,
+        _ => *connection != ConnectionKind::Instance,
+    };
+    let boots_installer = [Action::DetachInstaller, Action::PowerOn, Action::PowerOff].into_iter().all(has);
+    check_name(name)?;
+    if actions.is_empty() {
         Err(format!("the provider {name} declares no action"))
     } else if capacity.contains(&true) && (capacity.contains(&false) || *connection != ConnectionKind::Instance) {
         Err(format!("the provider {name} must have all or none of: Capacity, Allocate and Release, for instances"))
+    } else if let Some(action) = actions.iter().find(|action| !fits(action)) {
+        Err(format!("the provider {name} cannot have the action {action:?} with the connection {connection:?}"))
+    } else if has(Action::Install) != has(Action::Erase) {
+        Err(format!("the provider {name} must have both or neither of Install and Erase"))
+    } else if has(Action::AttachInstaller) && !boots_installer {
+        Err(format!("the provider {name} has AttachInstaller, and so needs DetachInstaller, PowerOn and PowerOff"))
     } else {
         Ok(description)
     }

@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use secrecy::SecretString;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::{BootFiles, Download, Offering, Output, Report, Target};
+use crate::{BootFiles, Download, Offering, Output, ProviderError, Report, Target};
 
 /// One thing that a provider does to a host. All but `Reboot` name a state to reach, or leave a record on the host under
 /// the step's ID, so that doing one twice is doing it once.
@@ -12,7 +14,7 @@ use crate::{BootFiles, Download, Offering, Output, Report, Target};
 pub enum Action {
     /// Done when the host is seen to be on.
     PowerOn,
-    /// Cuts the power at once. Done when the host is seen to be off.
+    /// Cuts a Host's power at once, and stops an instance in its cloud's usual way. Done when the host is seen to be off.
     PowerOff,
     /// With the host off, makes its next boot, and only that one, start [`StepRequest::installer_url`].
     AttachInstaller,
@@ -35,6 +37,11 @@ pub enum Action {
     CleanUp,
     /// Deletes all that is marked with the allocation's ID, even if no report listed it. A name proves nothing.
     Release,
+    /// Puts a new system with the user data on a Host, by the provider's own means, and leaves it on. It must not wait
+    /// for the Node, which cannot join before this is done.
+    Install,
+    /// Erases a Host by the provider's own means. Afterwards the old system neither runs nor can start.
+    Erase,
     /// Runs the user data on the system that the host already has.
     Join,
     /// Stops the kubelet and its pods, and takes away its settings and its identity.
@@ -65,6 +72,7 @@ pub struct Operation {
     pub name: String,
     pub uid: String,
     pub kind: String,
+    pub created_at: Option<SystemTime>,
     pub parameters: BTreeMap<String, String>,
 }
 
@@ -78,11 +86,19 @@ pub struct StepRequest {
     pub operation: Operation,
     /// An earlier `begin` of this step may have taken effect, with no reply to show it.
     pub unsure: bool,
-    /// For `Allocate` and `Replace`. If absent, a replace keeps the present image.
+    /// For `Allocate`, `Replace` and `Install`. If absent, a replace keeps the present image.
     pub image: Option<String>,
-    /// For the `begin` of `Allocate`: what was chosen, and the data of the class's `providerConfigRef`.
+    pub image_checksum: Option<String>,
+    /// For `Erase`: the Host's `erase.policy`, and whether that is for every disk and not the root disk alone.
+    pub erase_policy: Option<String>,
+    pub erases_all_disks: bool,
+    /// For the `begin` of `Allocate` and `Replace`: what was chosen, and the data of the class's `providerConfigRef`.
+    /// An instance that no allocation made has neither.
     pub offering: Option<Offering>,
     pub config: BTreeMap<String, String>,
+    /// For the `begin` of `Replace`: the last checkpoint of an earlier one that failed. It may hold all that is still
+    /// known of the instance.
+    pub unfinished: Option<Checkpoint>,
     /// For `Release`: what was reported.
     pub owned: Vec<OwnedResource>,
     /// The boot image, for the installer and media actions. Whoever has this URL can read the job's ticket.
@@ -107,8 +123,12 @@ impl StepRequest {
             operation: Operation::default(),
             unsure: false,
             image: None,
+            image_checksum: None,
+            erase_policy: None,
+            erases_all_disks: false,
             offering: None,
             config: BTreeMap::new(),
+            unfinished: None,
             owned: Vec::new(),
             installer_url: None,
             boot_files: None,
@@ -119,15 +139,31 @@ impl StepRequest {
             user_data: None,
         }
     }
+
+    /// Whether the step gives its host a new system, and so needs user data.
+    pub fn makes_system(&self) -> bool {
+        matches!(self.action, Action::Allocate | Action::Replace | Action::Install)
+    }
 }
 
 /// All that a provider needs to carry an action on, in a form of its own. It is stored in the operation's status,
-/// where anyone may read it, and later versions of the provider must understand it.
+/// where anyone may read it, and later versions of the provider must understand it. It is never empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint(pub String);
 
 impl Checkpoint {
-    pub const MAX_BYTES: usize = 4096;
+    pub const MAX_BYTES: usize = 32 * 1024;
+
+    pub fn from_json(state: &impl Serialize) -> Self {
+        Self(serde_json::json!(state).to_string())
+    }
+
+    pub fn to_json<T: DeserializeOwned>(&self) -> Result<T, ProviderError> {
+        serde_json::from_str(&self.0).map_err(|error| {
+            let message = format!("the checkpoint cannot be read ({error}): it is a newer version's, or was edited");
+            ProviderError::give_up("CheckpointInvalid", message)
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,6 +178,8 @@ pub enum Progress {
     Running {
         checkpoint: Checkpoint,
         poll_after: Option<Duration>,
+        /// What is being waited for. A new one costs a write too.
+        message: Option<String>,
     },
     /// Nothing was changed. The engine mints a join token and repeats the call with user data.
     NeedsUserData,
@@ -149,7 +187,12 @@ pub enum Progress {
 
 impl Progress {
     pub fn running(checkpoint: impl Into<String>) -> Self {
-        Self::Running { checkpoint: Checkpoint(checkpoint.into()), poll_after: None }
+        Self::Running { checkpoint: Checkpoint(checkpoint.into()), poll_after: None, message: None }
+    }
+
+    /// With `state` as a JSON checkpoint.
+    pub fn waiting(state: &impl Serialize, message: impl Into<String>) -> Self {
+        Self::Running { checkpoint: Checkpoint::from_json(state), poll_after: None, message: Some(message.into()) }
     }
 }
 

@@ -31,6 +31,21 @@ impl Target {
                 format!("ssh://{way}{}", server.address).to_lowercase()
             }
             Connection::Instance(instance) => instance.machine_uid.clone(),
+            Connection::External(external) => format!("external:{}", external.id),
+        }
+    }
+
+    pub fn instance(&self) -> Result<&InstanceConnection, ProviderError> {
+        match &self.connection {
+            Connection::Instance(instance) => Ok(instance),
+            _ => Err(ProviderError::give_up(reason::INVALID_SPEC, format!("{} is no cloud instance", self.name))),
+        }
+    }
+
+    pub fn external(&self) -> Result<&ExternalConnection, ProviderError> {
+        match &self.connection {
+            Connection::External(external) => Ok(external),
+            _ => Err(ProviderError::give_up(reason::INVALID_SPEC, format!("{} has no spec.external", self.name))),
         }
     }
 }
@@ -41,6 +56,7 @@ pub enum Connection {
     Redfish(RedfishConnection),
     Ssh(Box<SshConnection>),
     Instance(InstanceConnection),
+    External(ExternalConnection),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +66,16 @@ pub enum ConnectionKind {
     Ssh,
     /// A Machine's `host.external`. There is no Host.
     Instance,
+    /// A Host's `spec.external`: a server in a finite pool.
+    External,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExternalConnection {
+    /// The provider's name for the server.
+    pub id: String,
+    pub site: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -14,8 +14,8 @@ mod uplink;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use machineops_provider_sdk::{
-    Access, Action, Advice, Checkpoint, Connection, ConnectionKind, Depth, Description, Finding, Observation,
-    OwnedResource, Progress, Provider, ProviderError, SshConnection, StepRequest, Target, Verdict, async_trait, reason,
+    Access, Action, Checkpoint, Connection, ConnectionKind, Depth, Description, Finding, Observation, OwnedResource,
+    Progress, Provider, ProviderError, SshConnection, StepRequest, Target, Verdict, async_trait, reason,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -41,12 +41,12 @@ fn way(target: &Target) -> Result<&SshConnection> {
 impl Ssh {
     /// For a request that changes nothing.
     async fn read<T: DeserializeOwned>(&self, target: &Target, request: Value) -> Result<T> {
-        self.remote.ask(way(target)?, request).await.map_err(|mut error| {
-            if error.advice == Advice::Verify {
-                error.advice = Advice::Retry { after: None };
-            }
-            error
-        })
+        self.remote.ask(way(target)?, request).await.map_err(ProviderError::of_a_read)
+    }
+
+    async fn can_do(&self, target: &Target, actions: impl IntoIterator<Item = Action>) -> Result<()> {
+        let actions = actions.into_iter().map(step::name).collect::<Result<Vec<_>>>()?;
+        self.read(target, json!({"ask": "preflight", "actions": actions})).await
     }
 
     async fn state(&self, request: &StepRequest) -> Result<State> {
@@ -68,9 +68,8 @@ impl Provider for Ssh {
         Ok(seen)
     }
 
-    async fn preflight(&self, target: &Target, actions: &[Action]) -> Result<()> {
-        let actions = actions.iter().copied().map(step::name).collect::<Result<Vec<_>>>()?;
-        self.read(target, json!({"ask": "preflight", "actions": actions})).await
+    async fn preflight(&self, target: &Target, steps: &[StepRequest]) -> Result<()> {
+        self.can_do(target, steps.iter().map(|step| step.action)).await
     }
 
     async fn check(&self, target: &Target) -> Result<Vec<Finding>> {
@@ -79,7 +78,7 @@ impl Provider for Ssh {
             ("join", Action::Join, "it has systemd, and belongs to no cluster"),
             ("kexec", Action::StageInstaller, "it can start the installer without a BMC"),
         ] {
-            findings.push(match self.preflight(target, &[action]).await {
+            findings.push(match self.can_do(target, [action]).await {
                 Ok(()) => Finding::new(topic, Verdict::Works, fine),
                 // Each is only one of several ways to use the host.
                 Err(error) => Finding::new(topic, Verdict::Warning, error.message),

@@ -18,8 +18,9 @@ use machineops_crds::{
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-use super::locks::lock;
+pub use self::wake::read_pools_again;
 use super::{Context, Kind};
+use machineops_provider_sdk::locks::lock;
 
 mod wake;
 

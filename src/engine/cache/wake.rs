@@ -32,7 +32,20 @@ fn wake_users_of_inputs(ctx: &Context) {
     ctx.cache.operations.wake_each(|operation| operation.phase() == OperationPhase::Pending);
 }
 
+/// The external Hosts of these providers, unless they answer.
+pub fn read_pools_again(ctx: &Context, is_meant: impl Fn(&str) -> bool) {
+    let is_cut_off = |host: &Host| {
+        host.spec.external.as_ref().is_some_and(|external| is_meant(&external.provider))
+            && !conditions::is_true(host.conditions(), crate::host::reach::BMC_REACHABLE)
+    };
+    for host in ctx.cache.hosts.filter(is_cut_off) {
+        ctx.host_schedule.expire(&host.name_any());
+        ctx.cache.hosts.wake(&host.name_any());
+    }
+}
+
 fn wake_users_of_credentials(ctx: &Context) {
+    read_pools_again(ctx, |_| true);
     ctx.cache.credentials.wake_each(|_| true);
     ctx.cache.operations.wake_each(|operation| operation.phase() == OperationPhase::InProgress);
 }

@@ -8,7 +8,7 @@ use machineops_provider_sdk::{self as sdk, ProviderError};
 use super::Caller;
 use crate::engine::conditions::cut;
 use crate::engine::connection;
-use crate::engine::providers::{cluster_error, with_deadline};
+use crate::engine::providers::cluster_error;
 use crate::operation::{HostSetup, plan};
 
 const MOST_FINDINGS: usize = 64;
@@ -20,7 +20,7 @@ impl Caller<'_> {
         for provider in self.ctx.providers.reaching(&host) {
             let found = async {
                 let turn = self.checked_turn(&provider.name).await?;
-                with_deadline(turn.provider.check(&turn.target)).await
+                self.ctx.providers.in_time(turn.provider.check(&turn.target)).await
             };
             match found.await {
                 Ok(found) => findings.extend(found.iter().take(MOST_FINDINGS).map(store)),
@@ -31,12 +31,16 @@ impl Caller<'_> {
                 }
             }
         }
+        let can = |action| self.ctx.providers.reaching(&host).iter().any(|it| it.actions.contains(&action));
+        if can(sdk::Action::Install) && !can(sdk::Action::AttachInstaller) {
+            return Ok(findings);
+        }
         let holder = host.spec.claim_ref.as_ref().and_then(|claim| self.ctx.cache.allocations.get(&claim.name));
         let setup = self.setup(&host, holder.as_deref()).await?;
         let installer = self.ctx.installer().map(|_| "the operator has one").map_err(|error| error.to_string());
         findings.push(outcome("installer", installer));
         let origin = Origin::of(holder.as_deref()).ok().flatten();
-        findings.extend(match host.spec.redfish.is_none() || plan::present_origin(&host, origin).is_some() {
+        findings.extend(match !host.has_bmc() || plan::present_origin(&host, origin).is_some() {
             true => of_running_system(&host, setup),
             false => [root_disk(&host, &setup), network(&host, &setup)],
         });

@@ -1,13 +1,14 @@
 //! How a cloud instance is handed to its provider.
 
 use kube::ResourceExt;
-use machineops_crds::{Failure, InstanceInput, Machine, ProviderObject};
+use machineops_crds::{Failure, InstanceInput, Machine, ProviderObject, keys};
 use machineops_provider_sdk::{
-    self as sdk, Action, Connection, InstanceConnection, Progress, ProviderError, StepRequest, Target,
+    self as sdk, Action, Checkpoint, Connection, InstanceConnection, Progress, ProviderError, StepRequest, Target,
 };
 
 use super::{Caller, StepCall};
-use crate::engine::providers::{Turn, cluster_error, give_up, with_deadline};
+use crate::engine::api;
+use crate::engine::providers::{Turn, cluster_error, give_up};
 use crate::operation::{safety, sources};
 use crate::{class, config_map};
 
@@ -31,7 +32,7 @@ impl Caller<'_> {
         let target = Target::new(machine.name_any(), Connection::Instance(connection), credential.values);
         let turn = self.ctx.providers.turn(&frozen.provider, target).await?;
         if frozen.authority.as_ref().is_some_and(|frozen| *frozen != authority) {
-            prove_authority(&turn).await?;
+            self.prove_authority(&turn).await?;
         }
         Ok(turn)
     }
@@ -58,10 +59,12 @@ impl Caller<'_> {
         call: &StepCall,
         request: &mut StepRequest,
     ) -> Result<(), ProviderError> {
-        request.image = self.target.input.host_image.clone();
         let owned = frozen.owned_resources.iter().cloned();
         request.owned = owned.map(|it| sdk::OwnedResource { id: it.id, native_id: it.native_id }).collect();
-        if (request.action, call) == (Action::Allocate, &StepCall::Begin) {
+        if request.action == Action::Replace {
+            self.keep_unfinished(frozen, call, request).await.map_err(cluster_error)?;
+        }
+        if request.makes_system() && *call == StepCall::Begin {
             request.offering = frozen.offering.as_ref().map(class::for_provider);
             if let Some(config) = &frozen.provider_config {
                 request.config = config_map::read_again(self.ctx, config).await.map_err(cluster_error)?;
@@ -69,22 +72,48 @@ impl Caller<'_> {
         }
         Ok(())
     }
-}
 
-/// A new credential may be for another account, where the instance would seem to be gone. Seeing it proves otherwise.
-pub(super) async fn prove_authority(turn: &Turn) -> Result<(), ProviderError> {
-    if with_deadline(turn.provider.list_owned(&turn.target, "")).await?.is_empty() {
-        let message = "its Site or credential has been replaced, and the new one sees nothing of this allocation. If it \
-                       is for another account, put the old one back";
-        return Err(give_up(Failure::new("AuthorityReplaced", message)));
+    /// A replace may delete all else that describes the instance, so its checkpoint outlasts the operation.
+    async fn keep_unfinished(
+        &self,
+        frozen: &InstanceInput,
+        call: &StepCall,
+        request: &mut StepRequest,
+    ) -> anyhow::Result<()> {
+        let machine = self.live_machine(frozen).await?;
+        match call {
+            StepCall::Begin => {
+                request.unfinished = machine.annotations().get(keys::UNFINISHED_REPLACE).cloned().map(Checkpoint)
+            }
+            StepCall::Poll(checkpoint) | StepCall::Cancel(checkpoint) => {
+                let noted = api::edited(&machine, |machine| {
+                    machine.annotations_mut().insert(keys::UNFINISHED_REPLACE.into(), checkpoint.0.clone());
+                });
+                api::update(&self.ctx.api(), &machine, &noted).await?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-/// A provider that was told "not found" once may be wrong.
-pub(super) async fn confirm_gone(turn: &Turn) -> Result<Progress, ProviderError> {
-    match with_deadline(turn.provider.list_owned(&turn.target, "")).await?.first() {
-        Some(left) => Err(ProviderError::retry("ResourcesRemain", format!("{} still exists", left.id))),
-        None => Ok(Progress::Done),
+    pub(super) async fn owned(&self, turn: &Turn) -> Result<Vec<sdk::OwnedResource>, ProviderError> {
+        self.ctx.providers.in_time(turn.provider.list_owned(&turn.target, "")).await
+    }
+
+    /// A new credential may be for another account, where the instance would seem to be gone. Seeing it proves otherwise.
+    pub(super) async fn prove_authority(&self, turn: &Turn) -> Result<(), ProviderError> {
+        if self.owned(turn).await?.is_empty() {
+            let message = "its Site or credential has been replaced, and the new one sees nothing of this allocation. If it \
+                           is for another account, put the old one back";
+            return Err(give_up(Failure::new("AuthorityReplaced", message)));
+        }
+        Ok(())
+    }
+
+    /// A provider that was told "not found" once may be wrong.
+    pub(super) async fn confirm_gone(&self, turn: &Turn) -> Result<Progress, ProviderError> {
+        match self.owned(turn).await?.first() {
+            Some(left) => Err(ProviderError::retry("ResourcesRemain", format!("{} still exists", left.id))),
+            None => Ok(Progress::Done),
+        }
     }
 }

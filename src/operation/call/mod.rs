@@ -2,6 +2,7 @@
 
 mod check;
 mod instance;
+mod overwrite;
 mod preflight;
 mod system;
 
@@ -9,14 +10,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::ResourceExt;
-use machineops_crds::{Failure, Host, MachineOperation, OperationKind, TargetStatus};
+use machineops_crds::{EraseScope, Failure, Host, MachineOperation, OperationKind, Step, TargetStatus};
 use machineops_provider_sdk::{Action, Advice, Checkpoint, Depth, Progress, ProviderError, StepRequest, reason};
 use tokio_util::sync::CancellationToken;
 
-use super::{Outcome, plan, safety};
+use super::{Outcome, plan, run, safety};
 use crate::bootstrap::{self, token};
 use crate::engine::Context;
-use crate::engine::providers::{self, PROVIDER_NOT_FOUND, Turn, cluster_error, give_up, with_deadline};
+use crate::engine::providers::{self, PROVIDER_NOT_FOUND, Turn, cluster_error, give_up};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum HostCall {
@@ -32,8 +33,8 @@ pub enum StepCall {
     Cancel(Checkpoint),
 }
 
-pub fn step_id(operation: &MachineOperation, target: &TargetStatus) -> String {
-    format!("{}-{}", operation.uid().unwrap_or_default(), target.position().unwrap_or_default())
+pub fn step_id(operation: &MachineOperation, position: usize) -> String {
+    format!("{}-{}", operation.uid().unwrap_or_default(), position)
 }
 
 /// `None` if it was interrupted before anything was sent that changes the host, or if this replica's term ended.
@@ -53,14 +54,18 @@ pub async fn perform(
             return Some(findings.map_or_else(Outcome::Error, Outcome::Findings));
         }
         HostCall::Step(call) => match interrupted.run_until_cancelled(caller.prepare(&call)).await? {
-            Ok((turn, request)) => ctx.term.within(caller.send(&turn, request, &call)).await?,
+            Ok((turn, request)) => match ctx.term.within(caller.send_with_records(&turn, request, &call)).await? {
+                Err(error) if caller.is_sold_out(&error) && call != StepCall::Begin => {
+                    match caller.owned(&turn).await {
+                        Ok(left) if left.is_empty() => return Some(Outcome::NothingMade(error)),
+                        Ok(_) => Err(error),
+                        Err(unknown) => Err(unknown.waiting_out_auth()),
+                    }
+                }
+                reply => reply,
+            },
             Err(error) if is_lack_of_access(&error) => return Some(Outcome::NoAccess(error)),
-            // Only reads were sent so far, so there is nothing to verify.
-            Err(mut error) if error.advice == Advice::Verify => {
-                error.advice = Advice::Retry { after: None };
-                Err(error)
-            }
-            Err(error) => Err(error),
+            Err(error) => Err(error.of_a_read()),
         },
     };
     Some(result.map_or_else(Outcome::Error, Outcome::Progress))
@@ -100,7 +105,14 @@ impl Caller<'_> {
             return self.instance_turn(instance).await;
         }
         let turn = providers::turn(self.ctx, provider, &self.live_host().await?).await?;
-        let seen = with_deadline(turn.provider.inventory(&turn.target, Depth::State)).await?;
+        let seen = self.ctx.providers.in_time(turn.provider.inventory(&turn.target, Depth::State)).await;
+        // A pool's service may lose sight of a server while it works on it, and that work must still be watched.
+        let is_at_work = turn.target.external().is_ok() && self.target.provider_operation.is_some();
+        let seen =
+            seen.map_err(|error| match is_at_work && error.advice == Advice::GiveUp && !is_lack_of_access(&error) {
+                true => ProviderError::retry(error.reason, error.message),
+                false => error,
+            })?;
         // The claim is read once more, since the wait for the turn may have been long.
         safety::check_machine(&self.live_host().await?, self.kind(), self.target, &seen).map_err(give_up)?;
         Ok(turn)
@@ -112,7 +124,25 @@ impl Caller<'_> {
             step.ok_or_else(|| ProviderError::give_up("RequestBuildFailed", "the step has no provider"))?;
         // Before polls too: one may send what `begin` had to put off.
         let turn = self.checked_turn(provider).await?;
-        let mut request = StepRequest::new(action, turn.target.clone(), step_id(self.operation, self.target));
+        // A plugin may have described itself only since the decision.
+        if *call == StepCall::Begin && self.target.unsure && !turn.provider.describe().may_repeat(action) {
+            return Err(give_up(run::begin_outcome_unknown()));
+        }
+        let mut request = self.request(&turn, action, self.target.position().unwrap_or_default(), call).await?;
+        request.unsure = self.target.unsure;
+        self.describe_work(call, &mut request).await?;
+        Ok((turn, request))
+    }
+
+    /// For the step at this position of the plan.
+    async fn request(
+        &self,
+        turn: &Turn,
+        action: Action,
+        position: usize,
+        call: &StepCall,
+    ) -> Result<StepRequest, ProviderError> {
+        let mut request = StepRequest::new(action, turn.target.clone(), step_id(self.operation, position));
         let uid = self.operation.uid().unwrap_or_default();
         if matches!(
             action,
@@ -122,14 +152,23 @@ impl Caller<'_> {
             request.installer_url = Some(url().map_err(unprepared("InstallerMissing"))?);
         }
         (request.operation.name, request.operation.uid) = (self.operation.name_any(), uid);
-        request.unsure = self.target.unsure;
         request.operation.kind = format!("{:?}", self.kind());
+        request.operation.created_at = self.operation.creation_timestamp().map(|created| created.0.into());
         request.operation.parameters = self.operation.spec.parameters.clone();
+        let input = &self.target.input;
+        (request.image, request.image_checksum) = (input.host_image.clone(), input.host_image_checksum.clone());
+        request.erase_policy = input.erase_policy().map(|policy| format!("{policy:?}"));
+        request.erases_all_disks = input.erase.is_some_and(|erase| erase.disks == Some(EraseScope::All));
         if let Some(instance) = &self.target.input.instance {
             self.describe_instance(instance, call, &mut request).await?;
         }
-        self.describe_work(call, &mut request).await?;
-        Ok((turn, request))
+        Ok(request)
+    }
+
+    fn is_sold_out(&self, error: &ProviderError) -> bool {
+        self.target.plans(Step::CreateInstance)
+            && error.advice == Advice::GiveUp
+            && [reason::INSUFFICIENT_CAPACITY, reason::QUOTA_EXCEEDED].contains(&error.reason.as_str())
     }
 
     async fn send(&self, turn: &Turn, mut request: StepRequest, call: &StepCall) -> Result<Progress, ProviderError> {
@@ -139,12 +178,14 @@ impl Caller<'_> {
                 StepCall::Poll(checkpoint) => turn.provider.poll(&request, checkpoint),
                 StepCall::Cancel(checkpoint) => turn.provider.cancel(&request, checkpoint),
             };
-            match with_deadline(reply).await? {
+            match self.ctx.providers.in_time(reply).await? {
                 Progress::NeedsUserData if request.user_data.is_none() && self.kind().installs() => {
                     let seed = bootstrap::seed_for(self.ctx, self.operation).await;
                     request.user_data = Some(seed.map_err(unprepared("BootstrapDataFailed"))?.user_data);
-                    // A step that is being stopped may finish, but its host must not join.
-                    if self.target.stopping_since.is_none() {
+                    // A step that is being stopped may finish, but its host must not join. Nor may it join as the old Node.
+                    let has_old_node =
+                        self.target.plans(Step::DeleteNode) && !self.target.has_completed(Step::DeleteNode);
+                    if self.target.stopping_since.is_none() && !has_old_node {
                         token::mint(self.ctx, &request.operation.uid).await.map_err(cluster_error)?;
                     }
                 }
@@ -159,7 +200,16 @@ impl Caller<'_> {
                         format!("the provider's checkpoint is over {} bytes", Checkpoint::MAX_BYTES),
                     ));
                 }
-                Progress::Done if request.action == Action::Release => return instance::confirm_gone(turn).await,
+                Progress::Ran(_) if request.action != Action::Exec => {
+                    let message = format!("the provider ended {:?} with a script's output", request.action);
+                    return Err(ProviderError::verify(reason::BAD_REPLY, message));
+                }
+                Progress::Done | Progress::Made(_) if request.action == Action::Release => {
+                    return self.confirm_gone(turn).await;
+                }
+                Progress::Made(_) if !matches!(request.action, Action::Allocate | Action::Replace) => {
+                    return Ok(Progress::Done);
+                }
                 progress => return Ok(progress),
             }
         }

@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::Node;
 use kube::{Api, ResourceExt};
 use machineops_crds::{ChosenDisk, Management, OperationKind, Record, Step, StepStatus, keys};
 use machineops_install_protocol::DiskHints;
-use machineops_provider_sdk::{Action, Depth, PowerState, ProviderError, reason};
+use machineops_provider_sdk::{Depth, PowerState, ProviderError, SecretString, reason};
 
-use super::{Caller, instance, unprepared};
+use super::{Caller, StepCall, unprepared};
 use crate::bootstrap::{self, settings};
-use crate::engine::providers::{self, cluster_error, give_up, with_deadline};
+use crate::engine::providers::{self, cluster_error, give_up};
 use crate::host::identity;
 use crate::machine::node;
 use crate::operation::{plan, safety};
@@ -24,28 +24,34 @@ impl Caller<'_> {
         if self.target.plans(Step::BindNode) {
             return self.check_adoption().await;
         }
-        if self.target.overwrites_disk() {
+        if self.target.runs_installer() {
             self.ctx.installer().map_err(unprepared("InstallerMissing"))?;
         }
-        let mut actions = BTreeMap::<_, Vec<Action>>::new();
+        let user_data = match self.kind().installs() {
+            true => Some(self.check_join().await?),
+            false => None,
+        };
+        let mut actions = BTreeMap::<_, Vec<_>>::new();
         // A system that hangs is what the power steps behind a soft reboot are for.
         let may_hang = |step: &StepStatus| step.name == Step::SoftReboot && self.target.plans(Step::PowerOff);
-        for step in self.target.steps.iter().filter(|step| !may_hang(step)) {
+        for (position, step) in self.target.steps.iter().enumerate().filter(|(_, step)| !may_hang(step)) {
             if let (Some(provider), Some(action)) = (&step.provider, plan::action(step.name)) {
-                actions.entry(provider).or_default().push(action);
+                actions.entry(provider).or_default().push((position, action));
             }
         }
         for (provider, actions) in actions {
-            let turn = self.checked_turn(provider).await?;
+            let (turn, mut steps) = (self.checked_turn(provider).await?, Vec::new());
             if self.target.input.instance.as_ref().is_some_and(|instance| instance.authority_replaced) {
-                instance::prove_authority(&turn).await?;
+                self.prove_authority(&turn).await?;
             }
-            with_deadline(turn.provider.preflight(&turn.target, &actions)).await?;
+            for (position, action) in actions {
+                let mut step = self.request(&turn, action, position, &StepCall::Begin).await?;
+                step.user_data = user_data.clone().filter(|_| step.makes_system());
+                steps.push(step);
+            }
+            self.ctx.providers.in_time(turn.provider.preflight(&turn.target, &steps)).await?;
         }
-        if self.kind().installs() {
-            self.check_join().await?;
-        }
-        if self.target.overwrites_disk() {
+        if self.target.runs_installer() {
             self.check_disk().await?;
         }
         Ok(())
@@ -60,7 +66,7 @@ impl Caller<'_> {
         };
         let look = async {
             let turn = providers::turn(self.ctx, &provider.name, &host).await?;
-            with_deadline(turn.provider.inventory(&turn.target, Depth::State)).await
+            self.ctx.providers.in_time(turn.provider.inventory(&turn.target, Depth::State)).await
         };
         let expected = identity::load(&self.target.input.identity);
         match look.await {
@@ -76,18 +82,19 @@ impl Caller<'_> {
         }
     }
 
-    async fn check_join(&self) -> Result<(), ProviderError> {
+    /// Returns the user data. Its token is not yet valid.
+    async fn check_join(&self) -> Result<SecretString, ProviderError> {
         for map in self.target.input.config_maps() {
             config_map::protect(self.ctx, map, self.operation).await.map_err(cluster_error)?;
         }
-        bootstrap::seed_for(self.ctx, self.operation).await.map_err(unprepared("BootstrapDataFailed"))?;
-        let Some(own) = &self.target.input.node else { return Ok(()) };
+        let seed = bootstrap::seed_for(self.ctx, self.operation).await.map_err(unprepared("BootstrapDataFailed"))?;
+        let Some(own) = &self.target.input.node else { return Ok(seed.user_data) };
         let found = Api::<Node>::all(self.ctx.target.clone()).get_opt(&own.name).await.map_err(cluster_error)?;
         let is_ours = |found: Node| {
             self.kind() != OperationKind::HostAllocate && node::has_provider_id(&found, own.provider_id.as_deref())
         };
         if found.is_none_or(is_ours) {
-            return Ok(());
+            return Ok(seed.user_data);
         }
         let message = format!("Node {} exists, and is not this Machine's: compare their provider IDs", own.name);
         Err(ProviderError::give_up("NodeConflict", message))

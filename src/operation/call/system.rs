@@ -8,7 +8,7 @@ use machineops_provider_sdk::{Action, Depth, Download, ProviderError, StepReques
 
 use super::{Caller, StepCall, unprepared};
 use crate::engine::api;
-use crate::engine::providers::{cluster_error, with_deadline};
+use crate::engine::providers::cluster_error;
 use crate::host::identity;
 use crate::media::{self, image_source};
 use crate::operation::parameters;
@@ -66,7 +66,7 @@ impl Caller<'_> {
         let (host, mut seen) = (self.live_host().await?, Vec::new());
         for provider in self.ctx.providers.reaching(&host) {
             let turn = self.checked_turn(&provider.name).await?;
-            seen.push(with_deadline(turn.provider.inventory(&turn.target, Depth::State)).await?.identity);
+            seen.push(self.ctx.providers.in_time(turn.provider.inventory(&turn.target, Depth::State)).await?.identity);
         }
         if seen.iter().any(|identity| identity.is_same_machine(&wanted)) {
             return Ok(());
@@ -85,7 +85,7 @@ impl Caller<'_> {
         image_bytes: Option<u64>,
     ) -> Result<(), ProviderError> {
         let turn = self.checked_turn(provider).await?;
-        let system = with_deadline(turn.provider.inventory(&turn.target, Depth::Full)).await?.system;
+        let system = self.ctx.providers.in_time(turn.provider.inventory(&turn.target, Depth::Full)).await?.system;
         let (disks, recorded) = (system.unwrap_or_default().disks, recorded.map(media::load_disk));
         let matches = |disk: &&SystemDisk| {
             let SystemDisk { serial, wwn, model, by_path, size_bytes, .. } = (*disk).clone();

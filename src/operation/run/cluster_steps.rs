@@ -93,6 +93,7 @@ fn record_instance(facts: &Facts, target: &mut TargetStatus) -> Verdict {
     }
     update_machine(machine, |machine| {
         report.write(machine);
+        machine.annotations_mut().remove(keys::UNFINISHED_REPLACE);
         report.provider_id.iter().for_each(|id| machine.set_instance_id(id));
         machine.spec.kubernetes.provider_id = node.provider_id.clone();
     })

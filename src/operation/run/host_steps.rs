@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use machineops_crds::{Failure, InstallStatus, MediaFetched, Step, TargetStatus};
-use machineops_provider_sdk::{Advice, Progress};
+use machineops_provider_sdk::{Advice, Progress, ProviderError, reason};
 
 use super::provider_step::{begin, failure_of, try_again};
 use super::{Facts, Verdict, say, spell};
@@ -24,7 +24,7 @@ pub fn look(facts: &Facts, target: &mut TargetStatus, call: HostCall) -> Verdict
             Verdict::Done
         }
         Some(Outcome::Progress(Progress::Done)) => Verdict::Done,
-        Some(Outcome::Error(error)) if error.advice == Advice::GiveUp || target.attempts >= PREFLIGHT_ATTEMPTS => {
+        Some(Outcome::Error(error)) if error.advice == Advice::GiveUp || has_lasted(target, error) => {
             Verdict::Fail(failure_of(error, "PreflightFailed"))
         }
         Some(Outcome::Error(error)) => {
@@ -33,6 +33,11 @@ pub fn look(facts: &Facts, target: &mut TargetStatus, call: HostCall) -> Verdict
         }
         _ => begin(facts, target, call, Duration::ZERO),
     }
+}
+
+/// A plugin's operations wait until it is back.
+fn has_lasted(target: &TargetStatus, error: &ProviderError) -> bool {
+    target.attempts >= PREFLIGHT_ATTEMPTS && error.reason != reason::PLUGIN_UNAVAILABLE
 }
 
 pub fn await_fetch(facts: &Facts) -> Verdict {

@@ -17,6 +17,7 @@ use machineops_crds::{
     Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step, StepStatus, TargetStatus,
 };
 
+pub use self::provider_step::begin_outcome_unknown;
 use super::call::HostCall;
 use super::effect::Effect;
 use super::{Outcome, plan};
@@ -36,6 +37,8 @@ pub struct Facts<'a> {
     pub is_fenced: bool,
     /// The provider allows the current step to be begun twice.
     pub may_repeat: bool,
+    /// The current step is for a Host's `spec.external`.
+    pub is_in_pool: bool,
     /// Read live, for the steps that use them. The Node is whichever has the name.
     pub node: Option<Node>,
     pub machine: Option<Machine>,
@@ -161,7 +164,9 @@ impl Facts<'_> {
     /// Clean-up is never stopped, and neither is work of which only clean-up is left. What exists must be recorded.
     fn stop_request(&self, step: Step) -> Option<Failure> {
         let only_clean_up_left = matches!(step, Step::RevokeToken | Step::UnmountMedia)
-            || [Step::EraseDisk, Step::DeleteInstance].iter().any(|last| self.target.has_completed(*last));
+            || [Step::EraseDisk, Step::ProviderErase, Step::DeleteInstance]
+                .iter()
+                .any(|last| self.target.has_completed(*last));
         if self.target.failure.is_some() || only_clean_up_left || step == Step::RecordInstance {
             return None;
         }

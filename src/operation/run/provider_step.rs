@@ -9,7 +9,7 @@ use machineops_provider_sdk::{Advice, Checkpoint, Output, Progress, ProviderErro
 use sha2::{Digest, Sha256};
 
 use super::host_steps::diagnose_silence;
-use super::{FENCED, Facts, Then, Verdict, say, spell};
+use super::{FENCED, FIRST_POLL, Facts, Then, Verdict, say, spell};
 use crate::allocation;
 use crate::engine::conditions;
 use crate::operation::call::{HostCall, StepCall, step_id};
@@ -64,7 +64,9 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -
     }
     let mut after = Duration::ZERO;
     match facts.outcome() {
-        Some(Outcome::Error(error)) if let Some(cause) = stop.as_ref().filter(|_| error.reason == "Cancelled") => {
+        Some(Outcome::Error(error))
+            if let Some(cause) = stop.as_ref().filter(|_| error.reason == reason::CANCELLED) =>
+        {
             return Verdict::Fail(cause.clone());
         }
         Some(Outcome::Progress(Progress::Ran(output))) => return ran(facts, target, output),
@@ -72,11 +74,11 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -
         Some(Outcome::NoAccess(error)) if ends_system && (has_checkpoint || target.unsure) => {
             after = try_again(facts, target, error);
         }
-        // In a cloud that may mean that the step was called off. A Host's steps run to their end.
+        // That may mean that the step was called off, which must never pass for an install or an erase.
         Some(Outcome::Progress(Progress::Done))
-            if let Some(cause) =
-                stop.as_ref().filter(|_| target.stopping_since.is_some() && target.input.instance.is_some())
-                && step.name != Step::DeleteInstance =>
+            if let Some(cause) = stop.as_ref().filter(|_| {
+                target.stopping_since.is_some() && (target.input.instance.is_some() || facts.is_in_pool)
+            }) && step.name != Step::DeleteInstance =>
         {
             return Verdict::Fail(cause.clone());
         }
@@ -89,11 +91,17 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -
             target.instance = Some(store_report(report));
             return Verdict::Done;
         }
-        Some(Outcome::Progress(Progress::Running { checkpoint, poll_after })) => {
-            let (operation_id, resume_token) = (step_id(facts.operation, target), Some(checkpoint.0.clone()));
+        Some(Outcome::Progress(Progress::Running { checkpoint, poll_after, message })) => {
+            let (operation_id, resume_token) =
+                (step_id(facts.operation, target.position().unwrap_or_default()), Some(checkpoint.0.clone()));
             target.provider_operation = Some(ProviderOperation { provider, operation_id, resume_token });
-            (target.message, target.unsure) = (None, false);
-            after = poll_after.unwrap_or_else(|| facts.poll_delay()).min(facts.timing.step_timeout);
+            (target.message, target.unsure) = (message.as_deref().and_then(conditions::message), false);
+            after =
+                poll_after.map_or_else(|| facts.poll_delay(), |it| it.max(FIRST_POLL)).min(facts.timing.step_timeout);
+        }
+        Some(Outcome::NothingMade(error)) => {
+            set_sent(target, false);
+            return Verdict::Fail(failure_of(error, "PermanentPollFailure"));
         }
         // The provider may be at work, and would be left to it with nobody watching.
         Some(Outcome::NoAccess(error)) if has_checkpoint => {
@@ -151,18 +159,15 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
             }
         }
         // It may be running on the host with nobody watching.
-        (None, Some(_)) if target.unsure && target.stopping_since.is_none() && runs_detached(target) => {
-            target.stopping_since = Some(conditions::seconds(facts.now));
-            Verdict::Go(Then::Call {
-                call: HostCall::Step(StepCall::Cancel(Checkpoint(String::new()))),
-                after: Duration::ZERO,
-            })
+        (None, Some(_))
+            if target.unsure && (facts.is_in_pool || (target.stopping_since.is_none() && runs_detached(target))) =>
+        {
+            let after = if target.stopping_since.is_some() { after } else { Duration::ZERO };
+            target.stopping_since.get_or_insert(conditions::seconds(facts.now));
+            Verdict::Go(Then::Call { call: HostCall::Step(StepCall::Cancel(Checkpoint(String::new()))), after })
         }
         (None, Some(cause)) => Verdict::Fail(cause),
-        (None, None) if target.unsure && !facts.may_repeat => {
-            let message = "the request may have reached the provider, which cannot take it twice. Look at the host";
-            Verdict::Fail(Failure::new("BeginOutcomeUnknown", message))
-        }
+        (None, None) if target.unsure && !facts.may_repeat => Verdict::Fail(begin_outcome_unknown()),
         (None, None) => {
             set_sent(
                 target,
@@ -173,6 +178,11 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
             begin(facts, target, HostCall::Step(StepCall::Begin), after)
         }
     }
+}
+
+pub fn begin_outcome_unknown() -> Failure {
+    let message = "the request may have reached the provider, which cannot take it twice. Look at the host";
+    Failure::new("BeginOutcomeUnknown", message)
 }
 
 fn runs_detached(target: &TargetStatus) -> bool {
@@ -187,10 +197,10 @@ fn set_sent(target: &mut TargetStatus, sent: bool) {
     }
 }
 
-/// A BMC has a time limit. A cloud has one only once the step is to stop.
+/// A BMC has a time limit. A cloud or a pool, which may have queued the work, has one only once the step is to stop.
 fn overdue(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -> Option<Verdict> {
     let limit = facts.timing.step_timeout;
-    if target.input.instance.is_some() {
+    if target.input.instance.is_some() || (facts.is_in_pool && target.failure.is_none()) {
         let stop = stop.filter(|_| target.stopping_since.as_ref().is_some_and(|since| facts.since(since.0) > limit))?;
         // An instance that appeared after its release had found nothing would have no owner.
         if let Some(holder) = facts.allocation.as_ref().filter(|_| target.plans(Step::CreateInstance))

@@ -37,6 +37,7 @@ fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
         allocation: None,
         is_fenced: false,
         may_repeat: true,
+        is_in_pool: false,
         node: None,
         machine: None,
         pods: Vec::new(),

@@ -1,4 +1,4 @@
-//! Faults between the operator and what it talks to: the API server, the BMCs and the SSH servers.
+//! Faults between the operator and what it talks to: the API server, the BMCs, the SSH servers and the clouds.
 
 mod api_proxy;
 
@@ -20,6 +20,8 @@ pub enum Place {
     Bmc,
     /// Every command.
     Ssh,
+    /// Every request to a cloud, or to AWX.
+    Service,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +32,7 @@ pub enum Fault {
     CrashAfter,
     /// The request takes effect, and the operator gets an error.
     LostReply,
-    /// The request is refused with 409.
+    /// The request is refused with 409, or is throttled by a cloud.
     Conflict,
     /// The request takes effect, and its reply waits for [`Faults::let_reply_go`].
     HeldReply,
@@ -55,6 +57,7 @@ pub struct Trace {
     pub api_writes: Vec<String>,
     pub bmc_requests: Vec<String>,
     pub ssh_commands: Vec<String>,
+    pub service_requests: Vec<String>,
     /// The request that met the fault. A run with fewer requests than another may never reach it.
     pub struck: Option<String>,
 }
@@ -152,6 +155,7 @@ impl Faults {
             Place::ApiServer => &mut trace.api_writes,
             Place::Bmc => &mut trace.bmc_requests,
             Place::Ssh => &mut trace.ssh_commands,
+            Place::Service => &mut trace.service_requests,
         };
         seen.push(request.clone());
         if place == Place::ApiServer && seen.len().is_multiple_of(*conflict_period) {

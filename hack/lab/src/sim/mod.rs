@@ -116,6 +116,12 @@ impl SimHost {
     pub fn boot_with(&self, user_data: SecretString) {
         self.unplug();
         lock(&self.machine.first_drive.kubelet_certificate).take();
+        self.boot_again(user_data);
+    }
+
+    /// Starts the system that [`Self::boot_with`] made, which still has its kubelet's certificate.
+    pub fn boot_again(&self, user_data: SecretString) {
+        self.unplug();
         let (machine, mut task) = (self.machine.clone(), JoinSet::new());
         task.spawn(async move { firmware::run_system(&machine, &machine.first_drive, &user_data).await });
         *lock(&self.running) = Some(Running { power: Arc::default(), task });

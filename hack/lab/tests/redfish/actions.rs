@@ -4,12 +4,12 @@ use machineops_lab::bmc::Change;
 use machineops_provider_sdk::Action::{AttachInstaller, DetachInstaller, PowerOff, PowerOn};
 use machineops_provider_sdk::{Advice, PowerState, Progress, Provider, reason};
 
-use super::rig::{Rig, TICKET, provider, request};
+use super::rig::{Rig, TICKET, preflight, provider, request};
 
 #[tokio::test]
 async fn the_installer_boots_once_and_repeated_actions_send_nothing() {
     let rig = Rig::with_power_delay(Duration::from_millis(30)).await;
-    rig.provider.preflight(&rig.target(), &rig.provider.describe().actions).await.unwrap();
+    preflight(&rig.provider, &rig.target(), &rig.provider.describe().actions).await.unwrap();
     assert_eq!(rig.bmc.changes(), []);
     for action in [PowerOff, AttachInstaller, PowerOn, PowerOff, PowerOn, PowerOff, DetachInstaller] {
         rig.run(action).await;

@@ -8,7 +8,7 @@ use machineops_provider_sdk::{Depth, Finding, Provider, Trust};
 use serde_json::json;
 
 use super::life::is_refused_early;
-use super::rig::{Rig, TICKET, provider, target};
+use super::rig::{Rig, TICKET, preflight, provider, target};
 use super::scripted::{Scripted, link, merge, tree};
 
 fn about<'a>(findings: &'a [Finding], topic: &str) -> &'a Finding {
@@ -39,7 +39,7 @@ async fn a_check_changes_nothing_and_each_lack_shows_under_its_own_topic() {
 async fn a_host_that_cannot_boot_the_installer_fails_its_preflight_but_can_be_switched() {
     for (quirk, words) in [(SecureBoot, "turn Secure Boot off"), (ArmProcessor, "arm64"), (LegacyOnly, "legacy BIOS")] {
         let (rig, _) = is_refused_early(&[quirk], &[words]).await;
-        rig.provider.preflight(&rig.target(), &[PowerOn]).await.unwrap();
+        preflight(&rig.provider, &rig.target(), &[PowerOn]).await.unwrap();
     }
 }
 

@@ -5,7 +5,7 @@ use machineops_lab::hardware::Hardware;
 use machineops_provider_sdk::Action::{AttachInstaller, DetachInstaller, MountMedia, PowerOff, PowerOn, UnmountMedia};
 use machineops_provider_sdk::{Action, Depth, HardwareIdentity, Provider, ProviderError, Verdict};
 
-use super::rig::{Rig, TICKET, patiently};
+use super::rig::{Rig, TICKET, patiently, preflight};
 
 const INSTALL: [Action; 4] = [AttachInstaller, PowerOn, PowerOff, DetachInstaller];
 
@@ -24,7 +24,7 @@ pub async fn live(profile: Profile) -> Rig {
 
     let findings = patiently(|| provider.check(&target)).await.expect(&who);
     assert!(findings.iter().all(|finding| finding.verdict != Verdict::Broken), "{who}: {findings:#?}");
-    patiently(|| provider.preflight(&target, &INSTALL)).await.expect(&who);
+    patiently(|| preflight(provider, &target, &INSTALL)).await.expect(&who);
     assert_eq!(rig.bmc.changes(), [], "{who}");
 
     let has_media = !Quirk::WITHOUT_MEDIA.iter().any(|quirk| has(*quirk));
@@ -79,7 +79,7 @@ pub async fn avoids(quirk: Quirk) -> Rig {
 /// The preflight of an install fails with these words, and nothing has changed.
 pub async fn is_refused_early(quirks: &[Quirk], words: &[&str]) -> (Rig, ProviderError) {
     let rig = Rig::with(Profile::with(quirks)).await;
-    let error = rig.provider.preflight(&rig.target(), &INSTALL).await.unwrap_err();
+    let error = preflight(&rig.provider, &rig.target(), &INSTALL).await.unwrap_err();
     assert!(words.iter().all(|word| error.message.contains(word)), "{error}");
     assert_eq!((error.advice, rig.bmc.changes()), (machineops_provider_sdk::Advice::GiveUp, vec![]));
     (rig, error)

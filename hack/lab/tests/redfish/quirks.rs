@@ -3,7 +3,7 @@ use machineops_provider_sdk::Action::{AttachInstaller, DetachInstaller, PowerOff
 use machineops_provider_sdk::{Advice, Checkpoint, Progress, Provider, ProviderError, reason};
 use serde_json::json;
 
-use super::rig::provider;
+use super::rig::{preflight, provider};
 use super::scripted::{IMAGE, Scripted, Tree, apply_patch, link, merge, refuse, tree};
 
 fn checkpoint(progress: Result<Progress, ProviderError>) -> Checkpoint {
@@ -39,7 +39,7 @@ async fn preflight_names_what_is_missing() {
         tree.insert("/info".into(), json!({"Parameters": [parameter]}));
         merge(&mut tree, path, change);
         let target = Scripted::plain(tree).await.target(None);
-        let error = provider().preflight(&target, &[action]).await.unwrap_err();
+        let error = preflight(&provider(), &target, &[action]).await.unwrap_err();
         assert!(error.reason == reason::UNSUPPORTED && error.message.contains(missing), "{error}");
     }
 }

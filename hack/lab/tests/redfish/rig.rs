@@ -178,6 +178,11 @@ pub fn request(action: Action, target: Target, image: &str) -> StepRequest {
     request
 }
 
+pub async fn preflight(provider: &Redfish, target: &Target, actions: &[Action]) -> Result<(), ProviderError> {
+    let steps: Vec<_> = actions.iter().map(|action| StepRequest::new(*action, target.clone(), "step")).collect();
+    provider.preflight(target, &steps).await
+}
+
 /// Serves plain HTTP on loopback until the test ends.
 pub async fn serve(app: Router) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -9,7 +9,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::life::{avoids, cannot_attach, is_refused_early, live, survives, survives_each};
-use super::rig::{Rig, TICKET, request, target, with_password};
+use super::rig::{Rig, TICKET, preflight, request, target, with_password};
 use super::simulator::{admin, anonymous, status};
 
 const SYSTEM: &str = "/redfish/v1/Systems/Node.7f3";
@@ -250,7 +250,7 @@ async fn q30_an_oem_boot_resource_is_used_and_http_boot_by_bios_setting_is_refus
     is_refused_early(&[NoVirtualMedia, HttpBootWithoutUri], &["no virtual CD", "HttpBootUri"]).await;
     let dell = Profile { manufacturer: Some("Dell Inc."), ..Profile::with(&[NoVirtualMedia, HttpBootWithoutUri]) };
     let rig = Rig::with(dell).await;
-    let error = rig.provider.preflight(&rig.target(), &[AttachInstaller]).await.unwrap_err();
+    let error = preflight(&rig.provider, &rig.target(), &[AttachInstaller]).await.unwrap_err();
     assert!(error.message.contains("HttpDev1Uri"), "{error}");
 }
 

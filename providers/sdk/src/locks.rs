@@ -1,3 +1,5 @@
+//! Shared with the operator, and no part of the interface.
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
