@@ -7,7 +7,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::Action;
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use machineops_crds::{AuthMode, Failure, MachineOperationCredential, SecretRef, UidRef};
 use machineops_provider_sdk::Credentials;
 
@@ -65,9 +65,12 @@ fn secret_name<'a>(credential: &'a MachineOperationCredential, allowed: &str) ->
 }
 
 pub async fn secret(ctx: &Context, name: &str) -> Result<Credentials> {
-    let namespace = &ctx.options.credential_secret_namespace;
+    secret_in(&ctx.home, &ctx.options.credential_secret_namespace, name).await
+}
+
+pub async fn secret_in(client: &Client, namespace: &str, name: &str) -> Result<Credentials> {
     let source = format!("Secret {namespace}/{name}");
-    let Some(secret) = Api::<Secret>::namespaced(ctx.home.clone(), namespace).get_opt(name).await? else {
+    let Some(secret) = Api::<Secret>::namespaced(client.clone(), namespace).get_opt(name).await? else {
         bail!(Failure::new("AuthSecretNotFound", format!("{source} does not exist: create it, or correct the name")));
     };
     let text = |(key, value): (String, ByteString)| (key, String::from_utf8_lossy(&value.0).as_ref().into());

@@ -21,4 +21,5 @@ pub mod operator;
 pub mod options;
 pub mod provider_test;
 mod quantity;
+mod review;
 mod tls;

@@ -10,13 +10,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
 use crate::engine::leader::Election;
-use crate::engine::{Context, cache, consumers, plugins, probes};
+use crate::engine::{Context, cache, consumers, plugins, probes, target};
 use crate::options::Options;
-use crate::{allocation, class, config_map, configuration, credential, host, machine, media, operation};
+use crate::{allocation, class, config_map, configuration, credential, host, machine, media, operation, review};
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
-/// Runs until SIGTERM or SIGINT, or until the Lease is lost.
+/// Runs until SIGTERM or SIGINT, or until the Lease is lost or handed on.
 pub async fn run(options: Options, providers: Vec<Arc<dyn Provider>>) -> Result<()> {
     let config = Config::infer().await.context("no cluster found: set KUBECONFIG, or run in a pod")?;
     run_in(config, options, providers).await
@@ -29,12 +29,13 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
     // The engine owns retries. The client's own would sit on an eviction that a budget refuses with 429.
     config.default_retry = false;
     let client = Client::try_from(config)?;
-    let (ctx, writers) = Context::new(client.clone(), client, options, providers).await?;
+    let (ctx, writers) = Context::new(client, options, providers).await?;
 
     let mut parts = JoinSet::new();
     probes::serve(&ctx, &mut parts).await?;
     cache::watch(&ctx, writers, &mut parts);
     consumers::watch(&ctx, &mut parts);
+    parts.spawn(target::guard(ctx.clone()));
     let election = ctx.options.leader_elect.then(|| Election::new(&ctx.home, &ctx.options)).transpose()?.map(Arc::new);
     let work = async {
         plugins::greet(&ctx, &mut parts).await?;
@@ -49,7 +50,7 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
         }
         start_controllers(&ctx, &mut parts);
         parts.join_next().await.transpose()?.transpose()?;
-        Err(anyhow!("a part of the operator stopped"))
+        if ctx.term.has_successor() { Ok(()) } else { Err(anyhow!("a part of the operator stopped")) }
     };
     let result = tokio::select! {
         result = work => result,
@@ -72,11 +73,13 @@ fn start_controllers(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) {
     parts.spawn(ctx.control(&ctx.cache.machines, machine::reconcile));
     parts.spawn(ctx.control(&ctx.cache.credentials, credential::reconcile));
     parts.spawn(ctx.control(&ctx.cache.versions, configuration::reconcile_version));
+    parts.spawn(ctx.control(&ctx.cache.reviews, review::reconcile));
     if !ctx.options.paused {
         parts.spawn(ctx.control(&ctx.cache.configurations, configuration::reconcile));
         parts.spawn(ctx.control(&ctx.cache.config_maps, config_map::reconcile));
         parts.spawn(ctx.control(&ctx.cache.allocations, allocation::reconcile));
         parts.spawn(ctx.control(&ctx.cache.operations, operation::reconcile));
     }
+    ctx.metrics.start_leading();
     tracing::info!(paused = ctx.options.paused, "controllers started");
 }

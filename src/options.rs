@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args};
+use clap::{ArgAction, Args, ValueEnum};
 use kube::core::GroupVersionKind;
 use url::Url;
 
@@ -14,7 +14,7 @@ pub struct Options {
     /// The installer's base image, from `hack/images installer`. Without it, only power and inventory work
     #[arg(long, env = "MACHINEOPS_INSTALLER", value_name = "ISO")]
     pub installer: Option<PathBuf>,
-    /// Where to serve boot images
+    /// Where to serve boot images: IP:PORT, INTERFACE:PORT or :PORT
     #[arg(long, env = "MACHINEOPS_MEDIA_BIND_ADDRESS", default_value = ":8090", value_parser = bind_address)]
     pub media_bind_address: BindAddress,
     /// That address as BMCs reach it [default: the bind address, if it names one IP]
@@ -27,6 +27,12 @@ pub struct Options {
     #[arg(long, env = "MACHINEOPS_REPORT_URL", value_parser = https_url)]
     pub report_url: Option<Url>,
 
+    /// The cluster that Nodes join and are drained in [default: the one that the Site names, else the operator's own]
+    #[arg(long, env = "MACHINEOPS_TARGET_KUBECONFIG", value_name = "FILE")]
+    pub target_kubeconfig: Option<PathBuf>,
+    /// The Node that this replica runs on, which it leaves to another replica to disturb
+    #[arg(long, env = "MACHINEOPS_NODE_NAME", value_name = "NAME")]
+    pub node_name: Option<String>,
     /// The API server as new hosts reach it [default: from kube-public/cluster-info]
     #[arg(long, env = "MACHINEOPS_API_SERVER_ENDPOINT", value_name = "HOST:PORT")]
     pub api_server_endpoint: Option<String>,
@@ -84,6 +90,9 @@ pub struct Options {
     #[arg(long, env = "MACHINEOPS_PROVIDER")]
     pub provider: Option<String>,
 
+    /// The form of each line of the log
+    #[arg(long, env = "MACHINEOPS_LOG_FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
     /// Where to serve /metrics, or 0 for nowhere
     #[arg(long, env = "MACHINEOPS_METRICS_BIND_ADDRESS", default_value = ":8080", value_parser = bind_address)]
     pub metrics_bind_address: BindAddress,
@@ -159,6 +168,12 @@ pub struct Timing {
     pub takeover_wait: Duration,
 }
 
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// `None` is switched off.
 #[derive(Clone, Copy, Debug)]
 pub struct BindAddress(pub Option<SocketAddr>);
@@ -177,8 +192,16 @@ fn bind_address(text: &str) -> Result<BindAddress, String> {
         return Ok(BindAddress(None));
     }
     let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
-    let address = full.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
-    address.map(|address| BindAddress(Some(address))).ok_or_else(|| "give IP:PORT, :PORT, or 0 for none".to_owned())
+    let address = on_interface(text).or_else(|| full.to_socket_addrs().ok()?.next());
+    let forms = "give IP:PORT, :PORT, INTERFACE:PORT for an interface that has an address, or 0 for none";
+    address.map(|address| BindAddress(Some(address))).ok_or_else(|| forms.to_owned())
+}
+
+/// A pod cannot be told its address on a second network beforehand. IPv4 goes first.
+fn on_interface(text: &str) -> Option<SocketAddr> {
+    let (name, port) = text.rsplit_once(':')?;
+    let own = if_addrs::get_if_addrs().ok()?.into_iter().filter(|it| it.name == name && !it.is_link_local());
+    Some(SocketAddr::new(own.map(|it| it.ip()).min_by_key(IpAddr::is_ipv6)?, port.parse().ok()?))
 }
 
 fn base_url(text: &str) -> Result<Url, String> {
@@ -216,4 +239,16 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
         .ok()
         .filter(|duration| LIMITS.contains(duration))
         .ok_or_else(|| format!("{text:?} is not a duration from 10ms to 720h, such as 90s or 1h30m"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interface_gives_the_address_to_bind_and_to_publish() {
+        let url = bind_address("lo:8090").unwrap().public_url(None, "http");
+        assert_eq!(url.unwrap().as_str(), "http://127.0.0.1:8090/");
+        assert_eq!(bind_address(":8090").unwrap().public_url(None, "http"), None);
+    }
 }

@@ -1,6 +1,5 @@
 //! The generated CRDs, and what the API server refuses because of them.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -8,20 +7,15 @@ use machineops_crds::Machine;
 use machineops_lab::{LabConfig, Servers};
 use serde_json::{Value, json};
 
-use crate::support::World;
+use crate::support::{ROOT, World, assert_committed};
 
 #[test]
 fn the_committed_crds_are_those_of_the_types() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("crds/yaml");
     let documents = machineops::crd_yaml::documents().unwrap();
-    let generated: BTreeMap<_, _> =
-        documents.into_iter().map(|(name, yaml)| (folder.join(format!("{name}.yaml")), yaml)).collect();
-    if std::env::var_os("UPDATE_CRDS").is_some() {
-        generated.iter().for_each(|(path, yaml)| fs::write(path, yaml).unwrap());
+    for (name, yaml) in &documents {
+        assert_committed(&format!("crds/yaml/{name}.yaml"), yaml, str::to_owned);
     }
-    let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let committed: BTreeMap<_, _> = paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect();
-    assert!(committed == generated, "crds/yaml is stale: run `UPDATE_CRDS=1 hack/test committed_crds`");
+    assert_eq!(fs::read_dir(Path::new(ROOT).join("crds/yaml")).unwrap().count(), documents.len());
 }
 
 async fn api_server() -> World {

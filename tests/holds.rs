@@ -17,7 +17,9 @@ async fn annotate(world: &World, key: &str, value: Value) {
 
 #[tokio::test]
 async fn each_signal_fences_for_good_and_destroys_nothing() {
-    let world = CloudWorld::start(&["--allocation-consumer-kind=scheduling.k8s.io/v1/PriorityClass"]).await;
+    let kind =
+        json!({"group": "scheduling.k8s.io", "version": "v1", "kind": "PriorityClass", "resource": "priorityclasses"});
+    let world = CloudWorld::with_chart_values(json!({"consumers": [kind]}), &[]).await;
     let ask = async |name: &str, kind: &str, uid: &str| {
         let consumer = json!({"apiGroup": "scheduling.k8s.io", "kind": kind, "name": name, "uid": uid});
         world.create("MachineAllocation", name, json!({"classRef": {"name": "vms"}, "consumerRef": consumer})).await;
@@ -161,8 +163,17 @@ async fn a_host_and_a_machine_whose_allocation_was_torn_away_can_be_freed() {
 
 #[tokio::test]
 async fn b10_a_secret_that_went_with_its_namespace_is_named_with_the_way_out() {
-    let (world, node) = World::allocated(&[]).await;
+    let (mut world, node) = World::allocated(&[]).await;
+    world.stop_operator().await;
     world.kubectl("delete namespace machineops-system").await.succeeded();
+    world.kubectl("create namespace machineops-system").await.succeeded();
+    world.lab.apply(include_str!("../deploy/manifests.yaml")).await.unwrap();
+    let token = world.kubectl("create token machineops -n machineops-system").await.succeeded();
+    let file = world.lab.operator_kubeconfig();
+    let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    kubeconfig["users"][0]["user"]["token"] = json!(token.trim());
+    std::fs::write(file, kubeconfig.to_string()).unwrap();
+    world.start_operator(&[]).await;
     world.kubectl(&format!("delete --wait=false machine/{node} machineallocation/web host/{HOST}")).await.succeeded();
     let words = ["AuthSecretNotFound", "Secret machineops-system/bmc", "kubectl machine resolve web"];
     world.fails_harmlessly(&node, "machine release web --force", &words).await;

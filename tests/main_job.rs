@@ -61,7 +61,8 @@ async fn the_readme_takes_a_blank_server_to_a_ready_node_and_back() {
         })
         .await;
     let status = world.kubectl("machine status").await.succeeded();
-    let row: Vec<_> = status.lines().nth(1).unwrap().split_whitespace().collect();
+    assert!(status.starts_with("r1  ■\n\n■ 1 Ready\n"), "{status}");
+    let row: Vec<_> = status.lines().last().unwrap().split_whitespace().collect();
     assert_eq!(row, ["r1-07", "Claimed", "On", &name, "Ready", "-"]);
 
     let before = world.bmc().changes().len();

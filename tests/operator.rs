@@ -22,6 +22,7 @@ const NO_PORTS: [&str; 2] = ["--metrics-bind-address=0", "--health-probe-bind-ad
 
 fn bare_operator(world: &World, flags: &[&str]) -> tokio::process::Command {
     let mut command = tokio::process::Command::from(world.lab.command(OPERATOR));
+    command.env("KUBECONFIG", world.lab.dir().join("operator-kubeconfig"));
     command.arg("run").args(NO_PORTS).args(flags).stdin(Stdio::null()).kill_on_drop(true);
     command
 }

@@ -131,10 +131,11 @@ impl LedgerEntry {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct ReleaseRequest {
     /// Raising it tries a failed release again.
+    #[schemars(with = "i32", range(min = 0))]
     pub retry: u32,
     pub drain: Option<Drain>,
     /// Set the Host aside instead of erasing it.
@@ -145,6 +146,9 @@ pub struct ReleaseRequest {
     /// First claim another Host, with an allocation like this one.
     #[serde(skip_serializing_if = "is_false")]
     pub spare: bool,
+    /// Go ahead although the Node runs the control plane.
+    #[serde(skip_serializing_if = "is_false")]
+    pub allow_control_plane: bool,
 }
 
 impl Record for ReleaseRequest {

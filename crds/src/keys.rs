@@ -14,6 +14,11 @@ pub const CONFIGURATION_VERSION: &str = "machineops.dev/machine-configuration-ve
 pub const HOST_UID: &str = "machineops.dev/host-uid";
 pub const CLASS: &str = "machineops.dev/machine-class";
 pub const SITE: &str = "machineops.dev/site";
+pub const RACK: &str = "machineops.dev/rack";
+/// On a Secret that `kubectl machine host import` made for one BMC.
+pub const IMPORTED: &str = "machineops.dev/imported";
+/// On a Node, as kubeadm and older installers set them.
+pub const CONTROL_PLANE: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 pub const CAPACITY_TYPE: &str = "machineops.dev/capacity-type";
 /// In an offering's capacity: GPUs of any make.
 pub const GPU: &str = "machineops.dev/gpu";

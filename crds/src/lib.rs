@@ -18,6 +18,7 @@ mod machine;
 mod operation;
 mod operation_input;
 mod operation_status;
+mod review;
 mod site;
 
 pub use allocation::*;
@@ -36,6 +37,7 @@ pub use machine::*;
 pub use operation::*;
 pub use operation_input::*;
 pub use operation_status::*;
+pub use review::*;
 pub use site::*;
 
 pub fn all() -> Vec<CustomResourceDefinition> {
@@ -48,6 +50,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         MachineConfigurationVersion::crd(),
         MachineOperation::crd(),
         MachineOperationCredential::crd(),
+        MachineReview::crd(),
         Site::crd(),
     ]
 }

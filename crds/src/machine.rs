@@ -124,6 +124,9 @@ pub struct MachineStatus {
     pub phase: MachinePhase,
     pub message: Option<String>,
     pub kubelet_version: Option<String>,
+    /// Its Node runs the control plane.
+    #[serde(skip_serializing_if = "crate::common::is_false")]
+    pub control_plane: bool,
     /// What its Node was installed with, if that was the flavor `Agent`.
     pub isolation: Option<Isolation>,
     pub conditions: Vec<Condition>,

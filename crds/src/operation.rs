@@ -59,7 +59,7 @@ pub struct MachineOperationSpec {
     #[x_kube(validation = Rule::new("self == oldSelf").message("allocationRef cannot be changed"))]
     pub allocation_ref: Option<UidRef>,
     /// The provider gets them with each request. HostCheck takes `mount`, HostSoftReboot `escalateAfter`, AgentUpgrade
-    /// `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`.
+    /// `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`. Every kind takes `allowControlPlane`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, String>,
     /// For a release: power the Host off and set it aside, with nothing erased.
@@ -85,6 +85,7 @@ pub struct MachineOperationSpec {
 
 impl MachineOperationSpec {
     pub const MOUNT: &str = "mount";
+    pub const ALLOW_CONTROL_PLANE: &str = "allowControlPlane";
     pub const ERASE: &str = "erase";
     pub const ESCALATE_AFTER: &str = "escalateAfter";
     pub const DOWNLOAD_URL: &str = "downloadURL";

@@ -1,18 +1,24 @@
-use kube::CustomResource;
+use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::UserData;
+use crate::common::unchanged;
+use crate::{NameRef, UserData};
 
 #[skip_serializing_none]
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(group = "machineops.dev", version = "v1alpha1", kind = "Site", category = "machineops", shortname = "st")]
 #[kube(doc = "A place with hosts in it. An operator may be limited to one.")]
+#[x_kube(validation = Rule::new(unchanged(&["targetKubeconfigRef"]))
+    .message("targetKubeconfigRef is set at creation or never, since the Site's Nodes are in that cluster"))]
 #[serde(rename_all = "camelCase")]
 pub struct SiteSpec {
     /// The first layer of user data, for every class of this Site.
     pub user_data: Option<UserData>,
+    /// The cluster that its Nodes join, if that is another: a Secret in the operator's namespace, with the key
+    /// `kubeconfig` or `value`. Only an operator with `--site` serves such a Site.
+    pub target_kubeconfig_ref: Option<NameRef>,
     #[serde(flatten)]
     pub access: SiteAccess,
 }

@@ -10,6 +10,7 @@ export MACHINEOPS_CACHE
 
 KUBERNETES_VERSION=1.34.3
 ETCD_VERSION=3.6.5
+HELM_VERSION=4.2.0
 
 # shellcheck source=hack/lib/cloud-init.sh
 source "${BASH_SOURCE[0]%/*}/cloud-init.sh"
@@ -27,7 +28,7 @@ have() {
     type -P "$1" >/dev/null
 }
 
-# Prints the path of etcd, kube-apiserver, kube-controller-manager, kubectl, kubeadm or kubelet.
+# Prints the path of etcd, kube-apiserver, kube-controller-manager, kubectl, kubeadm, kubelet or helm.
 ensure_tool() {
     local name=$1 package
     case $name in
@@ -35,6 +36,7 @@ ensure_tool() {
         kube-apiserver | kube-controller-manager | kubeadm) package=kubernetes-server=$KUBERNETES_VERSION ;;
         kubectl) package=kubernetes-client=$KUBERNETES_VERSION ;;
         kubelet) package=kubernetes-node=$KUBERNETES_VERSION ;;
+        helm) package=kubernetes-helm=$HELM_VERSION ;;
         *) die "there is no recipe for $name" ;;
     esac
     if [[ -n ${KUBEBUILDER_ASSETS:-} && -x $KUBEBUILDER_ASSETS/$name ]]; then
@@ -64,10 +66,10 @@ is_kubelet() {
     [[ -x $1 && $("$1" --version) == "Kubernetes v$2" ]]
 }
 
-# Puts the control plane, kubectl and any other tools that are named on PATH.
+# Puts the control plane, kubectl, helm and any other tools that are named on PATH.
 use_lab_tools() {
     local name path
-    for name in etcd kube-apiserver kube-controller-manager kubectl "$@"; do
+    for name in etcd kube-apiserver kube-controller-manager kubectl helm "$@"; do
         path=$(ensure_tool "$name") || exit 1
         [[ $(type -P "$name") == "$path" ]] || export PATH=${path%/*}:$PATH
     done
@@ -155,6 +157,9 @@ from_release() {
     if [[ $name == etcd ]]; then
         path=$MACHINEOPS_CACHE/releases/etcd-$ETCD_VERSION/etcd
         install_once "$path" in_scratch_folder download_etcd "$path"
+    elif [[ $name == helm ]]; then
+        path=$MACHINEOPS_CACHE/releases/helm-$HELM_VERSION/helm
+        install_once "$path" in_scratch_folder download_helm "$path"
     else
         path=$MACHINEOPS_CACHE/releases/kubernetes-$KUBERNETES_VERSION/$name
         install_once "$path" in_scratch_folder download_kubernetes "$path"
@@ -188,6 +193,16 @@ download_etcd() {
     fetch "$base/$release.tar.gz" etcd.tar.gz
     verify etcd.tar.gz "$(awk -v file="$release.tar.gz" '$2 == file { print $1 }' checksums)" "$base/$release.tar.gz"
     tar --no-same-owner -xzf etcd.tar.gz "$release/etcd" && mkdir -p "${path%/*}" && mv "$release/etcd" "$path"
+}
+
+download_helm() {
+    local path=$1 arch url
+    arch=$(release_arch) || exit 1
+    url=${MACHINEOPS_HELM_MIRROR:-https://get.helm.sh}/helm-v$HELM_VERSION-linux-$arch.tar.gz
+    fetch "$url.sha256sum" checksum
+    fetch "$url" helm.tar.gz
+    verify helm.tar.gz "$(awk '{ print $1 }' checksum)" "$url"
+    tar --no-same-owner -xzf helm.tar.gz "linux-$arch/helm" && mkdir -p "${path%/*}" && mv "linux-$arch/helm" "$path"
 }
 
 release_arch() {

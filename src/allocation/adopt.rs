@@ -8,15 +8,14 @@ use machineops_crds::{Adopt, Failure, Host, Management, keys};
 use super::facts::Facts;
 use crate::engine::api::is_deleting;
 use crate::host::identity;
-
-const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+use crate::machine::node;
 
 /// The Host to claim, or `None` while it has not been read. Whether it is that Node is for the preflight to see.
 pub fn host<'a>(facts: &Facts, adopt: &Adopt, selected: &'a [Arc<Host>]) -> Result<Option<&'a Host>, Failure> {
     let Adopt { node_name, host_name } = adopt;
     let refusal = |why: String| Err(Failure::new("InvalidRequest", why));
     let Some(node) = &facts.node else { return refusal(format!("Node {node_name} does not exist")) };
-    if node.labels().contains_key(CONTROL_PLANE) {
+    if node::runs_control_plane(node) {
         return refusal(format!("Node {node_name} runs the control plane, and a replace would make it a worker"));
     }
     let Some(host) = selected.iter().find(|host| host.name_any() == *host_name) else { return Ok(None) };

@@ -127,6 +127,19 @@ pub fn has_free_host(facts: &Facts) -> bool {
     hosts.is_some_and(|hosts| fitting(facts, hosts).is_ok_and(|fitting| !fitting.is_empty()))
 }
 
+fn size(host: &Host) -> Option<[Option<i64>; 3]> {
+    host.status.as_ref()?.inventory.as_ref().map(|it| [it.gpus, it.cpu_threads, it.memory_bytes])
+}
+
+/// The Hosts that another allocation of the same spec could take in place of `chosen`.
+pub fn equals(facts: &Facts, chosen: &Host) -> Vec<String> {
+    let hosts = facts.resolved.iter().flatten().find_map(|resolved| resolved.hosts.as_ref());
+    let fitting = hosts.and_then(|hosts| fitting(facts, hosts).ok()).unwrap_or_default();
+    let others =
+        fitting.into_iter().filter(|host| size(host) == size(chosen) && host.metadata.name != chosen.metadata.name);
+    others.map(Host::name_any).collect()
+}
+
 fn choose_host(facts: &Facts, class: &MachineClass, resolved: &Resolved, hosts: &[Arc<Host>]) -> Next {
     if let Some(host) = facts.claimed.first() {
         return take_snapshot(facts, class, resolved, offering::of_host(host), |it| {
@@ -152,11 +165,7 @@ fn choose_host(facts: &Facts, class: &MachineClass, resolved: &Resolved, hosts: 
         };
     }
     // The smallest goes first. Among equals, each allocation has an order of its own, so that they seldom collide.
-    let rank = |host: &&Host| {
-        let inventory = host.status.as_ref().and_then(|status| status.inventory.as_ref());
-        let size = inventory.map(|inventory| (inventory.gpus, inventory.cpu_threads, inventory.memory_bytes));
-        (size, Sha256::digest(format!("{}{}", facts.id(), host.name_any())))
-    };
+    let rank = |host: &&Host| (size(host), Sha256::digest(format!("{}{}", facts.id(), host.name_any())));
     match fitting(facts, hosts).map(|hosts| hosts.into_iter().min_by_key(rank)) {
         Ok(Some(host)) => Next::update_host(host, objects::claim(host, &facts.allocation)),
         _ if hosts.iter().any(|host| host::is_being_discovered(host)) => {

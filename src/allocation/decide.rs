@@ -4,7 +4,7 @@
 use kube::ResourceExt;
 use machineops_crds::{
     Ending, Failure, Ledger, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec,
-    NameRef, OperationKind, OperationPhase, Record, Snapshot, UidRef, keys,
+    NameRef, OperationKind, OperationPhase, Record, ReleaseRequest, Snapshot, UidRef, keys,
 };
 
 use super::facts::{Facts, Next, Records, abandoned_by};
@@ -166,9 +166,13 @@ pub fn start(facts: &Facts, snapshot: &Snapshot, name: &str, kind: OperationKind
     if kind == OperationKind::HostRelease {
         wanted.spec.drain = facts.records.release.drain.clone();
         wanted.spec.quarantine = facts.records.release.quarantine.clone().filter(|_| snapshot.host_name.is_some());
-        if facts.records.release.erase {
-            wanted.spec.parameters.insert(MachineOperationSpec::ERASE.to_owned(), "true".to_owned());
-        }
+        let ReleaseRequest { erase, allow_control_plane, .. } = facts.records.release;
+        let switches =
+            [(MachineOperationSpec::ERASE, erase), (MachineOperationSpec::ALLOW_CONTROL_PLANE, allow_control_plane)];
+        wanted
+            .spec
+            .parameters
+            .extend(switches.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| ((*name).into(), "true".into())));
     }
     let Some(found) = facts.operations.iter().find(|operation| operation.name_any() == name) else {
         return Next::CreateOperation(wanted.into());

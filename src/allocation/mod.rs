@@ -9,6 +9,7 @@ mod fall_back;
 mod fit;
 mod gather;
 mod objects;
+mod rehearse;
 mod release;
 mod status;
 
@@ -24,7 +25,8 @@ use machineops_provider_sdk::{Plan, PlanRequest, ProviderError};
 
 pub use self::facts::abandoned_by;
 use self::facts::{Facts, Next};
-pub use self::objects::{allocate_name, operation_stem, release_name, spare_name, unclaim};
+pub use self::objects::{allocate_name, operation_stem, release_name, spare, spare_name, unclaim};
+pub use self::rehearse::{Rehearsal, rehearse};
 pub use self::release::{how_to_end, way_out};
 use crate::bootstrap::token;
 use crate::configuration;
@@ -87,11 +89,14 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
 fn start_plan(ctx: &Arc<Context>, name: String, provider: String, request: PlanRequest) -> Action {
     let (task_ctx, question) = (ctx.clone(), format!("{request:?}"));
     if ctx.plan_calls.state(&name, &question) == Call::Idle {
-        let ask =
-            async move { task_ctx.providers.in_time(task_ctx.providers.capacity(&provider)?.plan(&request)).await };
+        let ask = async move { plan(&task_ctx, &provider, &request).await };
         ctx.plan_calls.start(name, question, |interrupted| interrupted.run_until_cancelled_owned(ask));
     }
     Action::await_change()
+}
+
+async fn plan(ctx: &Context, provider: &str, request: &PlanRequest) -> PlanAnswer {
+    ctx.providers.in_time(provider, "plan", ctx.providers.capacity(provider)?.plan(request)).await
 }
 
 async fn rest(ctx: &Context, facts: &Facts, hold: Option<Failure>) -> Result<Action> {

@@ -2,7 +2,7 @@
 
 pub(crate) mod access;
 mod cloud_config;
-mod cluster_info;
+pub(crate) mod cluster_info;
 mod downloads;
 mod quote;
 pub(crate) mod recipe;

@@ -75,8 +75,12 @@ async fn ask_provider(ctx: &Arc<Context>, class: &MachineClass, resolved: &Resol
 }
 
 async fn offerings(ctx: Arc<Context>, provider: String, request: ClassRequest) -> Answer {
-    let given = ctx.providers.in_time(async { ctx.providers.capacity(&provider)?.resolve_class(&request).await }).await;
-    let given = given.map_err(|error| {
+    let ask = async {
+        ctx.providers
+            .in_time(&provider, "resolve_class", ctx.providers.capacity(&provider)?.resolve_class(&request))
+            .await
+    };
+    let given = ask.await.map_err(|error| {
         let reason = match error.advice {
             Advice::GiveUp => status::REJECTED,
             _ if error.reason == reason::PLUGIN_UNAVAILABLE => reason::PLUGIN_UNAVAILABLE,

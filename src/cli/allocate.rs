@@ -6,11 +6,14 @@ use anyhow::{Context as _, Result, bail};
 use clap::Args;
 use kube::api::{ListParams, ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Lifecycle, MachineAllocation, MachineAllocationSpec, MachineClass, UidRef};
+use machineops_crds::{
+    Lifecycle, MachineAllocation, MachineAllocationSpec, MachineClass, MachineReviewSpec, NameRef, UidRef,
+};
 
+use super::flags::{DryRun, Waiting};
 use super::follow::{self, Watch};
 use super::terminal::say;
-use super::until_interrupted;
+use super::{preview, release};
 use crate::engine::conditions;
 
 /// An obstacle counts once it has lasted this long, since the operator may not have seen the newest objects yet.
@@ -22,11 +25,15 @@ pub struct Arguments {
     #[arg(long)]
     class: String,
     /// The name of the MachineAllocation [default: generated]
-    #[arg(long)]
-    name: Option<String>,
+    #[arg(long = "name", value_name = "NAME")]
+    new_name: Option<String>,
     /// If no Host is free, wait for one instead of failing
     #[arg(long)]
     wait_for_capacity: bool,
+    #[command(flatten)]
+    dry_run: DryRun,
+    #[command(flatten)]
+    waiting: Waiting,
 }
 
 pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
@@ -41,9 +48,13 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
         };
         bail!("MachineClass {class} does not exist: {others}");
     }
+    if arguments.dry_run.is_set() {
+        let question = MachineReviewSpec { allocate: Some(NameRef { name: class }), ..MachineReviewSpec::default() };
+        return preview::run(client, vec![question]).await;
+    }
     let allocation = MachineAllocation {
         metadata: ObjectMeta {
-            name: arguments.name,
+            name: arguments.new_name,
             generate_name: Some(format!("{class}-")),
             ..ObjectMeta::default()
         },
@@ -55,7 +66,8 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
     };
     let allocation = Api::all(client.clone()).create(&PostParams::default(), &allocation).await?;
     say(format!("machineallocation/{} created", allocation.name_any()));
-    until_interrupted(follow_allocation(client, &allocation, arguments.wait_for_capacity)).await
+    let following = follow_allocation(client, &allocation, arguments.wait_for_capacity);
+    release::conclude(client, &allocation, arguments.waiting, following).await
 }
 
 pub async fn follow_allocation(client: &Client, allocation: &MachineAllocation, patient: bool) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use futures::{Stream, StreamExt, future};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, watch_object};
@@ -52,11 +52,27 @@ impl<K: Kind> Watch<K> {
         };
         let hint = async {
             tokio::time::sleep(OPERATOR_SILENCE).await;
-            say("Still waiting for the operator. Is `machineops run` running, and not paused?");
+            say("Still waiting for the operator. If this lasts, run `kubectl machine doctor`.");
             future::pending().await
         };
         tokio::select! { picked = picked => picked, never = hint => never }
     }
+}
+
+/// Ctrl-C stops the watching, never the work. `hint` says how to get back to that.
+pub async fn until_interrupted<T>(hint: &str, watching: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        result = watching => result,
+        _ = tokio::signal::ctrl_c() => bail!("interrupted. The work goes on. {hint}"),
+    }
+}
+
+pub fn operation_hint(name: &str) -> String {
+    format!("To follow it: kubectl machine operation wait {name}. To stop it: kubectl machine cancel {name}")
+}
+
+pub fn allocation_hint(name: &str) -> String {
+    operation_hint(&format!("allocation/{name}"))
 }
 
 /// Shows an operation's steps as they happen. The outer error is the watch's.

@@ -2,14 +2,12 @@
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use kube::{Api, Client, ResourceExt};
-use machineops_crds::{InstallLog, MachineOperation, OperationKind, TargetStatus, UidRef, keys};
+use kube::{Client, ResourceExt};
+use machineops_crds::{InstallLog, MachineOperation, OperationKind, TargetStatus, UidRef};
 
-use super::follow::Watch;
-use super::lookup::{look_up, named};
+use super::follow::{Watch, operation_hint, until_interrupted};
 use super::terminal::say;
-use super::until_interrupted;
-use crate::engine::api;
+use super::{lookup, output};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,9 +29,12 @@ pub async fn run(client: &Client, Arguments { name, follow }: Arguments) -> Resu
         if !follow || operation.is_finished() {
             break;
         }
-        operation = until_interrupted(watch.next()).await?.context("the operation was deleted")?;
+        operation = until_interrupted(&operation_hint(&operation.name_any()), watch.next())
+            .await?
+            .context("the operation was deleted")?;
     }
     show_output(&operation);
+    output::object(&operation)?;
     let status = operation.status.unwrap_or_default();
     let silence = if shown == 0 && operation.spec.operation_kind != OperationKind::HostExec {
         "The installer has sent no log. "
@@ -56,20 +57,9 @@ pub fn show_output(operation: &MachineOperation) {
 
 /// The operation of that name, or else the host's last that runs the installer.
 async fn find(client: &Client, name: &str) -> Result<MachineOperation> {
-    let typed = name.trim().to_lowercase();
-    if let Some(operation) = named(client, typed.trim_start_matches("machineoperation/")).await? {
-        return Ok(operation);
-    }
-    let found = look_up(client, name).await?;
-    let (key, value) = match (&found.host, &found.allocation) {
-        (Some(host), _) => (keys::HOST_UID, host.metadata.uid.as_deref()),
-        (None, allocation) => (keys::ALLOCATION_ID, allocation.as_ref().and_then(|allocation| allocation.id())),
-    };
-    let value = value.with_context(|| format!("{name} holds no Host"))?;
-    let operations = api::labelled::<MachineOperation>(&Api::all(client.clone()), key, value).await?;
-    let start = |operation: &MachineOperation| operation.target()?.steps.first()?.started_at.clone();
-    let last =
-        operations.into_iter().filter(|it| it.target().is_some_and(TargetStatus::runs_installer)).max_by_key(start);
+    let (_, operations) = lookup::operations_for(client, name).await?;
+    let is_named = |it: &MachineOperation| name.trim().to_lowercase().rsplit('/').next() == it.metadata.name.as_deref();
+    let last = operations.into_iter().rfind(|it| is_named(it) || it.target().is_some_and(TargetStatus::runs_installer));
     last.with_context(|| {
         format!("no install or erase of {name} is on record: a log goes when its operation is deleted")
     })

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Host, Machine, MachineAllocation, keys};
+use machineops_crds::{Host, Machine, MachineAllocation, MachineOperation, OperationPhase, keys};
+use serde_json::{Value, json};
 
 use crate::engine::{Kind, api};
 
@@ -17,6 +18,11 @@ pub struct Found {
 impl Found {
     pub fn is_instance(&self) -> bool {
         self.machine.as_ref().is_some_and(|machine| machine.instance().is_some())
+    }
+
+    pub fn objects(&self) -> Vec<Value> {
+        let objects = [json!(self.host), json!(self.machine), json!(self.allocation)];
+        objects.into_iter().filter(|object| !object.is_null()).collect()
     }
 
     /// For a question: `Host r1-07 (serial ABC123), Node r1-07-1a2b3c`.
@@ -53,7 +59,7 @@ async fn member<K: Kind>(client: &Client, known: Option<K>, id: Option<&str>) ->
 pub async fn look_up(client: &Client, typed: &str) -> Result<Found> {
     let typed = typed.trim().to_lowercase();
     let (kind, name) = typed.split_once('/').unwrap_or(("", &typed));
-    let as_kind = |kinds: &[&str]| if kind.is_empty() || kinds.contains(&kind) { name } else { "" };
+    let as_kind = |kinds: &[&str]| if kind.is_empty() || kinds.contains(&without_group(kind)) { name } else { "" };
     let (host, machine, allocation) = tokio::try_join!(
         named::<Host>(client, as_kind(&["host"])),
         named::<Machine>(client, as_kind(&["machine", "node"])),
@@ -79,4 +85,53 @@ pub async fn look_up(client: &Client, typed: &str) -> Result<Found> {
     // A label that was left behind is no claim.
     let host = host.filter(|host| id.is_none() || host.claim_id() == id);
     Ok(Found { host, machine, allocation })
+}
+
+/// The operation of that name, with what it is for. Or else what has the name, with its operations, oldest first.
+pub async fn operations_for(client: &Client, typed: &str) -> Result<(Found, Vec<MachineOperation>)> {
+    let lower = typed.trim().to_lowercase();
+    let name = match lower.split_once('/') {
+        Some((kind, name)) if ["machineoperation", "operation", "mop"].contains(&without_group(kind)) => name,
+        _ => &lower,
+    };
+    if let Some(operation) = named::<MachineOperation>(client, name).await? {
+        let host = operation.target().and_then(|target| target.host_ref.as_ref()).or(operation.spec.host_ref.as_ref());
+        let subject = host.map(|host| format!("host/{host}"));
+        let subject = subject.or(operation.spec.machine_ref.as_ref().map(|machine| format!("machine/{machine}")));
+        // An operation outlives what it was for.
+        let found = look_up(client, &subject.unwrap_or_default()).await.unwrap_or_default();
+        if let Ok(namesake) = look_up(client, typed).await
+            && namesake.describe() != found.describe()
+        {
+            bail!(
+                "several things are named {name}: write operation/{name}, host/{name}, machine/{name} or allocation/{name}"
+            );
+        }
+        return Ok((found, vec![operation]));
+    }
+    let found = look_up(client, typed).await?;
+    let label = match (&found.host, &found.allocation, &found.machine) {
+        (Some(host), ..) => host.metadata.uid.as_deref().map(|uid| (keys::HOST_UID, uid)),
+        (None, Some(allocation), _) => allocation.id().map(|id| (keys::ALLOCATION_ID, id)),
+        (None, None, machine) => machine.as_ref().and_then(|it| Some((keys::HOST_UID, it.metadata.uid.as_deref()?))),
+    };
+    let mut operations = match label {
+        Some((key, value)) => api::labelled::<MachineOperation>(&Api::all(client.clone()), key, value).await?,
+        None => Vec::new(),
+    };
+    // Creation times have whole seconds.
+    let start = |operation: &MachineOperation| operation.target()?.steps.first()?.started_at.clone();
+    operations.sort_by_key(|it| (it.creation_timestamp(), start(it).is_none(), start(it)));
+    Ok((found, operations))
+}
+
+/// The one that runs, or else the next to run, or else the last.
+pub fn foremost(operations: &[MachineOperation]) -> Option<&MachineOperation> {
+    let in_phase = |phase| operations.iter().find(|operation| operation.phase() == phase);
+    in_phase(OperationPhase::InProgress).or(in_phase(OperationPhase::Pending)).or(operations.last())
+}
+
+/// `-o name` writes it.
+fn without_group(kind: &str) -> &str {
+    kind.trim_end_matches(".machineops.dev")
 }

@@ -2,12 +2,24 @@
 
 mod adopt;
 mod allocate;
-mod check;
+mod bmc_address;
+mod cancel;
+mod cluster;
+mod complete;
+mod convert;
+mod create;
+mod describe;
+mod doctor;
+mod flags;
 mod follow;
 mod host;
+mod input;
 mod logs;
 mod lookup;
 mod operate;
+mod operation;
+mod output;
+mod preview;
 mod progress;
 mod register;
 mod release;
@@ -17,33 +29,25 @@ mod status;
 mod tend;
 pub(crate) mod terminal;
 
-use std::path::PathBuf;
-use std::time::Duration;
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use machineops_crds::{MachineOperationSpec, OperationKind};
 
-use anyhow::{Context as _, Result, bail};
-use clap::{Args, Parser, Subcommand};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::api::PostParams;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config};
-use machineops_crds::{Drain, MachineOperationSpec, OperationKind, ReleaseRequest};
-
+use self::cluster::Cluster;
+use self::flags::DrainArguments;
 pub use self::terminal::describe_error;
-use crate::engine::conditions;
-use crate::options;
 
 /// Turn servers into Nodes, replace them and give them back.
 #[derive(Parser)]
-#[command(name = "kubectl-machine", bin_name = "kubectl machine", version)]
+#[command(name = "kubectl-machine", bin_name = "kubectl machine", version, max_term_width = 100)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// The kubeconfig file to use
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Cluster")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context to use
-    #[arg(long, global = true, help_heading = "Cluster")]
-    context: Option<String>,
+    /// Print the objects, or with `wide` more columns
+    #[arg(short, long, global = true, value_name = "FORMAT", ignore_case = true, display_order = 900)]
+    output: Option<output::Format>,
+    #[command(flatten)]
+    cluster: Cluster,
 }
 
 #[derive(Subcommand)]
@@ -66,21 +70,7 @@ enum Command {
         drain: DrainArguments,
     },
     /// Drain a Node and give the Host back: erased and off, or, over SSH, only taken out of the cluster
-    Release {
-        #[command(flatten)]
-        subject: Subject,
-        /// Erase a Host that would only be taken out. With no BMC, that leaves it nothing to start from
-        #[arg(long, conflicts_with = "quarantine")]
-        erase: bool,
-        /// Power the Host off and set it aside, with nothing erased
-        #[arg(long)]
-        quarantine: bool,
-        /// For a dead BMC: take your word that the server is off. If it is not, its volumes may be corrupted
-        #[arg(long, requires = "quarantine")]
-        assume_off: bool,
-        #[command(flatten)]
-        drain: DrainArguments,
-    },
+    Release(release::Arguments),
     /// Show what holds up a release or a deletion, and end that
     Resolve(resolve::Arguments),
     /// Power a host on
@@ -92,115 +82,75 @@ enum Command {
     Reboot(operate::Arguments),
     #[command(flatten)]
     Tend(tend::Command),
-    /// Show each Host, its Machine and what is being done to it
-    Status {
-        /// Only this Machine, Host or allocation
-        name: Option<String>,
+    /// Show the fleet by rack, and whatever needs a person
+    Status(status::Arguments),
+    /// Show a host's steps with their times, what it waits for, and what to run next
+    Describe {
+        /// A Machine, a Host, an allocation or a MachineOperation
+        name: String,
     },
     /// Show the log of a host's last install or erase
     Logs(logs::Arguments),
-    /// Check, offer or trust a Host
+    /// Stop an operation
+    Cancel(cancel::Arguments),
+    /// Check all that an install depends on, from where the operator runs
+    Doctor(doctor::Arguments),
+    /// Add, import, check, offer or trust Hosts
     #[command(subcommand)]
     Host(host::Command),
+    /// Create an operation of any kind, or wait for one
+    #[command(subcommand)]
+    Operation(operation::Command),
+    /// Create a MachineConfiguration
+    #[command(subcommand)]
+    Config(create::ConfigCommand),
+    /// Create a Site
+    #[command(subcommand)]
+    Site(create::SiteCommand),
+    /// Print our objects for upstream's manifests and for Metal3 BareMetalHosts
+    Convert(convert::Arguments),
+    /// Print the program that lets kubectl complete these commands
+    #[command(after_help = complete::HOW)]
+    Completion,
+    #[command(hide = true)]
+    Complete {
+        #[arg(last = true)]
+        words: Vec<String>,
+    },
 }
 
-#[derive(Args)]
-struct Subject {
-    /// A Machine (which has its Node's name), a Host or an allocation
-    name: String,
-    /// Do not ask for the name again
-    #[arg(long)]
-    force: bool,
-}
-
-#[derive(Args)]
-struct DrainArguments {
-    /// How long pods may take to leave [default: 10m]
-    #[arg(long, value_name = "DURATION", value_parser = options::duration)]
-    drain_timeout: Option<Duration>,
-    /// At that time, go on with pods still there instead of failing
-    #[arg(long)]
-    force_drain: bool,
-    /// Evict no pods
-    #[arg(long, conflicts_with_all = ["drain_timeout", "force_drain"])]
-    skip_drain: bool,
-}
-
-impl DrainArguments {
-    fn spec(&self) -> Option<Drain> {
-        let drain =
-            Drain { timeout: self.drain_timeout.map(spell_duration), force: self.force_drain, skip: self.skip_drain };
-        Some(drain).filter(|drain| *drain != Drain::default())
-    }
-}
-
-/// In the units that the API takes.
-fn spell_duration(duration: Duration) -> String {
-    let (seconds, millis) = (duration.as_secs(), duration.subsec_millis());
-    let parts = [(seconds / 3600, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s"), (millis.into(), "ms")];
-    parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect()
-}
-
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let client = connect(&arguments).await.context("no cluster found: set KUBECONFIG or --kubeconfig")?;
+pub async fn run(Arguments { command, output, cluster }: Arguments) -> Result<()> {
+    output.into_iter().for_each(output::choose);
+    // Some commands need no cluster.
+    let client = async || cluster.connect().await;
     let plain = MachineOperationSpec::new;
-    match arguments.command {
-        Command::Allocate(allocate) => allocate::run(&client, allocate).await,
-        Command::Adopt(adopt) => adopt::run(&client, adopt).await,
+    let (operation, spec) = match command {
         Command::Replace { operation, to_spare: true, assume_off, drain } => {
-            spare::run(&client, operation.subject, assume_off, drain.spec()).await
+            return spare::run(&client().await?, operation, assume_off, drain.spec()).await;
         }
         Command::Replace { operation, drain, .. } => {
-            operate::run(
-                &client,
-                operation,
-                MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) },
-            )
-            .await
+            (operation, MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) })
         }
-        Command::Release { subject, erase, quarantine, assume_off, drain } => {
-            let quarantine = if quarantine { Some(release::quarantine(&client, assume_off).await?) } else { None };
-            let request = ReleaseRequest { drain: drain.spec(), quarantine, erase, ..ReleaseRequest::default() };
-            release::run(&client, subject, request).await
-        }
-        Command::Resolve(resolve) => resolve::run(&client, resolve).await,
-        Command::PowerOn(operation) => operate::run(&client, operation, plain(OperationKind::HostPowerOn)).await,
-        Command::PowerOff(operation) => operate::run(&client, operation, plain(OperationKind::HostPowerOff)).await,
-        Command::Reboot(operation) => operate::run(&client, operation, plain(OperationKind::HostHardReboot)).await,
-        Command::Tend(command) => {
-            let (operation, spec) = command.into_operation();
-            operate::run(&client, operation, spec).await
-        }
-        Command::Status { name } => status::run(&client, name.as_deref()).await,
-        Command::Logs(logs) => logs::run(&client, logs).await,
-        Command::Host(command) => host::run(&client, command).await,
-    }
-}
-
-async fn connect(arguments: &Arguments) -> Result<Client> {
-    let options = KubeConfigOptions { context: arguments.context.clone(), ..KubeConfigOptions::default() };
-    let mut config = match (&arguments.kubeconfig, &arguments.context) {
-        (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-        (None, None) => Config::infer().await?,
+        Command::PowerOn(operation) => (operation, plain(OperationKind::HostPowerOn)),
+        Command::PowerOff(operation) => (operation, plain(OperationKind::HostPowerOff)),
+        Command::Reboot(operation) => (operation, plain(OperationKind::HostHardReboot)),
+        Command::Tend(command) => command.into_operation(),
+        Command::Allocate(allocate) => return allocate::run(&client().await?, allocate).await,
+        Command::Adopt(adopt) => return adopt::run(&client().await?, adopt).await,
+        Command::Release(release) => return release::run(&client().await?, release).await,
+        Command::Resolve(resolve) => return resolve::run(&client().await?, resolve).await,
+        Command::Status(status) => return status::run(&client().await?, status).await,
+        Command::Describe { name } => return describe::run(&client().await?, &name).await,
+        Command::Logs(logs) => return logs::run(&client().await?, logs).await,
+        Command::Cancel(cancel) => return cancel::run(&client().await?, cancel).await,
+        Command::Doctor(doctor) => return doctor::run(&client().await?, doctor, &cluster.namespace).await,
+        Command::Operation(command) => return operation::run(&client().await?, command).await,
+        Command::Host(command) => return host::run(&cluster, command).await,
+        Command::Config(command) => return create::configuration(&cluster, command).await,
+        Command::Site(command) => return create::site(&cluster, command).await,
+        Command::Convert(convert) => return convert::run(&convert, &cluster.namespace),
+        Command::Completion => return complete::print_program(),
+        Command::Complete { words } => return complete::run(words).await,
     };
-    // A create that was stored but answered with 504 would be sent again, and a host installed twice.
-    config.default_retry = false;
-    Ok(Client::try_from(config)?)
-}
-
-/// The name under which the cluster knows the person, for the record of a decision.
-async fn person(client: &Client) -> Result<String> {
-    let review = Api::all(client.clone()).create(&PostParams::default(), &SelfSubjectReview::default()).await?;
-    let name =
-        review.status.and_then(|status| status.user_info?.username).context("the cluster knows no name for you")?;
-    Ok(conditions::cut(&name, 256).to_owned())
-}
-
-/// Ctrl-C stops the watching, never the work.
-async fn until_interrupted<T>(watching: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::select! {
-        result = watching => result,
-        _ = tokio::signal::ctrl_c() => bail!("interrupted. The work goes on: see `kubectl machine status`"),
-    }
+    operate::run(&client().await?, operation, spec).await
 }

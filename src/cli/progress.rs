@@ -1,13 +1,12 @@
 //! An operation's steps on the screen: a line for each that has ended, and a live one below them.
 
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use console::style;
 use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use machineops_crds::{MachineOperation, Step, StepStatus};
 
-use super::terminal::{printable, say};
+use super::terminal::{printable, say, screen};
 use crate::operation::title;
 
 const SPINNER: &str = "  {spinner:.cyan} {prefix:<22} {elapsed:>7} {wide_msg:.dim}";
@@ -23,8 +22,9 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        let live = (std::io::stdout().is_terminal() && !ProgressDrawTarget::stdout().is_hidden()).then(|| {
-            let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+        let target = ProgressDrawTarget::term(screen(), 20);
+        let live = (!target.is_hidden()).then(|| {
+            let bar = ProgressBar::with_draw_target(None, target);
             bar.set_style(template(SPINNER));
             bar.enable_steady_tick(Duration::from_millis(100));
             bar

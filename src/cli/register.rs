@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{Host, HostSpec, MachineClass, Management, SecretKeyRef, SshServer, SshSpec, UidRef, keys};
+use machineops_provider_sdk::HardwareIdentity;
 use serde_json::{Value, json};
 
 use super::follow::Watch;
@@ -41,48 +42,70 @@ impl SshArguments {
         let own = addresses.find(|it| it.type_ == "InternalIP").and_then(|it| it.address.parse().ok());
         let own = own.map(|ip| std::net::SocketAddr::new(ip, self.ssh_port.unwrap_or(22)).to_string());
         let host = self.ssh_host.clone().or(own).context("the Node has no InternalIP: give --ssh-host")?;
-        let server = |text: &str| {
-            let (user, host) = text.trim().rsplit_once('@').unwrap_or((&self.ssh_user, text.trim()));
-            SshServer { host: host.to_owned(), username: Some(user.to_owned()), ..SshServer::default() }
-        };
-        let key = SecretKeyRef { name: secret.trim().to_owned(), ..SecretKeyRef::default() };
-        let bastion = self.ssh_bastion.as_deref().map(server);
-        Ok(Some(SshSpec { server: SshServer { private_key_ref: Some(key), ..server(&host) }, bastion }))
+        Ok(Some(ssh_spec(&host, self.ssh_bastion.as_deref(), &self.ssh_user, secret)))
     }
 }
 
-pub async fn host_of(client: &Client, node: &Node, class: &MachineClass, flags: &SshArguments) -> Result<Host> {
-    let (hosts, wanted, ssh) = (Api::<Host>::all(client.clone()), identity::of_node(node), flags.spec(node)?);
+/// The two servers are `[USER@]HOST[:PORT]`.
+pub fn ssh_spec(host: &str, bastion: Option<&str>, default_user: &str, key_secret: &str) -> SshSpec {
+    let server = |text: &str| {
+        let (user, host) = text.trim().rsplit_once('@').unwrap_or((default_user, text.trim()));
+        SshServer { host: host.to_owned(), username: Some(user.to_owned()), ..SshServer::default() }
+    };
+    let key = SecretKeyRef { name: key_secret.trim().to_owned(), ..SecretKeyRef::default() };
+    SshSpec { server: SshServer { private_key_ref: Some(key), ..server(host) }, bastion: bastion.map(server) }
+}
+
+fn same_machine<'a>(hosts: &'a [Host], wanted: &HardwareIdentity) -> Result<Option<&'a Host>> {
     ensure!(!wanted.is_unknown(), "the Node reports no system UUID, so no Host could be shown to be it");
-    let registered = api::all(&hosts).await?;
-    let find = |wanted| match registered.iter().filter(|host| identity::host_is(host, wanted)).collect::<Vec<_>>()[..] {
+    match hosts.iter().filter(|host| identity::host_is(host, wanted)).collect::<Vec<_>>()[..] {
         [first, second, ..] => {
             bail!("Hosts {} and {} are both this machine: delete one", first.name_any(), second.name_any())
         }
         [only] => Ok(Some(only)),
         [] => Ok(None),
-    };
-    if let Some(host) = find(&wanted)? {
+    }
+}
+
+fn no_host(wanted: &HardwareIdentity) -> String {
+    format!("no Host has the Node's {wanted}: register its BMC, or give --ssh-key-secret")
+}
+
+/// The Host that [`host_of`] would start from.
+pub async fn foresee(client: &Client, node: &Node, flags: &SshArguments) -> Result<String> {
+    let wanted = identity::of_node(node);
+    match same_machine(&api::all(&Api::all(client.clone())).await?, &wanted)? {
+        Some(host) => Ok(format!("Host {}", host.name_any())),
+        None => Ok(format!("a new Host at {}", flags.spec(node)?.with_context(|| no_host(&wanted))?.server.host)),
+    }
+}
+
+pub async fn host_of(client: &Client, node: &Node, class: &MachineClass, flags: &SshArguments) -> Result<Host> {
+    let (hosts, wanted, ssh) = (Api::<Host>::all(client.clone()), identity::of_node(node), flags.spec(node)?);
+    let registered = api::all(&hosts).await?;
+    if let Some(host) = same_machine(&registered, &wanted)? {
         return add_ssh(client, host, ssh).await;
     }
     // Until it is seen to be the Node, no allocation may take it.
     let spec = HostSpec { ssh, management: Management::Manual, ..HostSpec::default() };
-    ensure!(spec.ssh.is_some(), "no Host has the Node's {wanted}: register its BMC, or give --ssh-key-secret");
+    ensure!(spec.ssh.is_some(), no_host(&wanted));
     let mut host = Host::new(&node.name_any(), spec);
     host.metadata.labels = class.spec.host_selector.as_ref().and_then(|selector| selector.match_labels.clone());
     host.labels_mut().extend(class.site().map(|site| (keys::SITE.to_owned(), site.to_owned())));
     let made = hosts.create(&PostParams::default(), &host).await?;
     say(format!("host/{} created", made.name_any()));
-    let seen = first_contact(client, &made).await.and_then(|host| match identity::pinned(&host).unwrap_or_default() {
-        seen if seen.is_same_machine(&wanted) => Ok((host, seen)),
-        seen => Err(anyhow!("the machine at that address ({seen}) is not the Node ({wanted}): correct --ssh-host")),
+    let seen = first_contact(client, &made, SSH_REACHABLE).await.and_then(|host| {
+        match identity::pinned(&host).unwrap_or_default() {
+            seen if seen.is_same_machine(&wanted) => Ok((host, seen)),
+            seen => Err(anyhow!("the machine at that address ({seen}) is not the Node ({wanted}): correct --ssh-host")),
+        }
     });
     let (host, seen) = match seen {
         Ok(seen) => seen,
         Err(error) => return api::delete(&hosts, &made).await.and(Err(error)),
     };
     // A BMC that gives no UUID is known by its serial, which a Node does not tell.
-    let Some(by_serial) = find(&seen)? else {
+    let Some(by_serial) = same_machine(&registered, &seen)? else {
         return patch(client, &host, json!({"spec": {"management": Management::Managed}})).await;
     };
     api::delete(&hosts, &made).await?;
@@ -100,7 +123,7 @@ async fn add_ssh(client: &Client, host: &Host, ssh: Option<SshSpec>) -> Result<H
     let wanted = api::edited(host, |host| host.spec.ssh = ssh);
     let stored = api::update(&Api::all(client.clone()), host, &wanted).await?;
     say(format!("host/{} now has spec.ssh", stored.name_any()));
-    let reached = first_contact(client, &stored).await;
+    let reached = first_contact(client, &stored, SSH_REACHABLE).await;
     if reached.is_err() {
         // What was pinned and found may be a stranger's.
         let annotations = json!({keys::SSH_PINS: null, keys::FOUND_SETUP: null});
@@ -114,9 +137,10 @@ async fn patch(client: &Client, host: &Host, mut change: Value) -> Result<Host> 
     Ok(Api::all(client.clone()).patch(&host.name_any(), &PatchParams::default(), &Patch::Merge(change)).await?)
 }
 
-async fn first_contact(client: &Client, host: &Host) -> Result<Host> {
+/// Waits for the operator's first word on this spec, in that condition.
+pub async fn first_contact(client: &Client, host: &Host, condition: &str) -> Result<Host> {
     let answered = |now: &Host| {
-        let found = conditions::find(now.conditions(), SSH_REACHABLE);
+        let found = conditions::find(now.conditions(), condition);
         Some((found.filter(|it| it.observed_generation >= host.metadata.generation)?.clone(), now.clone()))
     };
     let found = Watch::new(client, UidRef::to(host)).until(answered).await?;

@@ -3,18 +3,44 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use clap::Args;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, MachineAllocation, Origin, Quarantine, Record,
-    ReleaseRequest, Snapshot, UidRef,
+    Erase, ErasePolicy, EraseScope, Failure, Host, Ledger, Lifecycle, Machine, MachineAllocation, Origin, Quarantine,
+    Record, ReleaseRequest, Snapshot, UidRef,
 };
 
-use super::follow::{self, Watch};
+use super::cluster::person;
+use super::flags::{ControlPlane, DrainArguments, Subject, Waiting};
+use super::follow::{self, Watch, allocation_hint, until_interrupted};
 use super::lookup::{Found, look_up};
 use super::terminal::{confirm, say};
-use super::{Subject, person, spare, until_interrupted};
+use super::{output, preview, spare};
 use crate::engine::{api, conditions};
-use crate::operation::{HostSetup, only_leaves};
+use crate::operation::{HostSetup, only_leaves, safety};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// Erase a Host that would only be taken out. With no BMC, that leaves it nothing to start from
+    #[arg(long, conflicts_with = "quarantine")]
+    erase: bool,
+    /// Power the Host off and set it aside, with nothing erased
+    #[arg(long)]
+    quarantine: bool,
+    /// For a dead BMC: take your word that the server is off. If it is not, its volumes may be corrupted
+    #[arg(long, requires = "quarantine")]
+    assume_off: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+    #[command(flatten)]
+    control_plane: ControlPlane,
+    #[command(flatten)]
+    drain: DrainArguments,
+}
+
+const CATCH_UP_TIME: Duration = Duration::from_secs(5);
 
 /// Those that a new try ends.
 pub const RETRIED_HOLDS: [&str; 3] = ["ReleaseFailed", "ReleaseRestored", "ProviderConflict"];
@@ -23,7 +49,15 @@ pub async fn quarantine(client: &Client, assume_off: bool) -> Result<Quarantine>
     Ok(Quarantine { assumed_off_by: if assume_off { Some(person(client).await?) } else { None } })
 }
 
-pub async fn run(client: &Client, subject: Subject, request: ReleaseRequest) -> Result<()> {
+pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
+    let Arguments { subject, erase, assume_off, waiting, control_plane, drain, .. } = &arguments;
+    let request = ReleaseRequest {
+        drain: drain.spec(),
+        quarantine: if arguments.quarantine { Some(quarantine(client, *assume_off).await?) } else { None },
+        erase: *erase,
+        allow_control_plane: control_plane.allow_control_plane,
+        ..ReleaseRequest::default()
+    };
     let found = look_up(client, &subject.name).await?;
     let allocation = allocation_of(&found, &subject.name)?;
     if is_closed(allocation) {
@@ -33,15 +67,47 @@ pub async fn run(client: &Client, subject: Subject, request: ReleaseRequest) -> 
             abandon(&subject.name)
         );
         say(format!("machineallocation/{} is already released.", allocation.name_any()));
-        return Ok(());
+        return output::object(allocation);
     }
     ensure!(
         request.quarantine.is_none() || !found.is_instance(),
         "only a Host can be quarantined: leave out --quarantine"
     );
-    confirm(subject.force, &subject.name, &format!("This {}", consequence(client, &found, &request).await?))?;
+    if subject.care.dry_run.is_set() {
+        return rehearse(client, allocation, &request).await;
+    }
+    check_control_plane(&found, &request)?;
+    confirm(subject.care.force, &subject.name, &format!("This {}", consequence(client, &found, &request).await?))?;
     let earlier = permit(client, allocation, &request).await?;
-    until_interrupted(follow_to_the_end(client, &found, allocation, earlier)).await
+    conclude(client, allocation, *waiting, follow_to_the_end(client, &found, allocation, earlier)).await
+}
+
+/// The operator refuses this too, but only after the write that cannot be undone.
+pub fn check_control_plane(found: &Found, request: &ReleaseRequest) -> Result<(), Failure> {
+    let is_refused = |it: &&Machine| it.status.iter().any(|it| it.control_plane) && !request.allow_control_plane;
+    found.machine.as_ref().filter(is_refused).map_or(Ok(()), |it| Err(safety::control_plane_refusal(&it.name_any())))
+}
+
+pub async fn rehearse(client: &Client, allocation: &MachineAllocation, asked: &ReleaseRequest) -> Result<()> {
+    preview::run(client, preview::of_release(allocation, next_request(allocation, asked)?.0)).await
+}
+
+/// Ends a command that has asked for something of this allocation.
+pub async fn conclude(
+    client: &Client,
+    allocation: &MachineAllocation,
+    waiting: Waiting,
+    following: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let hint = allocation_hint(&allocation.name_any());
+    let ending = match waiting.wait {
+        true => until_interrupted(&hint, following).await,
+        false => {
+            say(hint);
+            Ok(())
+        }
+    };
+    output::latest(client, allocation).await.and(ending)
 }
 
 pub fn is_closed(allocation: &MachineAllocation) -> bool {
@@ -110,42 +176,48 @@ pub async fn permit(client: &Client, shown: &MachineAllocation, asked: &ReleaseR
     loop {
         let current = allocations.get(&name).await?;
         ensure!(current.uid() == shown.uid(), "another allocation has taken the name {name}");
-        let unreadable =
-            [Snapshot::read(&current).err(), Ledger::read(&current).err(), ReleaseRequest::read(&current).err()];
-        if let Some(error) = unreadable.into_iter().flatten().next() {
-            bail!("{error}. Or, to let go with nothing erased or deleted, {}", abandon(&name));
-        }
-        let Ledger { release: last, restored_retry, .. } = Ledger::read(&current)?.unwrap_or_default();
-        let stored = ReleaseRequest::read(&current)?.unwrap_or_default();
-        let has_failed = last.as_ref().is_some_and(|entry| entry.failure().is_some());
-        let is_other_kind = (&stored.quarantine, stored.erase) != (&asked.quarantine, asked.erase);
-        let request = match &last {
-            _ if restored_retry == Some(stored.retry) => {
-                ReleaseRequest { retry: stored.retry.saturating_add(1), ..asked.clone() }
-            }
-            Some(entry) if !has_failed && is_other_kind => bail!(
-                "another kind of release is running. Let it end, or set spec.cancel on machineoperation/{}",
-                entry.operation.name
-            ),
-            // With no flags, the command only watches a release that is running.
-            Some(_) if !has_failed => ReleaseRequest { drain: asked.drain.clone().or(stored.drain), ..stored },
-            // Another kind of release gets another name, in case its operation is being made right now.
-            _ => {
-                let is_permitted = current.spec.lifecycle == Lifecycle::Released;
-                let is_new_try = has_failed || (is_permitted && is_other_kind);
-                let retry = stored.retry.saturating_add(is_new_try.into()).max(asked.retry);
-                ReleaseRequest { retry, ..asked.clone() }
-            }
-        };
+        let (request, earlier) = next_request(&current, asked)?;
         let wanted = api::edited(&current, |allocation| {
             allocation.spec.lifecycle = Lifecycle::Released;
             request.write(allocation);
         });
         match api::update(&allocations, &current, &wanted).await {
             Err(error) if api::is_stale(&error) => {}
-            result => return result.map(|_| last.filter(|_| has_failed).map(|entry| entry.operation)),
+            result => return result.map(|_| earlier),
         }
     }
+}
+
+/// What to store so that `asked` is done, and the operation of an earlier try that failed.
+fn next_request(current: &MachineAllocation, asked: &ReleaseRequest) -> Result<(ReleaseRequest, Option<UidRef>)> {
+    let name = current.name_any();
+    let unreadable = [Snapshot::read(current).err(), Ledger::read(current).err(), ReleaseRequest::read(current).err()];
+    if let Some(error) = unreadable.into_iter().flatten().next() {
+        bail!("{error}. Or, to let go with nothing erased or deleted, {}", abandon(&name));
+    }
+    let Ledger { release: last, restored_retry, .. } = Ledger::read(current)?.unwrap_or_default();
+    let stored = ReleaseRequest::read(current)?.unwrap_or_default();
+    let has_failed = last.as_ref().is_some_and(|entry| entry.failure().is_some());
+    let is_other_kind = (&stored.quarantine, stored.erase) != (&asked.quarantine, asked.erase);
+    let request = match &last {
+        _ if restored_retry == Some(stored.retry) => {
+            ReleaseRequest { retry: stored.retry.saturating_add(1), ..asked.clone() }
+        }
+        Some(entry) if !has_failed && is_other_kind => bail!(
+            "another kind of release is running. Let it end, or run `kubectl machine cancel {}`",
+            entry.operation.name
+        ),
+        // With no flags, the command only watches a release that is running.
+        Some(_) if !has_failed => ReleaseRequest { drain: asked.drain.clone().or(stored.drain), ..stored },
+        // Another kind of release gets another name, in case its operation is being made right now.
+        _ => {
+            let is_permitted = current.spec.lifecycle == Lifecycle::Released;
+            let is_new_try = has_failed || (is_permitted && is_other_kind);
+            let retry = stored.retry.saturating_add(is_new_try.into()).max(asked.retry);
+            ReleaseRequest { retry, ..asked.clone() }
+        }
+    };
+    Ok((request, last.filter(|_| has_failed).map(|entry| entry.operation)))
 }
 
 pub async fn follow_to_the_end(
@@ -187,7 +259,15 @@ async fn follow_release(client: &Client, allocation: &MachineAllocation, earlier
             say(format!("machineoperation/{}", operation.name));
             followed = Some(operation.clone());
             match follow::operation(client, operation).await {
-                Ok(Err(failure)) => bail!("{failure}. {}", next_commands(&current, &failure)),
+                Ok(Err(failure)) => {
+                    // Until the allocation has recorded it, the next command would find a release that still runs.
+                    let shows_it = |it: &MachineAllocation| {
+                        conditions::find(it.conditions(), "Released").filter(|it| it.reason != "Releasing").map(drop)
+                    };
+                    let mut latest = Watch::new(client, UidRef::to(allocation));
+                    let _ = tokio::time::timeout(CATCH_UP_TIME, latest.until(shows_it)).await;
+                    bail!("{failure}. {}", next_commands(&current, &failure))
+                }
                 Err(_) if Api::<MachineAllocation>::all(client.clone()).get_opt(&name).await?.is_none() => break,
                 result => drop(result?),
             }
@@ -237,7 +317,7 @@ async fn report_host(client: &Client, held: &Host) -> Result<()> {
         let why = status.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
         (host.claim_id() != held.claim_id()).then(|| format!(" It is {:?}{why}.", status.state))
     });
-    let state = tokio::time::timeout(Duration::from_secs(5), caught_up).await.unwrap_or(Ok(None))?;
+    let state = tokio::time::timeout(CATCH_UP_TIME, caught_up).await.unwrap_or(Ok(None))?;
     say(format!("Host {} is released.{}", held.name_any(), state.unwrap_or_default()));
     Ok(())
 }

@@ -7,10 +7,12 @@ use kube::runtime::events::EventType;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{Lifecycle, MachineAllocation, Record, ReleaseRequest, UidRef, keys};
 
-use super::follow::Watch;
+use super::cluster::person;
+use super::flags::{Subject, Waiting};
+use super::follow::{Watch, until_interrupted};
 use super::lookup::{Found, look_up};
 use super::terminal::{confirm, say};
-use super::{Subject, person, release, until_interrupted};
+use super::{output, release};
 use crate::allocation::unclaim;
 use crate::engine::events::Events;
 use crate::engine::{Kind, api, conditions};
@@ -25,9 +27,11 @@ pub struct Arguments {
     /// Let go with nothing erased or deleted. A Host is quarantined; an instance and the Node are left to you
     #[arg(long, conflicts_with = "retry")]
     abandon: bool,
+    #[command(flatten)]
+    waiting: Waiting,
 }
 
-pub async fn run(client: &Client, Arguments { subject, retry, abandon }: Arguments) -> Result<()> {
+pub async fn run(client: &Client, Arguments { subject, retry, abandon, waiting }: Arguments) -> Result<()> {
     let found = look_up(client, &subject.name).await?;
     if abandon {
         return self::abandon(client, &subject, &found).await;
@@ -37,20 +41,25 @@ pub async fn run(client: &Client, Arguments { subject, retry, abandon }: Argumen
     let cause = hold.map_or("nothing holds it up".to_owned(), |hold| format!("{}: {}", hold.reason, hold.message));
     if !retry {
         say(format!("machineallocation/{}: {cause}", allocation.name_any()));
-        return Ok(());
+        return output::object(allocation);
     }
     let has_failed = hold.is_some_and(|it| it.type_ == "Released" && release::RETRIED_HOLDS.contains(&&*it.reason));
     ensure!(has_failed, "no release of {} has failed: {cause}", subject.name);
     let mut request = ReleaseRequest::read(allocation)?.unwrap_or_default();
     request.retry = request.retry.saturating_add(1);
-    confirm(subject.force, &subject.name, &format!("This {}", release::consequence(client, &found, &request).await?))?;
+    if subject.care.dry_run.is_set() {
+        return release::rehearse(client, allocation, &request).await;
+    }
+    let consequence = release::consequence(client, &found, &request).await?;
+    confirm(subject.care.force, &subject.name, &format!("This {consequence}"))?;
     let note = format!("{} tried the release again, after {cause}", person(client).await?);
     record(client, allocation, "ReleaseRetried", &note).await?;
     let earlier = release::permit(client, allocation, &request).await?;
-    until_interrupted(release::follow_to_the_end(client, &found, allocation, earlier)).await
+    release::conclude(client, allocation, waiting, release::follow_to_the_end(client, &found, allocation, earlier))
+        .await
 }
 
-fn hold(allocation: &MachineAllocation) -> Option<&Condition> {
+pub fn hold(allocation: &MachineAllocation) -> Option<&Condition> {
     let find = |type_| conditions::find(allocation.conditions(), type_);
     let unreadable = find("Allocated").filter(|allocated| allocated.status == "Unknown");
     unreadable.or(find("Released")).or(find("Allocated")).filter(|condition| condition.status != "True")
@@ -68,14 +77,20 @@ async fn abandon(client: &Client, subject: &Subject, found: &Found) -> Result<()
     ensure!(held, "{} holds nothing: there is nothing to abandon", subject.name);
     let what = Some(found.describe()).filter(|what| !what.is_empty()).unwrap_or_else(|| subject.name.clone());
     let left = "Whatever runs there keeps running, and keeps its data and its Node";
-    confirm(subject.force, &subject.name, &format!("This lets go of {what}. {left}"))?;
+    let consequence = format!("This lets go of {what}. {left}");
+    if subject.care.dry_run.is_set() {
+        say(format!("{consequence} (dry run)"));
+        return output::list(found.objects());
+    }
+    confirm(subject.care.force, &subject.name, &consequence)?;
     let person = person(client).await?;
     let note = format!("{person} let go of {what}, with nothing erased or deleted");
     match found.allocation.as_ref().filter(|allocation| !release::is_closed(allocation)) {
         Some(allocation) => {
             let after = hold(allocation).map(|hold| format!(", after {}", hold.reason)).unwrap_or_default();
             record(client, allocation, "Abandoned", &format!("{note}{after}")).await?;
-            until_interrupted(abandon_allocation(client, allocation, &person)).await?;
+            until_interrupted("See `kubectl machine status`", abandon_allocation(client, allocation, &person)).await?;
+            output::latest(client, allocation).await?;
         }
         None => free_orphans(client, found, &person, &note).await?,
     }

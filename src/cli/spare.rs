@@ -7,11 +7,12 @@ use machineops_provider_sdk::reason;
 
 use super::lookup::look_up;
 use super::terminal::{confirm, say};
-use super::{Subject, allocate, release, until_interrupted};
+use super::{allocate, operate, release};
 use crate::allocation::spare_name;
 use crate::engine::conditions;
 
-pub async fn run(client: &Client, subject: Subject, assume_off: bool, drain: Option<Drain>) -> Result<()> {
+pub async fn run(client: &Client, arguments: operate::Arguments, assume_off: bool, drain: Option<Drain>) -> Result<()> {
+    let operate::Arguments { subject, waiting, limits, .. } = arguments;
     let (found, name) = (look_up(client, &subject.name).await?, &subject.name);
     let allocation = release::allocation_of(&found, name)?;
     ensure!(!release::is_closed(allocation), "{name} is already released: see `kubectl machine status`");
@@ -31,9 +32,14 @@ pub async fn run(client: &Client, subject: Subject, assume_off: bool, drain: Opt
         );
     }
     let quarantine = Some(release::quarantine(client, assume_off).await?);
-    let request = ReleaseRequest { drain, quarantine, spare: true, ..ReleaseRequest::default() };
+    let allow_control_plane = limits.control_plane.allow_control_plane;
+    let request = ReleaseRequest { drain, quarantine, spare: true, allow_control_plane, ..ReleaseRequest::default() };
+    if subject.care.dry_run.is_set() {
+        return release::rehearse(client, allocation, &request).await;
+    }
+    release::check_control_plane(&found, &request)?;
     confirm(
-        subject.force,
+        subject.care.force,
         name,
         &format!("This installs another Host, and {}", release::consequence(client, &found, &request).await?),
     )?;
@@ -41,7 +47,7 @@ pub async fn run(client: &Client, subject: Subject, assume_off: bool, drain: Opt
     let earlier = release::permit(client, allocation, &request).await?;
     let spare = spare_name(allocation);
     say(format!("machineallocation/{spare} takes its place."));
-    until_interrupted(async {
+    release::conclude(client, allocation, waiting, async {
         release::follow_to_the_end(client, &found, allocation, earlier).await?;
         let made = Api::<MachineAllocation>::all(client.clone()).get_opt(&spare).await?;
         let made = made.with_context(|| format!("{} has no spare: allocate one", allocation.name_any()))?;

@@ -5,7 +5,8 @@ use std::time::Duration;
 use clap::Subcommand;
 use machineops_crds::{MachineOperationSpec as Spec, OperationKind};
 
-use super::{DrainArguments, operate, spell_duration};
+use super::flags::{DrainArguments, spell_duration};
+use super::operate;
 use crate::options;
 
 #[derive(Subcommand)]

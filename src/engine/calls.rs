@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use super::cache::Wakeups;
 use machineops_provider_sdk::locks::lock;
@@ -53,6 +54,7 @@ impl<T: Clone + Send + 'static> Calls<T> {
         lock(&self.slots).insert(name.clone(), Slot::Running(interrupted.clone()));
         // A task of its own, so that a provider that panics frees the slot.
         let (work, under_way) = (work(interrupted), self.under_way.clone().read_owned());
+        let work = work.in_current_span();
         let task = tokio::spawn(async move {
             let _under_way = under_way.await;
             work.await

@@ -23,8 +23,7 @@ impl Events {
 
     /// Logs the same words. An Event that cannot be stored is no reason to stop work on a host.
     pub async fn tell(&self, object: &impl Kind, type_: EventType, reason: &str, note: &str) {
-        let reference = object.object_ref(&());
-        tracing::info!(kind = reference.kind, name = reference.name, uid = reference.uid, reason, note);
+        tracing::info!(reason, "{note}");
         if let Err(error) = self.store(object, type_, reason, note).await {
             tracing::warn!(%error, "cannot store an Event");
         }

@@ -4,6 +4,7 @@
 //! The libraries that elect do not tell when the last renewal began, and that deadline counts from then.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -12,18 +13,24 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api;
 use crate::options::Options;
 use machineops_provider_sdk::locks::lock;
 
+/// On the Lease: the Node of a leader that must leave it, and a replica elsewhere that is ready to take over.
+const LEAVING_NODE: &str = "machineops.dev/leaving-node";
+const SUCCESSOR: &str = "machineops.dev/successor";
+
 /// The right to send to hosts. Without an election it never ends.
 #[derive(Default)]
 pub struct Term {
     deadline: Mutex<Option<Instant>>,
     quiet_until: Mutex<Option<Instant>>,
+    seeks_successor_until: Mutex<Option<Instant>>,
+    has_successor: AtomicBool,
 }
 
 impl Term {
@@ -40,6 +47,15 @@ impl Term {
         lock(&self.deadline).is_some_and(|deadline| Instant::now() >= deadline)
     }
 
+    /// Asks the other replicas, for this long, whether one of them can take over.
+    pub fn seek_successor(&self, time: Duration) {
+        *lock(&self.seeks_successor_until) = Some(Instant::now() + time);
+    }
+
+    pub fn has_successor(&self) -> bool {
+        self.has_successor.load(Ordering::Relaxed)
+    }
+
     /// How much longer a request of the last leader's could still reach a host.
     pub fn quiet_time(&self) -> Duration {
         lock(&self.quiet_until).map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()))
@@ -50,6 +66,7 @@ pub struct Election {
     leases: Api<Lease>,
     name: String,
     identity: String,
+    node: Option<String>,
     duration: Duration,
     takeover_wait: Duration,
 }
@@ -63,6 +80,7 @@ impl Election {
             leases: Api::namespaced(client.clone(), &options.leader_elect_namespace),
             name: scope.into_iter().flatten().collect::<Vec<_>>().join("-").to_lowercase(),
             identity: format!("{host}_{:016x}", getrandom::u64()?),
+            node: options.node_name.clone(),
             duration: options.timing.leader_elect_lease_duration,
             takeover_wait: options.timing.takeover_wait,
         })
@@ -103,6 +121,9 @@ impl Election {
             let duration = duration.map_or(self.duration, Duration::from_secs);
             unchanged.take_if(|(seen, _)| *seen != spec);
             if unchanged.get_or_insert((spec.clone(), Instant::now())).1.elapsed() < duration {
+                if let Some(lease) = found {
+                    self.offer_to_succeed(lease).await?;
+                }
                 return Ok(false);
             }
         }
@@ -118,7 +139,10 @@ impl Election {
         // Only a leader whose calls have all ended empties the holder. A Lease that vanished proves nothing.
         let was_handed_over = holder.is_none() && (found.is_some() || unchanged.is_none());
         match found {
-            Some(lease) => self.leases.replace(&self.name, &PostParams::default(), &Lease { spec, ..lease }).await?,
+            Some(mut lease) => {
+                forget_succession(&mut lease);
+                self.leases.replace(&self.name, &PostParams::default(), &Lease { spec, ..lease }).await?
+            }
             None => {
                 let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
                 self.leases.create(&PostParams::default(), &Lease { metadata, spec }).await?
@@ -129,14 +153,34 @@ impl Election {
         Ok(true)
     }
 
-    /// Renews the Lease. It returns only when the term is over.
+    /// A replica stands for election only once it serves boot images and reports.
+    async fn offer_to_succeed(&self, mut lease: Lease) -> kube::Result<()> {
+        let is_wanted = lease.annotations().get(LEAVING_NODE).is_some_and(|node| Some(node) != self.node.as_ref());
+        if is_wanted && !lease.annotations().contains_key(SUCCESSOR) {
+            lease.annotations_mut().insert(SUCCESSOR.to_owned(), self.identity.clone());
+            self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
+        }
+        Ok(())
+    }
+
+    fn renew(&self, term: &Term, lease: &mut Lease) {
+        lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
+        let seeks = lock(&term.seeks_successor_until).is_some_and(|until| Instant::now() < until);
+        match self.node.clone().filter(|_| seeks) {
+            Some(node) => drop(lease.annotations_mut().insert(LEAVING_NODE.to_owned(), node)),
+            None => forget_succession(lease),
+        }
+        term.has_successor.store(lease.annotations().contains_key(SUCCESSOR), Ordering::Relaxed);
+    }
+
+    /// Renews the Lease until the term is over, or until a successor that was sought has come forward.
     pub async fn hold(&self, term: &Term) -> Result<()> {
-        loop {
+        while !term.has_successor() {
             let deadline = lock(&term.deadline).context("the Lease is not held")?;
             let renewal = async {
                 sleep(self.retry_period()).await;
                 let began = Instant::now();
-                (began, self.edit_own(|spec| spec.renew_time = Some(MicroTime(Timestamp::now()))).await)
+                (began, self.edit_own(|lease| self.renew(term, lease)).await)
             };
             match term.within(timeout_at(deadline, renewal)).await {
                 Some(Ok((began, Ok(true)))) => *lock(&term.deadline) = Some(self.deadline(began)),
@@ -148,20 +192,28 @@ impl Election {
                 Some(Err(_)) | None => bail!("the Lease {} was not renewed in time", self.name),
             }
         }
+        tracing::info!("stopping, so that a replica on another Node can act on this one");
+        Ok(())
     }
 
     /// Lets the next leader start at once. Call it only when no call is under way, or left over from the last leader.
     pub async fn hand_over(&self) -> Result<()> {
-        self.edit_own(|spec| spec.holder_identity = None).await.map(drop)
+        self.edit_own(|lease| lease.spec.get_or_insert_default().holder_identity = None).await.map(drop)
     }
 
     /// False if the Lease is not this replica's.
-    async fn edit_own(&self, edit: impl FnOnce(&mut LeaseSpec)) -> Result<bool> {
+    async fn edit_own(&self, edit: impl FnOnce(&mut Lease)) -> Result<bool> {
         let is_own =
             |lease: &Lease| lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_ref()) == Some(&self.identity);
         let Some(lease) = self.leases.get_opt(&self.name).await?.filter(is_own) else { return Ok(false) };
-        let wanted = api::edited(&lease, |lease| edit(lease.spec.get_or_insert_default()));
+        let wanted = api::edited(&lease, edit);
         api::update(&self.leases, &lease, &wanted).await.map(|_| true)
+    }
+}
+
+fn forget_succession(lease: &mut Lease) {
+    if let Some(annotations) = &mut lease.metadata.annotations {
+        annotations.retain(|key, _| ![LEAVING_NODE, SUCCESSOR].contains(&key.as_str()));
     }
 }
 

@@ -9,10 +9,12 @@ pub mod consumers;
 pub mod events;
 pub mod key;
 pub mod leader;
+pub mod metrics;
 pub mod plugins;
 pub mod probes;
 pub mod providers;
 pub mod schedule;
+pub mod target;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -28,6 +30,7 @@ use machineops_crds::{Host, MachineOperation, keys};
 use machineops_provider_sdk::Provider;
 use machineops_provider_sdk::locks::Locks;
 use serde::de::DeserializeOwned;
+use tracing::Instrument;
 
 use self::cache::{Cache, Watched, Writers};
 use self::calls::Calls;
@@ -35,9 +38,10 @@ use self::consumers::Consumers;
 use self::events::Events;
 use self::key::SharedKey;
 use self::leader::Term;
-use self::probes::Metrics;
+use self::metrics::Metrics;
 use self::providers::Providers;
 use self::schedule::Schedule;
+use self::target::TargetSource;
 use crate::media::{ImageChecks, Installer};
 use crate::options::Options;
 use crate::{allocation, class, host, operation};
@@ -51,6 +55,7 @@ pub struct Context {
     pub home: Client,
     /// The cluster that Nodes join.
     pub target: Client,
+    pub target_source: TargetSource,
     pub options: Options,
     pub cache: Cache,
     pub providers: Providers,
@@ -79,7 +84,6 @@ pub struct Context {
 impl Context {
     pub async fn new(
         home: Client,
-        target: Client,
         options: Options,
         providers: Vec<Arc<dyn Provider>>,
     ) -> Result<(Arc<Self>, Writers)> {
@@ -89,12 +93,14 @@ impl Context {
             .list_metadata(&kube::api::ListParams::default().limit(1))
             .await
             .context("cannot list MachineOperations: is the cluster up, and did you run `machineops crds | kubectl apply -f -`?")?;
+        let (target, target_source) = target::connect(&home, &options).await?;
         let key = match options.paused {
             true => None,
             false => Some(SharedKey::load_or_create(&home, &options.credential_secret_namespace).await?),
         };
         let (cache, writers) = Cache::new();
         let ctx = Self {
+            metrics: Metrics::new(&providers.measured),
             providers,
             key,
             installer,
@@ -110,12 +116,12 @@ impl Context {
             operation_calls: Calls::new(cache.operations.wakeups()),
             admissions: Locks::default(),
             term: Term::default(),
-            metrics: Metrics::new(),
             started_at: Timestamp::now(),
             events: Events::new(home.clone(), "machineops"),
             ready: AtomicBool::new(false),
             home,
             target,
+            target_source,
             options,
             cache,
         };
@@ -137,8 +143,11 @@ impl Context {
         )
     }
 
+    /// Never one whose Nodes are in another cluster than the one that this operator drains.
     pub fn serves_site(&self, site: Option<&str>) -> bool {
-        self.options.site.is_none() || self.options.site.as_deref() == site
+        let found = site.and_then(|name| self.cache.sites.get(name));
+        (self.options.site.is_none() || self.options.site.as_deref() == site)
+            && found.is_none_or(|found| found.spec.target_kubeconfig_ref.as_ref() == self.target_source.secret())
     }
 
     fn serves_provider(&self, provider: &str) -> bool {
@@ -183,12 +192,13 @@ impl Context {
             .reconcile_on(watched.wakeups().stream())
             .run(
                 move |object: Arc<K>, ctx: Arc<Self>| {
-                    let name = object.name_any();
+                    let span = tracing::warn_span!("object", kind = %K::kind(&()), name = object.name_any(), uid = object.uid());
                     let pass = reconcile(object, ctx.clone());
                     async move {
                         let result = ctx.term.within(pass).await.unwrap_or(Ok(Action::await_change()));
-                        Ok(result.unwrap_or_else(|error| start_over::<K>(&name, &error)))
+                        Ok(result.unwrap_or_else(|error| start_over(&error)))
                     }
+                    .instrument(span)
                 },
                 |_, never: &std::convert::Infallible, _| match *never {},
                 self.clone(),
@@ -208,10 +218,10 @@ impl Context {
     }
 }
 
-fn start_over<K: Kind>(name: &str, error: &anyhow::Error) -> Action {
+fn start_over(error: &anyhow::Error) -> Action {
     if api::is_stale(error) {
         return Action::requeue(Duration::from_millis(100));
     }
-    tracing::warn!(kind = %K::kind(&()), name, "{error:#}");
+    tracing::warn!("{error:#}");
     Action::requeue(Duration::from_secs(2))
 }

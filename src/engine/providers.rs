@@ -1,13 +1,14 @@
 //! The providers, and their turns at each endpoint.
 
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use machineops_crds::{Failure, Host};
 use machineops_provider_sdk::{Capacity, ConnectionKind, Description, Provider, ProviderError, Target, reason};
 use tokio::sync::OwnedMutexGuard;
 
+use super::metrics::ProviderCalls;
 use super::{Context, connection};
 use crate::options::Options;
 use machineops_provider_sdk::locks::{Locks, lock};
@@ -20,6 +21,7 @@ pub struct Providers {
     all: Vec<Entry>,
     endpoints: Locks,
     deadline: Duration,
+    pub measured: ProviderCalls,
 }
 
 struct Entry {
@@ -47,7 +49,12 @@ impl Providers {
         }
         all.retain(|entry| options.provider.as_ref().is_none_or(|only| *only == entry.name));
         ensure!(!all.is_empty(), "--provider must be one of: {}", names.join(", "));
-        Ok(Self { all, endpoints: Locks::default(), deadline: options.timing.provider_timeout })
+        Ok(Self {
+            all,
+            endpoints: Locks::default(),
+            deadline: options.timing.provider_timeout,
+            measured: ProviderCalls::new(),
+        })
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
@@ -91,11 +98,19 @@ impl Providers {
     }
 
     /// A call that is cut off may still have reached the host.
-    pub async fn in_time<T>(&self, call: impl Future<Output = Result<T, ProviderError>>) -> Result<T, ProviderError> {
+    pub async fn in_time<T>(
+        &self,
+        provider: &str,
+        what: &str,
+        call: impl Future<Output = Result<T, ProviderError>>,
+    ) -> Result<T, ProviderError> {
         let limit = humantime::format_duration(self.deadline);
         let late =
             |_| ProviderError::verify(reason::UNREACHABLE, format!("the provider did not answer within {limit}"));
-        tokio::time::timeout(self.deadline + DEADLINE_GRACE, call).await.map_err(late)?
+        let began = Instant::now();
+        let result = tokio::time::timeout(self.deadline + DEADLINE_GRACE, call).await.map_err(late).flatten();
+        self.measured.count(provider, what, began.elapsed(), result.as_ref().err());
+        result
     }
 
     pub fn capacity(&self, name: &str) -> Result<&dyn Capacity, ProviderError> {
@@ -108,10 +123,10 @@ impl Providers {
         let provider = self.get(name)?.clone();
         // Two pools may each have a server of the same name.
         let endpoint = format!("{name} {}", target.endpoint());
-        Ok(Turn { _queue: self.endpoints.acquire(&endpoint).await, provider, target })
+        Ok(Turn { _queue: self.endpoints.acquire(&endpoint).await, name: name.to_owned(), provider, target })
     }
 
-    fn names(&self) -> Vec<&str> {
+    pub fn names(&self) -> Vec<&str> {
         self.all.iter().map(|entry| entry.name.as_str()).collect()
     }
 
@@ -137,6 +152,7 @@ impl Providers {
 
 /// A provider, and its turn at a Host's endpoint. Others wait until this is dropped.
 pub struct Turn {
+    pub name: String,
     pub provider: Arc<dyn Provider>,
     pub target: Target,
     _queue: OwnedMutexGuard<()>,

@@ -51,7 +51,7 @@ pub struct Twins {
 impl Twins {
     pub fn find(cache: &Cache, host: &Host, identity: &HardwareIdentity) -> Self {
         let hosts = cache.hosts.filter(|other| other.metadata.name != host.metadata.name && host_is(other, identity));
-        let nodes = cache.nodes.filter(|node| of_node(node).is_same_machine(identity));
+        let nodes = cache.nodes_anywhere(|node| of_node(node).is_same_machine(identity));
         let mut twins = Self {
             hosts: hosts.iter().map(|host| host.name_any()).collect(),
             nodes: nodes.iter().map(|node| node.name_any()).collect(),

@@ -85,5 +85,5 @@ async fn listen(ctx: Weak<Context>, host: Host, cued: Arc<AtomicBool>) -> Option
 
 async fn open(ctx: Arc<Context>, host: &Host) -> Result<Option<Cues>, ProviderError> {
     let turn = super::turn(&ctx, host, connection::bmc_kind(host)).await?;
-    ctx.providers.in_time(turn.provider.listen(&turn.target)).await
+    ctx.providers.in_time(&turn.name, "listen", turn.provider.listen(&turn.target)).await
 }

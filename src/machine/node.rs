@@ -58,3 +58,7 @@ pub fn taints(node: &Node) -> &[Taint] {
 pub fn is_starting(node: &Node) -> bool {
     taints(node).iter().any(|taint| taint.key == keys::STARTUP_TAINT)
 }
+
+pub fn runs_control_plane(node: &Node) -> bool {
+    machineops_crds::keys::CONTROL_PLANE.iter().any(|key| kube::ResourceExt::labels(node).contains_key(*key))
+}

@@ -58,6 +58,7 @@ pub fn status(facts: &Facts) -> MachineStatus {
         phase,
         message: conditions::message(&message).filter(|message| !message.is_empty()),
         kubelet_version: node.as_deref().and_then(node::info).map(|info| info.kubelet_version.clone()),
+        control_plane: node.as_deref().is_some_and(node::runs_control_plane),
         isolation,
         conditions: list,
     }

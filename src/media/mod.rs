@@ -8,6 +8,7 @@ mod installer_calls;
 mod kernel_image;
 pub mod network;
 mod order;
+mod ping;
 pub mod registry;
 mod report_server;
 mod server;
@@ -97,7 +98,7 @@ pub fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Result<()> 
     let (Ok(installer), Ok(key)) = (ctx.installer(), ctx.key()) else { return Ok(()) };
 
     let media = axum_server::from_tcp(listen(ctx.options.media_bind_address.0, "--media-bind-address")?)?;
-    let routes = server::routes().with_state(ctx.clone());
+    let routes = server::routes().merge(ping::routes()).with_state(ctx.clone());
     parts.spawn(async move { Ok(media.serve(routes.into_make_service()).await?) });
 
     let (certificate, private_key) =
@@ -111,7 +112,7 @@ pub fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Result<()> 
         )?;
     let listener = listen(ctx.options.report_bind_address.0, "--report-bind-address")?;
     let reports = axum_server::from_tcp_rustls(listener, RustlsConfig::from_config(Arc::new(tls)))?;
-    let routes = report_server::routes().merge(server::routes()).with_state(ctx.clone());
+    let routes = report_server::routes().merge(server::routes()).merge(ping::routes()).with_state(ctx.clone());
     parts.spawn(async move { Ok(reports.serve(routes.into_make_service()).await?) });
     Ok(())
 }

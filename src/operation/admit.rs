@@ -30,6 +30,10 @@ pub struct Facts<'a> {
     /// Why the host's plugin has not said what it can do.
     pub absent_plugin: Option<String>,
     pub sources: Sources,
+    /// The host's Node, if that runs the control plane.
+    pub control_plane_node: Option<String>,
+    /// Why this operator may be looking for the host's Node in the wrong cluster.
+    pub site_fault: Option<Failure>,
     pub container_isolation: bool,
     pub host_exec: bool,
     pub agent_download_prefixes: &'a [Url],
@@ -105,6 +109,9 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
             _ => Ok(Admission::Wait(format!("waiting for the first contact with Host {}", host.name_any()))),
         };
     }
+    if steps.iter().any(|step| plan::disturbs(step.name)) {
+        check_cluster(facts)?;
+    }
     let planned = TargetStatus { steps, ..TargetStatus::default() };
     let input = match freeze::input(facts, &planned, situation) {
         Err(fault) if fault.reason == configuration::PENDING => return Ok(Admission::Wait(fault.message)),
@@ -118,6 +125,15 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         input,
         ..planned
     })))
+}
+
+fn check_cluster(Facts { operation, control_plane_node, site_fault, .. }: &Facts) -> Result<(), Failure> {
+    if let Some(fault) = site_fault.clone().filter(|_| operation.spec.operation_kind.changes_node()) {
+        return Err(fault);
+    }
+    let refused =
+        control_plane_node.as_ref().filter(|_| !operation.spec.is_set(MachineOperationSpec::ALLOW_CONTROL_PLANE));
+    refused.map_or(Ok(()), |node| Err(safety::control_plane_refusal(node)))
 }
 
 fn situation(Facts { operation, subject, sources, .. }: &Facts) -> Result<plan::Situation, Failure> {

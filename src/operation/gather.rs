@@ -2,20 +2,21 @@
 
 use anyhow::Result;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use machineops_crds::{Machine, MachineOperation, Step, TargetStatus, keys};
-use machineops_provider_sdk::ConnectionKind;
+use machineops_crds::{Failure, Machine, MachineOperation, Step, TargetStatus, keys};
+use machineops_provider_sdk::{ConnectionKind, HardwareIdentity};
 
 use super::depends::Dependencies;
 use super::subject::Subject;
-use super::{Outcome, admit, plan, run, safety, sources};
+use super::{Outcome, admit, drain, plan, run, safety, sources};
 use crate::engine::calls::Call;
 use crate::engine::providers::cluster_error;
+use crate::engine::target::TargetSource;
 use crate::engine::{Context, api};
 use crate::host::identity;
+use crate::machine::node;
 
 pub async fn for_admission<'a>(
     ctx: &'a Context,
@@ -46,6 +47,12 @@ pub async fn for_admission<'a>(
     let sources = sources::read(ctx, operation, &subject).await?;
     let waiting = queue.iter().chain([operation]).filter(|other| !other.is_finished());
     let dependencies = Dependencies::of(waiting, |name| ctx.cache.operations.get(name));
+    let pinned = subject.host.as_ref().and_then(identity::pinned);
+    let machine = subject.machine.as_ref().and_then(|machine| machine.metadata.name.as_deref());
+    let on_control_plane =
+        ctx.cache.nodes_anywhere(|it| node::runs_control_plane(it) && is_of(it, machine, pinned.as_ref()));
+    let control_plane_node = on_control_plane.first().map(|node| node.name_any());
+    let site_fault = site_fault(ctx, &subject);
     let container_isolation = ctx.options.experimental_container_isolation;
     let (host_exec, agent_download_prefixes) = (ctx.options.enable_host_exec, &ctx.options.agent_download_prefix[..]);
     Ok(admit::Facts {
@@ -56,10 +63,29 @@ pub async fn for_admission<'a>(
         providers,
         absent_plugin,
         sources,
+        control_plane_node,
+        site_fault,
         container_isolation,
         host_exec,
         agent_download_prefixes,
     })
+}
+
+/// A Site may name the cluster that its Nodes are in, and a drain in another would find nothing to do.
+fn site_fault(ctx: &Context, subject: &Subject) -> Option<Failure> {
+    let allocated = subject.machine.as_ref().filter(|machine| machine.allocation_id().is_some());
+    let site = allocated.and_then(Machine::site).or(ctx.options.site.as_deref());
+    if let Some(site) = site.filter(|site| ctx.cache.sites.get(site).is_none()) {
+        return Some(Failure::new("SiteNotFound", format!("Site {site} does not exist: create it again, as it was")));
+    }
+    let moved = allocated.filter(|machine| !ctx.serves_site(machine.site()))?;
+    let (host, site) = (subject.describe(), moved.site().map_or("no Site".to_owned(), |site| format!("Site {site}")));
+    Some(Failure::new("SiteChanged", format!("{host} was allocated in {site}: put its label {} back", keys::SITE)))
+}
+
+/// By its hardware too, since a Host may be running as a Node that no Machine stands for.
+fn is_of(node: &Node, machine: Option<&str>, hardware: Option<&HardwareIdentity>) -> bool {
+    node.metadata.name.as_deref() == machine || hardware.is_some_and(|it| identity::of_node(node).is_same_machine(it))
 }
 
 /// A read that fails is the step's outcome, so that it is shown, and deadlines and cancels still work.
@@ -75,8 +101,7 @@ pub async fn for_step<'a>(
         match (target.current().map(|step| step.name), &target.input.node) {
             (Some(Step::Drain | Step::FreeVolumes), Some(input)) => {
                 node = Api::<Node>::all(ctx.target.clone()).get_opt(&input.name).await?;
-                let on_node = ListParams::default().fields(&format!("spec.nodeName={}", input.name));
-                pods = Api::<Pod>::all(ctx.target.clone()).list(&on_node).await?.items;
+                pods = drain::pods_on(&ctx.target, &input.name).await?;
             }
             (
                 Some(
@@ -120,7 +145,13 @@ pub async fn for_step<'a>(
     let description = step.and_then(|(name, _)| ctx.providers.describe(name));
     let is_absent = |name| description.is_none() && ctx.providers.has(name);
     let own_machine = target.machine_ref.as_ref().and_then(|name| ctx.cache.machines.get(name));
+    let (home_nodes, node_name) = match ctx.target_source {
+        TargetSource::Home => (&ctx.cache.nodes, target.machine_ref.as_deref()),
+        _ => (&ctx.cache.home_nodes, None),
+    };
+    let own_node = ctx.options.node_name.as_ref().and_then(|name| home_nodes.get(name));
     run::Facts {
+        runs_there: own_node.is_some_and(|node| is_of(&node, node_name, Some(&own))),
         allocation: holder.and_then(|name| ctx.cache.allocations.get(&name)).filter(|holder| holder.id() == id),
         is_fenced: own_machine.is_some_and(|machine| machine.spec.fenced && machine.allocation_id() == id),
         may_repeat: step.is_some_and(|(name, action)| description.map_or(is_absent(name), |it| it.may_repeat(action))),

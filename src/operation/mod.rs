@@ -15,6 +15,7 @@ mod ledger;
 mod node_state;
 mod parameters;
 mod plan;
+mod preview;
 mod run;
 pub mod safety;
 mod sources;
@@ -30,14 +31,15 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use kube::runtime::events::EventType;
-use machineops_crds::{Finding, MachineOperation, MachineOperationStatus, OperationPhase, TargetStatus, keys};
+use machineops_crds::{Finding, MachineOperation, MachineOperationStatus, OperationPhase, Step, TargetStatus, keys};
 use machineops_provider_sdk::{Progress, ProviderError};
 
 use self::admit::Admission;
 pub use self::host_setup::HostSetup;
 pub use self::plan::{only_leaves, title};
+pub use self::preview::preview;
 use self::run::Then;
-use self::subject::Subject;
+pub use self::subject::Subject;
 use crate::configuration;
 use crate::engine::calls::Call;
 use crate::engine::{Context, api, providers};
@@ -85,6 +87,11 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
     advance(&ctx, operation).await
 }
 
+/// One that has not started counts for every operator that could be the one to start it.
+pub fn is_own(ctx: &Context, operation: &MachineOperation) -> bool {
+    operation.target().is_none_or(|target| is_served(ctx, target))
+}
+
 fn is_served(ctx: &Context, target: &TargetStatus) -> bool {
     match (&target.input.instance, target.host_ref.as_ref().and_then(|name| ctx.cache.hosts.get(name))) {
         (Some(instance), _) => ctx.serves(instance.site_name.as_deref(), &instance.provider),
@@ -127,6 +134,9 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
     loop {
         let facts = gather::for_step(ctx, &operation, target, std::mem::replace(&mut last, Call::Idle)).await;
         let (call_runs, now) = (facts.last == Call::Running, facts.now);
+        if facts.awaits_successor() && !is_needed_by_an_installer(ctx) {
+            ctx.term.seek_successor(ctx.options.timing.poll_interval * 2);
+        }
         let (wanted, then) = run::decide(&facts);
         target = wanted;
         let Some(then) = then else { continue };
@@ -161,6 +171,19 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
     }
 }
 
+/// Without both URLs, hosts were given this replica's own address, and no other can take its place.
+fn is_needed_by_an_installer(ctx: &Context) -> bool {
+    let calls_back = |target: &TargetStatus| {
+        let has =
+            |steps: [Step; 2], test: fn(&TargetStatus, Step) -> bool| steps.iter().any(|step| test(target, *step));
+        has([Step::AttachInstaller, Step::StageInstaller], TargetStatus::has_started)
+            && !has([Step::WriteImage, Step::EraseDisk], TargetStatus::has_completed)
+            && is_served(ctx, target)
+    };
+    (ctx.options.media_url.is_none() || ctx.options.report_url.is_none())
+        && !ctx.cache.operations.filter(|it| !it.is_finished() && it.target().is_some_and(calls_back)).is_empty()
+}
+
 /// Names one try at one step, so that an answer is never taken for another's.
 fn question(operation: &MachineOperation, target: &TargetStatus) -> String {
     format!("{:?}", (&operation.metadata.uid, target.position(), target.attempts))
@@ -183,9 +206,7 @@ async fn record(
     if let Some(stall) = status::stall(&stored).filter(|_| status::stall(operation).is_none()) {
         ctx.events.tell(&stored, EventType::Warning, status::STALLED, &stall.message).await;
     }
-    if stored.is_finished() {
-        ctx.metrics.count_finished(&stored);
-    }
+    ctx.metrics.count(operation, &stored);
     Ok(stored)
 }
 

@@ -19,7 +19,9 @@ pub fn check(spec: &Spec) -> Result<(), String> {
         OperationKind::HostExec => &[Spec::CONFIG_MAP, Spec::KEY, Spec::TIMEOUT],
         _ => return Ok(()),
     };
-    if let Some(other) = spec.parameters.keys().find(|name| !known.contains(&name.as_str())) {
+    if let Some(other) =
+        spec.parameters.keys().find(|name| !known.contains(&name.as_str()) && *name != Spec::ALLOW_CONTROL_PLANE)
+    {
         return Err(format!("{:?} has no parameter {other:.64?}: it has {}", spec.operation_kind, known.join(", ")));
     }
     for name in [Spec::ESCALATE_AFTER, Spec::TIMEOUT] {

@@ -212,6 +212,13 @@ pub fn action(step: Step) -> Option<Action> {
     }
 }
 
+/// Whether the step takes a running Node's pods or its system away.
+pub fn disturbs(step: Step) -> bool {
+    let ends_system = [PowerOff, Reboot, SoftReboot, StartInstaller, ProviderInstall, ProviderErase];
+    let ends_node = [Drain, AssumeOff, Leave, RestartNode, UpgradeKubelet, RebuildInstance, DeleteInstance];
+    ends_system.contains(&step) || ends_node.contains(&step)
+}
+
 /// The state that the last power step reached, if it reached one.
 pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
     let (step, state) =

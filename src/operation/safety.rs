@@ -21,12 +21,20 @@ pub async fn live_host(
     let Some(host) = ctx.api::<Host>().get_opt(name).await? else {
         return Ok(Err(Failure::new("HostNotFound", format!("Host {name} was deleted"))));
     };
-    let twins = Twins::find(&ctx.cache, &host, &identity::load(&target.input.identity));
-    Ok(check_host(&host, operation, target, &twins).map(|()| host))
+    Ok(check(ctx, &host, operation, target).map(|()| host))
+}
+
+pub fn check(ctx: &Context, host: &Host, operation: &MachineOperation, target: &TargetStatus) -> Result<(), Failure> {
+    check_host(host, operation, target, &Twins::find(&ctx.cache, host, &identity::load(&target.input.identity)))
 }
 
 pub fn claim_changed(subject: &str) -> Failure {
     Failure::new("ClaimChanged", format!("{subject} is no longer held by whoever held it when this was asked for"))
+}
+
+pub fn control_plane_refusal(node: &str) -> Failure {
+    let why = format!("Node {node} runs the control plane, and nothing here looks after etcd's quorum");
+    Failure::new("ControlPlaneNode", format!("{why}. To go ahead all the same, add --allow-control-plane"))
 }
 
 /// A person's word stands in for the BMC.

@@ -45,6 +45,8 @@ async fn a_node_is_adopted_undisturbed_and_its_replace_keeps_its_name_labels_tai
     world.patch::<MachineClass>("workers", json!({"spec": {"rootDisk": {"serial": "DATA"}}})).await;
 
     world.kubectl(&format!("machine adopt {name} --class workers")).await.failed_with(&["--ssh-key-secret"]);
+    let foreseen = world.kubectl(&format!("{} --dry-run", adopt(name, server))).await.succeeded();
+    assert!(foreseen.contains("a new Host at 127.") && world.list::<Host>().await.is_empty(), "{foreseen}");
     world.kubectl(&adopt(name, stranger)).await.failed_with(&["is not the Node"]);
     world.goes::<Host>(name).await;
     world.kubectl(&adopt(name, server)).await.succeeded();
@@ -131,4 +133,24 @@ async fn ssh_flags_that_lead_elsewhere_leave_no_trace_and_a_release_never_erases
     world.start_operator(&["--provider=Redfish"]).await;
     world.kubectl("machine release old --force").await.failed_with(&["UnsupportedOperation", "--provider"]);
     assert_eq!(world.all_changes(), vec![(vec![], 0); 2]);
+}
+
+#[tokio::test]
+async fn the_manual_leads_from_an_existing_cluster_to_its_first_replace() {
+    let mut world = World::with_running_servers(1).await;
+    world.start_operator(&[]).await;
+    world.kubectl("delete machineclass/workers machineconfiguration/worker").await.succeeded();
+    let server = &world.lab.servers()[0];
+    let before = existing_node(&world, "worker-1", server).await;
+    let address = ssh_spec(server)["host"].as_str().unwrap().to_owned();
+    let (ip, port) = address.split_once(':').unwrap();
+    let addresses = json!({"status": {"addresses": [{"type": "InternalIP", "address": ip}]}});
+    world.kubectl(&format!("patch node worker-1 --subresource=status -p {addresses}")).await.succeeded();
+    std::fs::write(world.lab.dir().join("key"), world.system().login_key().unwrap()).unwrap();
+    let page = include_str!("../../docs/existing-cluster.md")
+        .replace("$HOME/.ssh/id_nodes", "key")
+        .replace("--ssh-user admin", &format!("--ssh-user {} --ssh-port {port}", System::USER));
+    crate::manual::walks::follow(&world, &page).await;
+    assert_ne!(world.get::<Node>("worker-1").await.unwrap().uid(), before.uid());
+    assert_eq!(world.all_changes()[0].1, 1);
 }

@@ -97,7 +97,9 @@ async fn b35_a_join_runs_once_through_a_dropped_connection_a_new_operator_and_a_
     world.reaches(OperationKind::HostAllocate, Step::Join).await;
     world.kill_operator().await;
     world.system().write("/root/go", "").unwrap();
-    until("the join ends with nobody connected", || !world.system().changes().is_empty()).await;
+    let steps = world.system().path("/var/lib/machineops/steps");
+    let has_ended = || fs::read_dir(&steps).unwrap().any(|step| step.unwrap().path().join("result").exists());
+    until("the join ends with nobody connected", has_ended).await;
     world.restart_server(&world.lab.servers()[0]).await;
     world.start_operator(&[]).await;
     allocating.await.unwrap().succeeded();

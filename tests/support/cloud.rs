@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
-use machineops_lab::{LabConfig, Servers, SimHost};
+use machineops_lab::SimHost;
 use machineops_provider_sdk::*;
 use serde_json::{Value, json};
 
@@ -260,7 +260,13 @@ impl std::ops::Deref for CloudWorld {
 impl CloudWorld {
     /// With the configuration `vm`, and the class `vms` that offers `small`.
     pub async fn start(flags: &[&str]) -> Self {
-        let world = World::empty(LabConfig { servers: Servers::Simulated(0), ..LabConfig::default() }).await;
+        let machine_kind =
+            json!({"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": ["get"]});
+        Self::with_chart_values(json!({"extraRules": [machine_kind]}), flags).await
+    }
+
+    pub async fn with_chart_values(chart_values: Value, flags: &[&str]) -> Self {
+        let world = World::bare(chart_values).await;
         let state = State { offerings: vec![offering("small", "2", Some("0.1"))], ..State::default() };
         let (dir, runtime) = (world.lab.dir().to_owned(), tokio::runtime::Handle::current());
         let mut world = Self { operator: None, cloud: Arc::new(Cloud { state: state.into(), dir, runtime }), world };

@@ -1,6 +1,5 @@
-use std::ffi::OsStr;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use machineops_crds::MachineAllocation;
@@ -8,7 +7,7 @@ use tokio::task::JoinHandle;
 
 use super::World;
 
-const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-machine");
+pub const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-machine");
 
 #[derive(Debug)]
 pub struct Finished {
@@ -30,6 +29,25 @@ impl Finished {
     }
 }
 
+fn finish(command: Command, words: &str, limit: Duration) -> JoinHandle<Finished> {
+    let mut command = tokio::process::Command::from(command);
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    let words = words.to_owned();
+    tokio::spawn(async move {
+        let output = tokio::time::timeout(limit, command.output()).await;
+        let output = output.unwrap_or_else(|_| panic!("`{words}` hangs")).unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Finished { success: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    })
+}
+
+/// The plugin, where there is no cluster.
+pub async fn offline(words: &str) -> Finished {
+    let mut command = Command::new(PLUGIN);
+    command.args(words.split(' ')).env_clear().env("KUBECONFIG", "/dev/null");
+    finish(command, words, super::PATIENCE).await.unwrap()
+}
+
 impl World {
     /// Starts `kubectl` with these words. It finds the plugin on PATH, as it does for a user.
     pub fn spawn(&self, words: &str) -> JoinHandle<Finished> {
@@ -41,23 +59,25 @@ impl World {
         } else {
             super::PATIENCE
         };
-        self.spawn_program("kubectl", words, &path, limit)
+        let mut command = self.lab.command("kubectl");
+        command.args(words.split(' ')).env("PATH", path).current_dir(self.lab.dir());
+        finish(command, words, limit)
     }
 
-    fn spawn_program(&self, program: &str, words: &str, path: &OsStr, limit: Duration) -> JoinHandle<Finished> {
-        let mut command = tokio::process::Command::from(self.lab.command(program));
-        command.args(words.split(' ')).env("PATH", path).stdin(Stdio::null()).kill_on_drop(true);
-        let words = words.to_owned();
-        tokio::spawn(async move {
-            let output = tokio::time::timeout(limit, command.output()).await;
-            let output = output.unwrap_or_else(|_| panic!("`{words}` hangs")).unwrap();
-            let text = |bytes| String::from_utf8(bytes).unwrap();
-            Finished { success: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
-        })
+    /// The lab's, with these words.
+    pub async fn helm(&self, words: &str) -> Finished {
+        let mut command = self.lab.helm().unwrap();
+        command.current_dir(super::ROOT).args(words.split(' '));
+        finish(command, words, super::PATIENCE).await.unwrap()
     }
 
     pub async fn kubectl(&self, words: &str) -> Finished {
         self.spawn(words).await.unwrap()
+    }
+
+    /// What a command prints with `-o json`.
+    pub async fn json(&self, words: &str) -> serde_json::Value {
+        serde_json::from_str(&self.kubectl(&format!("{words} -o json")).await.succeeded()).unwrap()
     }
 
     /// Returns the Node's name.

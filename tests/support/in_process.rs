@@ -22,19 +22,10 @@ impl Drop for InProcess {
 
 impl World {
     pub async fn run_in_process(&self, providers: Vec<Arc<dyn Provider>>, flags: &[&str]) -> InProcess {
-        let settings = self.lab.operator_settings();
-        let from_lab = settings.iter().filter_map(|(name, value)| {
-            Some(format!(
-                "--{}={}",
-                name.strip_prefix("MACHINEOPS_")?.to_lowercase().replace('_', "-"),
-                value.to_str()?
-            ))
-        });
-        let parser = Options::augment_args(clap::Command::new("run").no_binary_name(true));
-        let matches = parser.get_matches_from(from_lab.chain(flags.iter().map(|flag| flag.to_string())));
+        let args = self.lab.operator_args().iter().map(String::as_str).chain(flags.iter().copied());
+        let matches = Options::augment_args(clap::Command::new("run")).get_matches_from(args);
         let options = Options::from_arg_matches(&matches).unwrap();
-        let (_, kubeconfig) = settings.iter().rfind(|(name, _)| *name == "KUBECONFIG").unwrap();
-        let kubeconfig = Kubeconfig::read_from(kubeconfig).unwrap();
+        let kubeconfig = Kubeconfig::read_from(self.lab.operator_kubeconfig()).unwrap();
         let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         runtime.spawn(async { machineops::operator::run_in(config, options, providers).await.unwrap() });

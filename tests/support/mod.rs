@@ -16,12 +16,13 @@ use machineops_lab::bmc::{Bmc, Change};
 use machineops_lab::faults::Faults;
 use machineops_lab::{Lab, LabConfig, Operator, Pace, Server, Servers, SimHost};
 
-pub use self::command::Finished;
+pub use self::command::{Finished, PLUGIN, offline};
 pub use self::in_process::InProcess;
 pub use self::objects::{message, reason};
 pub use self::ssh::ssh_spec;
 
 pub const OPERATOR: &str = env!("CARGO_BIN_EXE_machineops");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const HOST: &str = "r1-01";
 
 /// What a BMC is asked for when it runs the installer once, from off to off.
@@ -48,6 +49,11 @@ impl World {
     pub async fn with_power_delay(config: LabConfig, power_delay: Duration) -> Self {
         let pace = Pace { power_delay, ..Pace::default() };
         Self { operator: None, lab: Lab::start_paced(config, pace).await.unwrap() }
+    }
+
+    /// An API server with our CRDs and roles, and nothing else.
+    pub async fn bare(chart_values: serde_json::Value) -> Self {
+        Self::empty(LabConfig { servers: Servers::Simulated(0), chart_values, ..LabConfig::default() }).await
     }
 
     /// The quick start, with every Host Available.
@@ -121,6 +127,16 @@ impl World {
     pub fn has_partition_table(&self) -> bool {
         self.lab.servers()[0].has_partition_table().unwrap()
     }
+}
+
+/// That a generated file is current, as far as its `meaning` goes.
+pub fn assert_committed<T: PartialEq>(path: &str, generated: &str, meaning: impl Fn(&str) -> T) {
+    let file = Path::new(ROOT).join(path);
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        std::fs::write(&file, generated).unwrap();
+    }
+    let is_current = std::fs::read_to_string(file).is_ok_and(|found| meaning(&found) == meaning(generated));
+    assert!(is_current, "{path} is stale: run `UPDATE_GENERATED=1 hack/test the_committed_`");
 }
 
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {

@@ -10,14 +10,15 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures::future::{join_all, try_join_all};
+use kube::config::Kubeconfig;
 use tokio::io::AsyncWriteExt;
 
 use crate::control_plane::ControlPlane;
 use crate::faults::{ApiProxy, Faults};
 use crate::folder::Folder;
 use crate::image_server::{self, ImageServer, ServedImage};
-use crate::operator::{Launcher, Operator};
-use crate::{Server, boot_image, manifests, process, sample_image, vm};
+use crate::operator::{Launcher, Operator, Replica};
+use crate::{Balancer, Server, boot_image, chart, manifests, net, process, sample_image, vm};
 
 const IMAGE_NAME: &str = "worker.raw.zst";
 
@@ -28,11 +29,13 @@ pub struct LabConfig {
     pub servers: Servers,
     /// Whether the cluster has the Service `kube-system/kube-dns`.
     pub kube_dns: bool,
+    /// An object. They win over the lab's own.
+    pub chart_values: serde_json::Value,
 }
 
 impl Default for LabConfig {
     fn default() -> Self {
-        Self { dir: None, servers: Servers::Simulated(1), kube_dns: true }
+        Self { dir: None, servers: Servers::Simulated(1), kube_dns: true, chart_values: serde_json::json!({}) }
     }
 }
 
@@ -93,7 +96,7 @@ impl Lab {
         // Outside the guest, the gateway's address may be a stranger's. The proxy keeps the
         // operator's own download of the image from going there.
         let proxy = is_vm.then(|| format!("http://{}", image_server.address()));
-        let launcher = Launcher::new(dir, &control_plane.kubeconfig, &installer, advertised, proxy)?;
+        let launcher = Launcher::new(dir, &control_plane, &installer, advertised, config.chart_values, proxy).await?;
 
         let servers = match config.servers {
             Servers::Simulated(count) => {
@@ -111,9 +114,9 @@ impl Lab {
     /// Puts the returned faults before every BMC and SSH server, and between the API server and the operators started from now on.
     pub async fn inject_faults(&mut self) -> anyhow::Result<Arc<Faults>> {
         let (faults, kubeconfig) = (Arc::<Faults>::default(), self.dir().join("kubeconfig-with-faults"));
-        self.api_proxy = Some(ApiProxy::start(self.client(), faults.clone(), &kubeconfig).await?);
-        // Of two values for one variable, the later holds.
-        self.launcher.environment.push(("KUBECONFIG", kubeconfig.into()));
+        let as_operator = net::kube_client(Kubeconfig::read_from(self.operator_kubeconfig())?).await?;
+        self.api_proxy = Some(ApiProxy::start(as_operator, faults.clone(), &kubeconfig).await?);
+        self.launcher.kubeconfig = kubeconfig;
         for server in &self.servers {
             server.bmc.inject_faults(faults.clone());
             server.simulated().and_then(|sim| sim.system()).inspect(|system| system.inject_faults(faults.clone()));
@@ -183,15 +186,40 @@ impl Lab {
         Ok(fed?)
     }
 
-    /// Runs `binary run extra_args` and waits for `/readyz`. The lab's settings travel as
-    /// `MACHINEOPS_*` variables, so flags override them. The ports are the same at every start.
+    /// Helm, for the lab's cluster.
+    pub fn helm(&self) -> anyhow::Result<Command> {
+        let mut command = chart::helm(self.dir())?;
+        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.dir().join("kubectl-cache"));
+        Ok(command)
+    }
+
+    /// Runs `binary` with the chart's arguments and then `extra_args`, under the chart's ServiceAccount, and waits for
+    /// `/readyz`. The ports are the same at every start.
     pub async fn start_operator(&self, binary: &Path, extra_args: &[&str]) -> anyhow::Result<Operator> {
         self.launcher.start(binary, extra_args).await
     }
 
-    /// Those variables, for an operator that a test runs in its own process.
-    pub fn operator_settings(&self) -> &[(&'static str, std::ffi::OsString)] {
-        &self.launcher.environment
+    /// The same on other ports, with a log of this name. BMCs and servers reach it only through [`Lab::balance`].
+    pub async fn start_replica(&self, name: &str, binary: &Path, extra_args: &[&str]) -> anyhow::Result<Replica> {
+        self.launcher.start_replica(binary, extra_args, self.dir().join(format!("{name}.log"))).await
+    }
+
+    pub async fn balance(&self, replicas: &[&Replica]) -> anyhow::Result<Balancer> {
+        self.launcher.balance(replicas).await
+    }
+
+    /// The chart's, from `run` on.
+    pub fn operator_args(&self) -> &[String] {
+        &self.launcher.args
+    }
+
+    pub fn operator_kubeconfig(&self) -> &Path {
+        &self.launcher.kubeconfig
+    }
+
+    pub async fn metrics(&self) -> anyhow::Result<String> {
+        let url = format!("http://{}/metrics", self.launcher.metrics.address());
+        Ok(net::http_client()?.get(url).send().await?.error_for_status()?.text().await?)
     }
 
     /// The output of every start so far.

@@ -1,7 +1,9 @@
 //! A real control plane and simulated servers, for the demo and the tests.
 
+mod balancer;
 pub mod bmc;
 pub mod boot_image;
+mod chart;
 mod control_plane;
 mod disk;
 mod fat;
@@ -23,9 +25,11 @@ pub mod vm;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use balancer::Balancer;
+pub use chart::CHART;
 pub use image_server::{ImageServer, ServedImage};
 pub use lab::{Lab, LabConfig, Pace, Servers};
-pub use operator::Operator;
+pub use operator::{Operator, Replica};
 pub use sample_image::sample_image;
 pub use server::Server;
 pub use sim::{Mood, SimHost, System, keygen};

@@ -70,7 +70,12 @@ async fn start(up: Up) -> anyhow::Result<(Lab, Operator)> {
         Some((installer, node_image)) => (Servers::Vm { installer, node_image }, Pace::default()),
         None => (Servers::Simulated(up.servers), WATCHABLE),
     };
-    let config = LabConfig { dir: Some(up.dir), servers, kube_dns: true };
+    let config = LabConfig {
+        dir: Some(up.dir),
+        servers,
+        chart_values: serde_json::json!({"logFormat": "text"}),
+        ..LabConfig::default()
+    };
     let lab = Lab::start_paced(config, pace).await?;
     let operator = lab.start_operator(&up.operator, &[]).await?;
     fs::write(lab.dir().join("quick-start.yaml"), lab.manifests())?;

@@ -13,12 +13,13 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 use machineops_crds::{
     Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
-    MachineOperation, MachineOperationCredential,
+    MachineOperation, MachineOperationCredential, MachineReview, Site,
 };
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 pub use self::wake::read_pools_again;
+use super::target::TargetSource;
 use super::{Context, Kind};
 use machineops_provider_sdk::locks::lock;
 
@@ -99,8 +100,12 @@ pub struct Cache {
     pub configurations: Watched<MachineConfiguration>,
     pub versions: Watched<MachineConfigurationVersion>,
     pub credentials: Watched<MachineOperationCredential>,
+    pub reviews: Watched<MachineReview>,
+    pub sites: Watched<Site>,
     pub config_maps: Watched<PartialObjectMeta<ConfigMap>>,
     pub nodes: Watched<Node>,
+    /// Those of the management cluster. Empty unless Nodes join another.
+    pub home_nodes: Watched<Node>,
 }
 
 #[derive(Default)]
@@ -113,8 +118,11 @@ pub struct Writers {
     configurations: Writer<MachineConfiguration>,
     versions: Writer<MachineConfigurationVersion>,
     credentials: Writer<MachineOperationCredential>,
+    reviews: Writer<MachineReview>,
+    sites: Writer<Site>,
     config_maps: Writer<PartialObjectMeta<ConfigMap>>,
     nodes: Writer<Node>,
+    home_nodes: Writer<Node>,
 }
 
 impl Cache {
@@ -129,10 +137,18 @@ impl Cache {
             configurations: Watched::new(&writers.configurations),
             versions: Watched::new(&writers.versions),
             credentials: Watched::new(&writers.credentials),
+            reviews: Watched::new(&writers.reviews),
+            sites: Watched::new(&writers.sites),
             config_maps: Watched::new(&writers.config_maps),
             nodes: Watched::new(&writers.nodes),
+            home_nodes: Watched::new(&writers.home_nodes),
         };
         (cache, writers)
+    }
+
+    /// A Host may be running as a Node of the management cluster too.
+    pub fn nodes_anywhere(&self, wanted: impl Fn(&Node) -> bool) -> Vec<Arc<Node>> {
+        [self.nodes.filter(&wanted), self.home_nodes.filter(&wanted)].concat()
     }
 
     /// No decision is made before this: an empty Node cache would show a running server as free.
@@ -146,14 +162,17 @@ impl Cache {
             self.configurations.store.wait_until_ready(),
             self.versions.store.wait_until_ready(),
             self.credentials.store.wait_until_ready(),
+            self.reviews.store.wait_until_ready(),
+            self.sites.store.wait_until_ready(),
             self.config_maps.store.wait_until_ready(),
             self.nodes.store.wait_until_ready(),
+            self.home_nodes.store.wait_until_ready(),
         )?;
         Ok(())
     }
 }
 
-pub fn watch(ctx: &Arc<Context>, writers: Writers, parts: &mut JoinSet<Result<()>>) {
+pub fn watch(ctx: &Arc<Context>, mut writers: Writers, parts: &mut JoinSet<Result<()>>) {
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.hosts, |_| {}, wake::on_host));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.classes, |_| {}, wake::on_class));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.allocations, |_| {}, wake::on_allocation));
@@ -162,10 +181,16 @@ pub fn watch(ctx: &Arc<Context>, writers: Writers, parts: &mut JoinSet<Result<()
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.configurations, |_| {}, wake::on_configuration));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.versions, |_| {}, wake::on_version));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.credentials, |_| {}, wake::on_credential));
-    parts.spawn(follow(ctx.clone(), ctx.api(), Writer::default(), |_| {}, wake::on_site));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.sites, |_| {}, wake::on_site));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.reviews, |_| {}, wake::on_review));
 
     let without_images = |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
     parts.spawn(follow(ctx.clone(), Api::all(ctx.target.clone()), writers.nodes, without_images, wake::on_node));
+    if ctx.target_source == TargetSource::Home {
+        writers.home_nodes.apply_watcher_event(&watcher::Event::InitDone);
+    } else {
+        parts.spawn(follow(ctx.clone(), ctx.api(), writers.home_nodes, without_images, wake::on_node));
+    }
 
     let secrets = Api::namespaced(ctx.home.clone(), &ctx.options.credential_secret_namespace);
     parts.spawn(follow(ctx.clone(), secrets, Writer::default(), name_only, wake::on_secret));

@@ -117,6 +117,10 @@ pub fn on_version(ctx: &Context, change: &Change<MachineConfigurationVersion>) {
     }
 }
 
+pub fn on_review(ctx: &Context, change: &Change<machineops_crds::MachineReview>) {
+    ctx.cache.reviews.wake(&change.latest.name_any());
+}
+
 pub fn on_site(ctx: &Context, _: &Change<Site>) {
     wake_users_of_inputs(ctx);
 }
@@ -211,7 +215,8 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
             ctx.cache.hosts.wake_each(|host| identity::host_is(host, &identity));
         }
     }
-    if change.touches(|node| (&node.metadata.uid, &node.spec, node::is_ready(node), node::boot_id(node)))
+    if (change.touches(|node| (&node.metadata.uid, &node.spec, node::is_ready(node), node::boot_id(node)))
+        || change.touches(node::runs_control_plane))
         && let Some(machine) = ctx.cache.machines.get(&change.latest.name_any())
     {
         ctx.cache.machines.wake(&machine.name_any());

@@ -20,7 +20,7 @@ impl Caller<'_> {
         for provider in self.ctx.providers.reaching(&host) {
             let found = async {
                 let turn = self.checked_turn(&provider.name).await?;
-                self.ctx.providers.in_time(turn.provider.check(&turn.target)).await
+                self.ctx.providers.in_time(&turn.name, "check", turn.provider.check(&turn.target)).await
             };
             match found.await {
                 Ok(found) => findings.extend(found.iter().take(MOST_FINDINGS).map(store)),

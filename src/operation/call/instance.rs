@@ -96,7 +96,7 @@ impl Caller<'_> {
     }
 
     pub(super) async fn owned(&self, turn: &Turn) -> Result<Vec<sdk::OwnedResource>, ProviderError> {
-        self.ctx.providers.in_time(turn.provider.list_owned(&turn.target, "")).await
+        self.ctx.providers.in_time(&turn.name, "list_owned", turn.provider.list_owned(&turn.target, "")).await
     }
 
     /// A new credential may be for another account, where the instance would seem to be gone. Seeing it proves otherwise.

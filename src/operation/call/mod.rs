@@ -105,7 +105,11 @@ impl Caller<'_> {
             return self.instance_turn(instance).await;
         }
         let turn = providers::turn(self.ctx, provider, &self.live_host().await?).await?;
-        let seen = self.ctx.providers.in_time(turn.provider.inventory(&turn.target, Depth::State)).await;
+        let seen = self
+            .ctx
+            .providers
+            .in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, Depth::State))
+            .await;
         // A pool's service may lose sight of a server while it works on it, and that work must still be watched.
         let is_at_work = turn.target.external().is_ok() && self.target.provider_operation.is_some();
         let seen =
@@ -173,12 +177,12 @@ impl Caller<'_> {
 
     async fn send(&self, turn: &Turn, mut request: StepRequest, call: &StepCall) -> Result<Progress, ProviderError> {
         loop {
-            let reply = match call {
-                StepCall::Begin => turn.provider.begin(&request),
-                StepCall::Poll(checkpoint) => turn.provider.poll(&request, checkpoint),
-                StepCall::Cancel(checkpoint) => turn.provider.cancel(&request, checkpoint),
+            let (what, reply) = match call {
+                StepCall::Begin => ("begin", turn.provider.begin(&request)),
+                StepCall::Poll(checkpoint) => ("poll", turn.provider.poll(&request, checkpoint)),
+                StepCall::Cancel(checkpoint) => ("cancel", turn.provider.cancel(&request, checkpoint)),
             };
-            match self.ctx.providers.in_time(reply).await? {
+            match self.ctx.providers.in_time(&turn.name, what, reply).await? {
                 Progress::NeedsUserData if request.user_data.is_none() && self.kind().installs() => {
                     let seed = bootstrap::seed_for(self.ctx, self.operation).await;
                     request.user_data = Some(seed.map_err(unprepared("BootstrapDataFailed"))?.user_data);

@@ -49,7 +49,7 @@ impl Caller<'_> {
                 step.user_data = user_data.clone().filter(|_| step.makes_system());
                 steps.push(step);
             }
-            self.ctx.providers.in_time(turn.provider.preflight(&turn.target, &steps)).await?;
+            self.ctx.providers.in_time(&turn.name, "preflight", turn.provider.preflight(&turn.target, &steps)).await?;
         }
         if self.target.runs_installer() {
             self.check_disk().await?;
@@ -66,7 +66,10 @@ impl Caller<'_> {
         };
         let look = async {
             let turn = providers::turn(self.ctx, &provider.name, &host).await?;
-            self.ctx.providers.in_time(turn.provider.inventory(&turn.target, Depth::State)).await
+            self.ctx
+                .providers
+                .in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, Depth::State))
+                .await
         };
         let expected = identity::load(&self.target.input.identity);
         match look.await {

@@ -39,6 +39,8 @@ pub struct Facts<'a> {
     pub may_repeat: bool,
     /// The current step is for a Host's `spec.external`.
     pub is_in_pool: bool,
+    /// This replica runs on the Node that the operation is for.
+    pub runs_there: bool,
     /// Read live, for the steps that use them. The Node is whichever has the name.
     pub node: Option<Node>,
     pub machine: Option<Machine>,
@@ -91,6 +93,10 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
     let Some(position) = target.position() else { return (target, Some(Then::Finish)) };
     let step = target.steps[position].name;
     let stop = facts.stop_request(step);
+    if facts.awaits_successor() {
+        say(&mut target, "the operator runs on this Node, and waits for a replica on another Node to take over");
+        return (target, Some(facts.wait(facts.timing.poll_interval)));
+    }
     // A step that is stopped before it starts needs no undoing.
     if target.steps[position].started_at.is_none() && stop.is_none() {
         target.steps[position].started_at = Some(microseconds(facts.now));
@@ -149,6 +155,14 @@ fn fail(facts: &Facts, target: &mut TargetStatus, position: usize, failure: Fail
 }
 
 impl Facts<'_> {
+    /// A replica that took its own Node away could not finish the work. Clean-up is never put off.
+    pub fn awaits_successor(&self) -> bool {
+        let is_next = |step: &StepStatus| {
+            step.started_at.is_none() && plan::disturbs(step.name) && self.stop_request(step.name).is_none()
+        };
+        self.runs_there && self.target.failure.is_none() && self.target.current().is_some_and(is_next)
+    }
+
     fn outcome(&self) -> Option<&Outcome> {
         match &self.last {
             Call::Ended(outcome) => Some(outcome),

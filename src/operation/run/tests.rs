@@ -38,6 +38,7 @@ fn at(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
         is_fenced: false,
         may_repeat: true,
         is_in_pool: false,
+        runs_there: false,
         node: None,
         machine: None,
         pods: Vec::new(),
@@ -183,7 +184,7 @@ fn a_cancel_undoes_just_what_was_begun() {
 fn a_failed_clean_up_step_keeps_the_first_reason_and_the_rest_of_the_clean_up() {
     let operation = replace(true);
     let (target, _) = decide(&at(&operation, Step::WriteImage, 0));
-    let last = Call::Ended(Outcome::Error(ProviderError::give_up("Stuck", "the BMC refuses")));
+    let last = Call::Ended(Outcome::Error(ProviderError::give_up("ProviderFailed", "the BMC refuses")));
     let (target, _) = decide(&Facts { target, last, ..at(&operation, Step::WriteImage, 0) });
     assert_eq!(remaining(&target), [Step::DetachInstaller, Step::RevokeToken]);
     let failure = target.failure.unwrap();

@@ -1,6 +1,6 @@
 //! A real etcd, kube-apiserver and kube-controller-manager on loopback, set up as kubeadm would.
 
-mod objects;
+pub(crate) mod objects;
 pub(crate) mod pki;
 
 use std::net::Ipv4Addr;

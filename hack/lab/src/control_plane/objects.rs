@@ -38,7 +38,7 @@ pub(super) async fn create_kubeadm_objects(
     Ok(())
 }
 
-async fn create(client: &Client, object: &DynamicObject) -> anyhow::Result<()> {
+pub(crate) async fn create(client: &Client, object: &DynamicObject) -> anyhow::Result<()> {
     let kind = GroupVersionKind::try_from(object.types.as_ref().context("an object has no kind")?)?;
     let resource = ApiResource::from_gvk(&kind);
     let api: Api<DynamicObject> = match object.namespace() {

@@ -1,4 +1,4 @@
-//! Stands between the operator and the API server. It speaks plain HTTP on loopback, and forwards as the administrator.
+//! Stands between the operator and the API server. It speaks plain HTTP on loopback, and forwards as the operator.
 
 use std::net::Ipv4Addr;
 use std::path::Path;

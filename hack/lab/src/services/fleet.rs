@@ -11,10 +11,12 @@ use flate2::read::GzDecoder;
 use crate::hardware::Hardware;
 use crate::{SimHost, lock};
 
+/// With the user data of its system, if it has one.
+type Server = (Arc<SimHost>, Option<String>);
+
 pub struct Fleet {
     dir: PathBuf,
-    /// Each with the user data of its system, if it has one.
-    servers: Mutex<BTreeMap<String, (Arc<SimHost>, Option<String>)>>,
+    servers: Mutex<BTreeMap<String, Server>>,
     changes: Mutex<Vec<(&'static str, String)>>,
 }
 

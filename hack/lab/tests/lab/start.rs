@@ -6,7 +6,7 @@ use machineops_lab::{Lab, LabConfig, Servers};
 
 #[tokio::test]
 async fn lab_takes_its_own_manifests_and_leaves_nothing_behind() {
-    let config = LabConfig { dir: None, servers: Servers::Simulated(2), kube_dns: false };
+    let config = LabConfig { servers: Servers::Simulated(2), kube_dns: false, ..LabConfig::default() };
     let lab = Lab::start(config).await.unwrap();
     let (client, dir) = (lab.client(), lab.dir().to_owned());
 

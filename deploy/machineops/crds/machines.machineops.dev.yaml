@@ -366,6 +366,9 @@ spec:
                   - type
                   type: object
                 type: array
+              controlPlane:
+                description: Its Node runs the control plane.
+                type: boolean
               isolation:
                 description: What its Node was installed with, if that was the flavor `Agent`.
                 enum:

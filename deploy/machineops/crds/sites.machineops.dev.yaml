@@ -51,6 +51,19 @@ spec:
                 nullable: true
                 pattern: ^http://[-A-Za-z0-9_.:\[\]]+/?$
                 type: string
+              targetKubeconfigRef:
+                description: |-
+                  The cluster that its Nodes join, if that is another: a Secret in the operator's namespace, with the key
+                  `kubeconfig` or `value`. Only an operator with `--site` serves such a Site.
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               userData:
                 description: The first layer of user data, for every class of this Site.
                 nullable: true
@@ -236,6 +249,13 @@ spec:
                     type: object
                 type: object
             type: object
+            x-kubernetes-validations:
+            - message: >-
+                targetKubeconfigRef is set at creation or never, since the Site's Nodes are in
+                that cluster
+              rule: >-
+                has(self.targetKubeconfigRef) == has(oldSelf.targetKubeconfigRef) &&
+                (!has(self.targetKubeconfigRef) || self.targetKubeconfigRef == oldSelf.targetKubeconfigRef)
         required:
         - spec
         title: Site

@@ -170,7 +170,7 @@ spec:
                   type: string
                 description: |-
                   The provider gets them with each request. HostCheck takes `mount`, HostSoftReboot `escalateAfter`, AgentUpgrade
-                  `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`.
+                  `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`. Every kind takes `allowControlPlane`.
                 type: object
               quarantine:
                 description: "For a release: power the Host off and set it aside, with nothing erased."
