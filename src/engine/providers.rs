@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use machineops_crds::{Failure, Host};
-use machineops_provider_sdk::{Capacity, ConnectionKind, Description, Provider, ProviderError, Target, reason};
+use machineops_provider_sdk::{
+    Capacity, ConnectionKind, Depth, Description, Observation, Provider, ProviderError, Target, reason,
+};
 use tokio::sync::OwnedMutexGuard;
 
 use super::metrics::ProviderCalls;
@@ -111,6 +113,10 @@ impl Providers {
         let result = tokio::time::timeout(self.deadline + DEADLINE_GRACE, call).await.map_err(late).flatten();
         self.measured.count(provider, what, began.elapsed(), result.as_ref().err());
         result
+    }
+
+    pub async fn inventory(&self, turn: &Turn, depth: Depth) -> Result<Observation, ProviderError> {
+        self.in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, depth)).await
     }
 
     pub fn capacity(&self, name: &str) -> Result<&dyn Capacity, ProviderError> {

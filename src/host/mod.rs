@@ -132,7 +132,7 @@ async fn read(ctx: &Context, host: &Host, depth: Depth) -> Readings {
         let is_wanted = kind == connection::main_kind(host) || ctx.providers.at(host, kind).is_some();
         let reading = async {
             let turn = turn(ctx, host, kind).await?;
-            ctx.providers.in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, depth)).await
+            ctx.providers.inventory(&turn, depth).await
         };
         if is_wanted { Some(reading.await) } else { None }
     };

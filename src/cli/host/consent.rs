@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Choice;
 use crate::cli::flags::Care;
-use crate::cli::terminal::{confirm, say, say_beside, warn};
+use crate::cli::terminal::{confirm, say, say_wrapped, warn};
 use crate::engine::connection::relies_on_pin;
 use crate::engine::{api, conditions};
 use crate::host::reach::{self, SSH_REACHABLE};
@@ -62,7 +62,7 @@ async fn decide(
     }
     ensure!(!changes.is_empty(), "none of those Hosts can be {done}");
     if care.dry_run.is_set() || choice.name.is_none() {
-        consequences.iter().for_each(|consequence| say_beside("", &format!("{consequence}.")));
+        consequences.iter().for_each(|consequence| say_wrapped(format!("{consequence}.")));
     }
     let (force, count) = (care.force || care.dry_run.is_set(), changes.len().to_string());
     match &choice.name {

@@ -105,11 +105,7 @@ impl Caller<'_> {
             return self.instance_turn(instance).await;
         }
         let turn = providers::turn(self.ctx, provider, &self.live_host().await?).await?;
-        let seen = self
-            .ctx
-            .providers
-            .in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, Depth::State))
-            .await;
+        let seen = self.ctx.providers.inventory(&turn, Depth::State).await;
         // A pool's service may lose sight of a server while it works on it, and that work must still be watched.
         let is_at_work = turn.target.external().is_ok() && self.target.provider_operation.is_some();
         let seen =

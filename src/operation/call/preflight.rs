@@ -66,10 +66,7 @@ impl Caller<'_> {
         };
         let look = async {
             let turn = providers::turn(self.ctx, &provider.name, &host).await?;
-            self.ctx
-                .providers
-                .in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, Depth::State))
-                .await
+            self.ctx.providers.inventory(&turn, Depth::State).await
         };
         let expected = identity::load(&self.target.input.identity);
         match look.await {

@@ -66,13 +66,7 @@ impl Caller<'_> {
         let (host, mut seen) = (self.live_host().await?, Vec::new());
         for provider in self.ctx.providers.reaching(&host) {
             let turn = self.checked_turn(&provider.name).await?;
-            seen.push(
-                self.ctx
-                    .providers
-                    .in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, Depth::State))
-                    .await?
-                    .identity,
-            );
+            seen.push(self.ctx.providers.inventory(&turn, Depth::State).await?.identity);
         }
         if seen.iter().any(|identity| identity.is_same_machine(&wanted)) {
             return Ok(());
@@ -91,12 +85,7 @@ impl Caller<'_> {
         image_bytes: Option<u64>,
     ) -> Result<(), ProviderError> {
         let turn = self.checked_turn(provider).await?;
-        let system = self
-            .ctx
-            .providers
-            .in_time(&turn.name, "inventory", turn.provider.inventory(&turn.target, Depth::Full))
-            .await?
-            .system;
+        let system = self.ctx.providers.inventory(&turn, Depth::Full).await?.system;
         let (disks, recorded) = (system.unwrap_or_default().disks, recorded.map(media::load_disk));
         let matches = |disk: &&SystemDisk| {
             let SystemDisk { serial, wwn, model, by_path, size_bytes, .. } = (*disk).clone();
