@@ -25,14 +25,16 @@ metadata:
   labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
 rules:
   - apiGroups: [machineops.dev]
-    resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, sites, machinereviews]
+    resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, machinepools, addresspools, sites, machinereviews]
     verbs: [get, list, watch]
   - apiGroups: [machineops.dev]
     resources: [hosts/status, machines/status, machineallocations/status, machineclasses/status, machineoperations/status,
-      machineconfigurations/status, machineconfigurationversions/status, machineoperationcredentials/status, machinereviews/status]
+      machineconfigurations/status, machineconfigurationversions/status, machineoperationcredentials/status, machinereviews/status,
+      machinepools/status, addresspools/status]
     verbs: [update]
-  - {apiGroups: [machineops.dev], resources: [hosts, machineconfigurations], verbs: [patch]}
-  - {apiGroups: [machineops.dev], resources: [machineallocations], verbs: [create, patch, configure]}
+  - {apiGroups: [machineops.dev], resources: [hosts, machineconfigurations, addresspools], verbs: [patch]}
+  - {apiGroups: [machineops.dev], resources: [machineallocations], verbs: [create, patch, delete, configure]}
+  - {apiGroups: [machineops.dev], resources: [tenants], verbs: [use]}
   - {apiGroups: [machineops.dev], resources: [machines, machineoperations, machineconfigurationversions], verbs: [create, patch, delete]}
   - {apiGroups: [machineops.dev], resources: [machines], verbs: [allocate]}
   - {apiGroups: [machineops.dev], resources: [machinereviews], verbs: [delete]}
@@ -56,13 +58,16 @@ metadata:
   name: machineops-admin
   labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
 rules:
-  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, sites], verbs: [get, list, watch]}
-  - {apiGroups: [machineops.dev], resources: [machineoperations, machineallocations], verbs: [create, update, patch, delete]}
+  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, machinepools, addresspools, sites], verbs: [get, list, watch]}
+  - {apiGroups: [machineops.dev], resources: [machineoperations, machineallocations, machinepools], verbs: [create, update, patch, delete]}
+  - {apiGroups: [machineops.dev], resources: [machinepools/scale], verbs: [get]}
   - {apiGroups: [machineops.dev], resources: [machinereviews], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
-  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, sites], verbs: [create, update, patch, delete]}
+  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, machinepools, addresspools, sites], verbs: [create, update, patch, delete]}
   - {apiGroups: [machineops.dev], resources: [machineallocations], verbs: [configure]}
+  - {apiGroups: [machineops.dev], resources: [tenants], verbs: [use]}
+  - {apiGroups: [machineops.dev], resources: [machinepools/scale], verbs: [update, patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -71,8 +76,9 @@ metadata:
   name: machineops-operator
   labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
 rules:
-  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, sites], verbs: [get, list, watch]}
-  - {apiGroups: [machineops.dev], resources: [machineoperations, machineallocations], verbs: [create, update, patch, delete]}
+  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, machinepools, addresspools, sites], verbs: [get, list, watch]}
+  - {apiGroups: [machineops.dev], resources: [machineoperations, machineallocations, machinepools], verbs: [create, update, patch, delete]}
+  - {apiGroups: [machineops.dev], resources: [machinepools/scale], verbs: [get]}
   - {apiGroups: [machineops.dev], resources: [machinereviews], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
@@ -83,7 +89,7 @@ metadata:
   name: machineops-viewer
   labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
 rules:
-  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, sites], verbs: [get, list, watch]}
+  - {apiGroups: [machineops.dev], resources: [hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, machinepools, addresspools, sites], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -329,6 +335,45 @@ spec:
         || authorizer.group('machineops.dev').resource('machineallocations').check('configure').allowed()
       message: an allocation's userData, adopt and records choose what runs on a host, and need the verb configure
       reason: Forbidden
+    - expression: >-
+        ['machineops.dev/quota-seat', 'machineops.dev/pool'].all(key, object.metadata.?labels[?key].orValue('')
+        == (oldObject == null ? '' : oldObject.metadata.?labels[?key].orValue('')))
+        || authorizer.group('machineops.dev').resource('machineallocations').check('configure').allowed()
+      message: an allocation's place in a quota or a pool needs the verb configure
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: machineops-tenants
+  labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [machineops.dev]
+        apiVersions: ["*"]
+        resources: [hosts, machineclasses, machineallocations, machineoperations, machinepools]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: not-the-garbage-collector
+      expression: >-
+        !(request.userInfo.username in
+        ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager'])
+  variables:
+    - {name: before, expression: "oldObject == null ? '' : oldObject.?spec.?tenant.orValue('')"}
+    - {name: after, expression: "object == null ? '' : object.?spec.?tenant.orValue('')"}
+  validations:
+    - expression: >-
+        variables.before == ''
+        || authorizer.group('machineops.dev').resource('tenants').name(variables.before).check('use').allowed()
+      messageExpression: "'this needs the verb use on tenants/' + string(variables.before)"
+      reason: Forbidden
+    - expression: >-
+        variables.after == '' || variables.after == variables.before
+        || authorizer.group('machineops.dev').resource('tenants').name(variables.after).check('use').allowed()
+      messageExpression: "'this needs the verb use on tenants/' + string(variables.after)"
+      reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -369,6 +414,15 @@ metadata:
   labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
 spec:
   policyName: machineops-configure
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: machineops-tenants
+  labels: {app.kubernetes.io/name: machineops, app.kubernetes.io/instance: "machineops"}
+spec:
+  policyName: machineops-tenants
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -12,7 +12,10 @@ use tokio::task::JoinSet;
 use crate::engine::leader::Election;
 use crate::engine::{Context, cache, consumers, plugins, probes, target};
 use crate::options::Options;
-use crate::{allocation, class, config_map, configuration, credential, host, machine, media, operation, review};
+use crate::{
+    address, allocation, class, config_map, configuration, credential, feedback, host, machine, media, operation,
+    orphans, pool, repair, review,
+};
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
@@ -79,6 +82,13 @@ fn start_controllers(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) {
         parts.spawn(ctx.control(&ctx.cache.config_maps, config_map::reconcile));
         parts.spawn(ctx.control(&ctx.cache.allocations, allocation::reconcile));
         parts.spawn(ctx.control(&ctx.cache.operations, operation::reconcile));
+        parts.spawn(ctx.control(&ctx.cache.pools, pool::reconcile));
+        parts.spawn(ctx.control(&ctx.cache.address_pools, address::reconcile));
+        parts.spawn(ctx.control(&ctx.cache.repairs, repair::reconcile));
+        parts.spawn(ctx.control(&ctx.cache.host_feedback, feedback::deliver));
+        parts.spawn(ctx.control(&ctx.cache.allocation_feedback, feedback::deliver));
+        parts.spawn(ctx.control(&ctx.cache.operation_feedback, feedback::deliver));
+        parts.spawn(orphans::sweep(ctx.clone()));
     }
     ctx.metrics.start_leading();
     tracing::info!(paused = ctx.options.paused, "controllers started");

@@ -80,6 +80,15 @@ pub struct Options {
     /// For plugins over TCP: a folder with the operator's tls.crt and tls.key, and the plugins' authority in ca.crt
     #[arg(long, env = "MACHINEOPS_PLUGIN_TLS", value_name = "FOLDER")]
     pub plugin_tls: Option<PathBuf>,
+    /// Where to send a signed CloudEvent for each change of state
+    #[arg(long, env = "MACHINEOPS_EVENTS_URL", value_name = "URL", value_parser = base_url, requires = "events_secret")]
+    pub events_url: Option<Url>,
+    /// The Secret with their signing `key` and, if needed, `ca.crt`
+    #[arg(long, env = "MACHINEOPS_EVENTS_SECRET", value_name = "NAME")]
+    pub events_secret: Option<String>,
+    /// Remove an orphan that has been seen for so long [default: only report it]
+    #[arg(long, env = "MACHINEOPS_REMOVE_ORPHANS_AFTER", value_name = "DURATION", value_parser = duration)]
+    pub remove_orphans_after: Option<Duration>,
     /// Only observe: update status, and change no host, claim or pin
     #[arg(long, env = "MACHINEOPS_PAUSED")]
     pub paused: bool,
@@ -160,6 +169,12 @@ pub struct Timing {
     /// The life of a join token. It is renewed while the Node is awaited
     #[arg(long, env = "MACHINEOPS_JOIN_TOKEN_TTL", default_value = "15m", value_parser = duration)]
     pub join_token_ttl: Duration,
+    /// The least time between two power-ons in one rack
+    #[arg(long, env = "MACHINEOPS_RACK_POWER_ON_INTERVAL", default_value = "1s", value_parser = duration)]
+    pub rack_power_on_interval: Duration,
+    /// How often to look for orphans
+    #[arg(long, env = "MACHINEOPS_ORPHAN_SWEEP_INTERVAL", default_value = "1h", value_parser = duration)]
+    pub orphan_sweep_interval: Duration,
     /// How long the Lease lasts. A leader that cannot renew it stops after two thirds of that
     #[arg(long, env = "MACHINEOPS_LEADER_ELECT_LEASE_DURATION", default_value = "15s", value_parser = duration)]
     pub leader_elect_lease_duration: Duration,
@@ -239,6 +254,11 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
         .ok()
         .filter(|duration| LIMITS.contains(duration))
         .ok_or_else(|| format!("{text:?} is not a duration from 10ms to 720h, such as 90s or 1h30m"))
+}
+
+/// For a field that has been checked.
+pub(crate) fn duration_or(text: Option<&String>, minutes: u64) -> Duration {
+    text.and_then(|text| duration(text).ok()).unwrap_or(Duration::from_secs(minutes * 60))
 }
 
 #[cfg(test)]

@@ -16,6 +16,7 @@ mod deploy;
 mod disks;
 mod drains;
 mod faults;
+mod fleets;
 mod holds;
 mod hosts;
 mod installer_calls;

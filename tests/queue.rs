@@ -108,7 +108,7 @@ async fn an_operation_with_no_valid_target_or_provider_fails_with_its_reason() {
         (json!({"operationKind": "HostPowerOn", "machineRef": "nobody"}), "MachineNotFound"),
         (json!({"operationKind": "HostPowerOn", "hostRef": "nobody"}), "HostNotFound"),
         (json!({"operationKind": "HostPowerOn", "hostRef": "../nodes"}), "refused"),
-        (json!({"operationKind": "HostPowerOn", "machineSelector": {}}), "UnsupportedOperation"),
+        (json!({"operationKind": "HostPowerOn", "machineSelector": {}}), "InvalidSpec"),
         (json!({"operationKind": "HostSoftReboot", "hostRef": HOST}), "UnsupportedOperation"),
         (json!({"operationKind": "HostReplace", "hostRef": HOST}), "InvalidSpec"),
         (json!({"operationKind": "HostPowerOn", "hostRef": HOST, "timeout": "0s"}), "InvalidSpec"),

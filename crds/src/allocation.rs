@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{NAME_PATTERN, unchanged};
+use crate::common::{NAME_PATTERN, TENANT_PATTERN, unchanged};
 use crate::{CapacityType, NameRef, OwnedResource, Snapshot, Taint, UidRef, UserData, keys};
 
 #[skip_serializing_none]
@@ -23,12 +23,15 @@ use crate::{CapacityType, NameRef, OwnedResource, Snapshot, Taint, UidRef, UserD
 ))]
 #[kube(printcolumn(name = "Node", type_ = "string", json_path = ".status.nodeRef.name"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
-#[x_kube(validation = Rule::new(unchanged(&["consumerRef", "resources", "requirements", "nodeTemplate", "userData", "adopt"]))
+#[x_kube(validation = Rule::new(unchanged(&["consumerRef", "resources", "requirements", "nodeTemplate", "userData", "adopt", "tenant"]))
     .message("the spec cannot be changed, but for lifecycle"))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineAllocationSpec {
     #[x_kube(validation = Rule::new("self == oldSelf").message("classRef cannot be changed"))]
     pub class_ref: UidRef,
+    /// Whom it is for. If the class has a tenant, it must be that one.
+    #[schemars(length(max = 63), pattern(TENANT_PATTERN))]
+    pub tenant: Option<String>,
     /// Who asked for it. If the operator watches that kind, the allocation is fenced when the consumer goes.
     pub consumer_ref: Option<ConsumerRef>,
     /// The least that the offering must leave for pods.
@@ -144,6 +147,7 @@ pub struct MachineAllocationStatus {
     pub owned_resources: Vec<OwnedResource>,
     pub failure_reason: Option<FailureReason>,
     pub failure_message: Option<String>,
+    pub outbox: Option<crate::Outbox>,
     pub conditions: Vec<Condition>,
 }
 

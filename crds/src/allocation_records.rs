@@ -149,6 +149,9 @@ pub struct ReleaseRequest {
     /// Go ahead although the Node runs the control plane.
     #[serde(skip_serializing_if = "is_false")]
     pub allow_control_plane: bool,
+    /// A pool or a repair asked for it, so it keeps to the class's disruption budget.
+    #[serde(skip_serializing_if = "is_false")]
+    pub automatic: bool,
 }
 
 impl Record for ReleaseRequest {

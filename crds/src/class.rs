@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::unchanged;
+use crate::common::{TENANT_PATTERN, unchanged};
 use crate::{
     ClassBootstrap, ConfigMapRef, ConfigurationRef, ContentRef, Erase, NameRef, Network, RootDisk, UidRef, UserData,
     VersionRef,
@@ -23,6 +23,7 @@ use crate::{
 #[kube(printcolumn(name = "Free", type_ = "integer", json_path = ".status.freeHosts"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new(unchanged(&["siteRef"])).message("siteRef cannot be changed"))]
+#[x_kube(validation = Rule::new(unchanged(&["tenant"])).message("tenant cannot be changed"))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineClassSpec {
     pub site_ref: Option<NameRef>,
@@ -38,7 +39,7 @@ pub struct MachineClassSpec {
     pub on_allocate: Option<OnAllocate>,
     /// For Hosts that have no `rootDisk` of their own.
     pub root_disk: Option<RootDisk>,
-    /// Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu` and `bond.mode`.
+    /// Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu`, `bond.mode` and `addressPoolRef`.
     #[x_kube(validation = Rule::new(
         "!has(self.mac) && !has(self.addresses) && (!has(self.bond) || self.bond.macs.size() == 0)"
     ).message("Hosts cannot share mac, addresses or bond.macs: set them in each Host's spec.network"))]
@@ -47,6 +48,39 @@ pub struct MachineClassSpec {
     pub erase: Option<Erase>,
     pub bootstrap: Option<ClassBootstrap>,
     pub user_data: Option<UserData>,
+    /// A Host with less, or of which that is not known, is not offered.
+    pub minimum: Option<Minimum>,
+    pub disruption: Option<crate::Disruption>,
+    /// If present, a Node that stays NotReady is repaired.
+    pub repair: Option<crate::Repair>,
+    /// They must pass before an install, a reboot or a power-on ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub probes: Vec<crate::Probe>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub hooks: Vec<crate::Hook>,
+    /// The only tenant that may allocate from it.
+    #[schemars(length(max = 63), pattern(TENANT_PATTERN))]
+    pub tenant: Option<String>,
+    /// The most allocations that each tenant may hold. `*` stands for any that is not listed, and for those with none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, Quota>")]
+    pub quotas: BTreeMap<String, i32>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only lends its schema")]
+struct Quota(#[schemars(range(min = 0, max = 999_999))] i32);
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Minimum {
+    #[schemars(range(min = 0))]
+    pub cpu_threads: Option<i64>,
+    /// Such as `256Gi`.
+    pub memory: Option<Quantity>,
 }
 
 /// `Join`: a Host's running system becomes a Node. `Reimage`: its root disk is overwritten first.

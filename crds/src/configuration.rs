@@ -45,7 +45,7 @@ pub struct UpdateStrategy {
     pub type_: UpdateStrategyType,
 }
 
-/// `RollingUpdate` is reserved, and acts as `OnDelete`: drift is only reported.
+/// `OnDelete`: drift is only reported. `RollingUpdate`: pools with no strategy of their own replace their Nodes in place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum UpdateStrategyType {
     #[default]

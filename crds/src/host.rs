@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{NAME_PATTERN, SHA256_PATTERN, is_false};
+use crate::common::{NAME_PATTERN, SHA256_PATTERN, TENANT_PATTERN, is_false};
 use crate::{Erase, NameRef, Network, RootDisk, Survey};
 
 #[skip_serializing_none]
@@ -20,6 +20,7 @@ use crate::{Erase, NameRef, Network, RootDisk, Survey};
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
 #[x_kube(validation = Rule::new("!has(self.redfish) || !has(self.external)").message("give only one of redfish and external"))]
+#[x_kube(validation = Rule::new("!has(self.tenant) || !self.?shared.orValue(false)").message("give only one of tenant and shared"))]
 #[serde(rename_all = "camelCase")]
 pub struct HostSpec {
     pub redfish: Option<RedfishSpec>,
@@ -36,6 +37,12 @@ pub struct HostSpec {
     pub network: Option<Network>,
     /// What a release does to the disks. What it leaves out comes from the class.
     pub erase: Option<Erase>,
+    /// Only allocations of this tenant may claim it. If absent, only those with none.
+    #[schemars(length(max = 63), pattern(TENANT_PATTERN))]
+    pub tenant: Option<String>,
+    /// Any tenant may claim it. Each release then erases all its disks in full.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub shared: bool,
     /// Who holds this Host. The operator writes it.
     pub claim_ref: Option<ClaimRef>,
     #[serde(default)]
@@ -160,6 +167,7 @@ pub struct HostStatus {
     pub survey: Option<Survey>,
     pub redfish: Option<RedfishStatus>,
     pub ssh: Option<SshStatus>,
+    pub outbox: Option<crate::Outbox>,
     pub conditions: Vec<Condition>,
 }
 

@@ -37,7 +37,7 @@ pub struct Network {
     pub vlan: Option<i32>,
     pub mtu: Option<i32>,
     pub bond: Option<Bond>,
-    /// An install is refused while it is set.
+    /// Where `addresses` and their gateways come from, if none are given.
     pub address_pool_ref: Option<NameRef>,
 }
 
@@ -59,7 +59,7 @@ impl Network {
             vlan: self.vlan.or(class.vlan),
             mtu: self.mtu.or(class.mtu),
             bond: self.bond.map(|own| Bond { mode: own.mode.or(class.bond.and_then(|bond| bond.mode)), ..own }),
-            address_pool_ref: self.address_pool_ref.or(class.address_pool_ref),
+            address_pool_ref: self.address_pool_ref.or(class.address_pool_ref.filter(|_| self.addresses.is_none())),
             ..self
         }
     }
@@ -86,6 +86,12 @@ pub struct Erase {
 impl Erase {
     pub fn or(self, class: Self) -> Self {
         Self { policy: self.policy.or(class.policy), disks: self.disks.or(class.disks) }
+    }
+
+    /// The least that leaves nothing for another tenant to find.
+    pub fn thorough(self) -> Self {
+        let policy = self.policy.filter(|policy| *policy == ErasePolicy::Secure).or(Some(ErasePolicy::Full));
+        Self { policy, disks: Some(EraseScope::All) }
     }
 }
 

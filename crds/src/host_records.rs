@@ -117,3 +117,16 @@ pub struct FoundSetup {
 impl Record for FoundSetup {
     const KEY: &'static str = keys::FOUND_SETUP;
 }
+
+/// Written with a claim, and removed by a full or secure erase of all disks.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LastTenant {
+    pub tenant: Option<String>,
+    /// The ID of the first allocation since that erase.
+    pub since: String,
+}
+
+impl Record for LastTenant {
+    const KEY: &'static str = keys::LAST_TENANT;
+}

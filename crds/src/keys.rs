@@ -35,6 +35,41 @@ pub const MACHINE: &str = "machineops.dev/machine";
 /// On an operation, as an annotation: the UID that it had when first seen. A copy bears another's, and never runs.
 pub const OPERATION_UID: &str = "machineops.dev/operation-uid";
 
+/// On an operation of a Machine with a class, until it has ended: that class.
+pub const OPEN_IN_CLASS: &str = "machineops.dev/open-in-class";
+/// On the operations that a rollout makes.
+pub const PARENT_UID: &str = "machineops.dev/parent-operation-uid";
+/// On an operation that a repair makes: its Machine.
+pub const REPAIR_OF: &str = "machineops.dev/repair-of";
+/// On a pool's allocations, their Machines and its rollouts.
+pub const POOL: &str = "machineops.dev/pool";
+/// A label on a pool's allocation, and a taint on its Node, while it is a spare.
+pub const SPARE: &str = "machineops.dev/spare";
+/// On an allocation that counts against a quota: a hash of its class and tenant.
+pub const QUOTA_SEAT: &str = "machineops.dev/quota-seat";
+
+/// On a Node or a Machine, with any value but `false`: nothing automatic starts on it.
+pub const DO_NOT_DISRUPT: &str = "machineops.dev/do-not-disrupt";
+/// On an operation of a rollout: when it was let go.
+pub const RELEASED_AT: &str = "machineops.dev/released-at";
+/// On a rollout: a hash of the Machines that a person was shown. It is refused if it finds others.
+pub const SHOWN_TARGETS: &str = "machineops.dev/shown-targets";
+/// On a rollout that `undo` made: the UID of the one that it takes back.
+pub const UNDOES: &str = "machineops.dev/undoes";
+/// On a pool's rollout: the revision of the class that it installs.
+pub const CLASS_REVISION: &str = "machineops.dev/class-revision";
+/// On an allocation: `KEY=VALUE`, a label of the Hosts or offerings that it tries first.
+pub const PREFER: &str = "machineops.dev/prefer";
+/// On a Machine: the boot ID that its Node had when a HostPowerOff ended. Repair leaves that boot alone.
+pub const POWERED_OFF: &str = "machineops.dev/powered-off";
+/// On a Host: the tenant whose data its disks may hold, as JSON.
+pub const LAST_TENANT: &str = "machineops.dev/last-tenant";
+/// On a Host: its addresses from an AddressPool, as JSON.
+pub const LEASE: &str = "machineops.dev/lease";
+/// On an AddressPool: the addresses that it has given out, by Host, as JSON.
+pub const LEASES: &str = "machineops.dev/leases";
+
+pub const LEASES_FINALIZER: &str = "machineops.dev/leased";
 pub const ALLOCATION_FINALIZER: &str = "machineops.dev/machineallocation";
 pub const OPERATION_FINALIZER: &str = "machineops.dev/machineoperation";
 pub const HOST_FINALIZER: &str = "machineops.dev/claimed";

@@ -2,6 +2,7 @@
 
 #![expect(clippy::duplicated_attributes, reason = "printer columns of the same type look alike to clippy")]
 
+mod address_pool;
 mod allocation;
 mod allocation_records;
 mod bootstrap;
@@ -10,6 +11,9 @@ mod closed;
 mod common;
 mod configuration;
 mod credential;
+mod disruption;
+mod feedback;
+mod gates;
 mod host;
 mod host_install;
 mod host_records;
@@ -18,9 +22,12 @@ mod machine;
 mod operation;
 mod operation_input;
 mod operation_status;
+mod pool;
 mod review;
+mod rollout;
 mod site;
 
+pub use address_pool::*;
 pub use allocation::*;
 pub use allocation_records::*;
 pub use bootstrap::*;
@@ -28,6 +35,9 @@ pub use class::*;
 pub use common::*;
 pub use configuration::*;
 pub use credential::*;
+pub use disruption::*;
+pub use feedback::*;
+pub use gates::*;
 pub use host::*;
 pub use host_install::*;
 pub use host_records::*;
@@ -37,11 +47,14 @@ pub use machine::*;
 pub use operation::*;
 pub use operation_input::*;
 pub use operation_status::*;
+pub use pool::*;
 pub use review::*;
+pub use rollout::*;
 pub use site::*;
 
 pub fn all() -> Vec<CustomResourceDefinition> {
     vec![
+        AddressPool::crd(),
         closed::close_install_settings(Host::crd()),
         Machine::crd(),
         MachineAllocation::crd(),
@@ -50,6 +63,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         MachineConfigurationVersion::crd(),
         MachineOperation::crd(),
         MachineOperationCredential::crd(),
+        MachinePool::crd(),
         MachineReview::crd(),
         Site::crd(),
     ]

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{DURATION_PATTERN, NAME_PATTERN, is_false, unchanged};
-use crate::{MachineOperationStatus, UidRef};
+use crate::common::{DURATION_PATTERN, NAME_PATTERN, TENANT_PATTERN, is_false, unchanged};
+use crate::{ConfigurationRef, MachineOperationStatus, Probe, Rollout, UidRef};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -38,6 +38,13 @@ use crate::{MachineOperationStatus, UidRef};
     .message("HostAllocate and HostRelease need machineRef, and take no TTL"))]
 #[x_kube(validation = Rule::new(unchanged(&["machineSelector", "parameters", "quarantine"]))
     .message("machineSelector, parameters and quarantine cannot be changed"))]
+#[x_kube(validation = Rule::new(unchanged(&["tenant", "configurationRef"]))
+    .message("tenant and configurationRef cannot be changed"))]
+#[x_kube(validation = Rule::new(format!("!has(self.machineSelector) || ({})", unchanged(&["drain", "timeout", "probes"])))
+    .message("the spec of a rollout cannot be changed, but for rollout, suspend, cancel and its TTLs"))]
+#[x_kube(validation = Rule::new("!has(self.rollout) || has(self.machineSelector)").message("rollout needs machineSelector"))]
+#[x_kube(validation = Rule::new("!has(self.configurationRef) || self.operationKind == 'HostReplace'")
+    .message("configurationRef is only for HostReplace"))]
 #[x_kube(validation = Rule::new(format!("!has(self.allocationRef) || ({})", unchanged(&["dependsOn", "timeout"])))
     .message("the spec of an allocation's operation cannot be changed, but for cancel and drain"))]
 #[x_kube(validation = Rule::new("!has(self.quarantine) || self.operationKind == 'HostRelease'")
@@ -54,8 +61,20 @@ pub struct MachineOperationSpec {
     #[schemars(length(max = 253), pattern(NAME_PATTERN))]
     #[x_kube(validation = Rule::new("self == oldSelf").message("hostRef cannot be changed"))]
     pub host_ref: Option<String>,
-    /// An operation that has one is refused.
+    /// Makes it a rollout: the Machines that match at its start each get an operation like it.
     pub machine_selector: Option<LabelSelector>,
+    pub rollout: Option<Rollout>,
+    /// It does not start, or, as a rollout, starts no more, until this is unset.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub suspend: bool,
+    /// It must be that of the allocation, or of the Host if that is free.
+    #[schemars(length(max = 63), pattern(TENANT_PATTERN))]
+    pub tenant: Option<String>,
+    /// What a replace installs, in place of the Machine's or the class's configuration.
+    pub configuration_ref: Option<ConfigurationRef>,
+    /// They take the place of the class's.
+    #[schemars(length(max = 8))]
+    pub probes: Option<Vec<Probe>>,
     #[x_kube(validation = Rule::new("self == oldSelf").message("allocationRef cannot be changed"))]
     pub allocation_ref: Option<UidRef>,
     /// The provider gets them with each request. HostCheck takes `mount`, HostSoftReboot `escalateAfter`, AgentUpgrade
@@ -73,7 +92,7 @@ pub struct MachineOperationSpec {
     /// Counted from the start of the work, such as `1h30m`.
     #[schemars(pattern(DURATION_PATTERN))]
     pub timeout: Option<String>,
-    /// Stops the operation. An install that has begun leaves the host off.
+    /// Stops the operation. An install that has begun leaves the host off. A rollout lets those that have begun end.
     #[serde(default, skip_serializing_if = "is_false")]
     pub cancel: bool,
     pub drain: Option<Drain>,
@@ -108,6 +127,11 @@ impl MachineOperationSpec {
             machine_ref: None,
             host_ref: None,
             machine_selector: None,
+            rollout: None,
+            suspend: false,
+            tenant: None,
+            configuration_ref: None,
+            probes: None,
             allocation_ref: None,
             parameters: BTreeMap::new(),
             quarantine: None,
@@ -135,6 +159,7 @@ pub enum OperationKind {
     AgentUpgrade,
     AgentReset,
     HostExec,
+    HostErase,
 }
 
 impl OperationKind {
@@ -145,6 +170,12 @@ impl OperationKind {
     /// It acts on a running Node's kubelet.
     pub fn tends_node(self) -> bool {
         matches!(self, Self::NodeReboot | Self::AgentUpgrade | Self::AgentReset)
+    }
+
+    /// It starts a host or its kubelet again, on the system that it has.
+    pub fn restarts(self) -> bool {
+        use OperationKind::*;
+        matches!(self, HostPowerOn | HostHardReboot | HostSoftReboot | NodeReboot | AgentUpgrade)
     }
 
     /// It takes a Node away, or makes one.

@@ -41,7 +41,19 @@ pub struct Input {
     /// The system was joined as it is, so leaving undoes only what that join did.
     #[serde(skip_serializing_if = "crate::common::is_false")]
     pub was_joined: bool,
+    /// Each in the order of its steps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<AsInClass>")]
+    pub hooks: Vec<crate::Hook>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<AsInClass>")]
+    pub probes: Vec<crate::Probe>,
 }
+
+/// A copy of what was validated in a spec. Its rules would be over the cost limit in a list of targets.
+#[derive(JsonSchema)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true), description = "As in a MachineClass.")]
+struct AsInClass {}
 
 impl Input {
     /// For a release.

@@ -20,6 +20,8 @@ pub struct MachineOperationStatus {
     pub targets: Vec<TargetStatus>,
     /// For a HostAllocate in a cloud.
     pub allocation: Option<InstanceReport>,
+    pub rollout: Option<crate::RolloutStatus>,
+    pub outbox: Option<crate::Outbox>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,7 +33,8 @@ pub enum OperationPhase {
     Failed,
 }
 
-/// The work on one host. It is the checkpoint from which a restarted operator carries on.
+/// The work on one host. It is the checkpoint from which a restarted operator carries on. A rollout has a short one for
+/// each Machine.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -84,6 +87,7 @@ pub struct TargetStatus {
     pub token_expires_at: Option<Time>,
     /// Why the operation will fail, once its clean-up is over.
     pub failure: Option<Failure>,
+    pub rollout: Option<crate::RolloutTarget>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -191,6 +195,9 @@ pub enum Step {
     UnstageInstaller,
     ProviderInstall,
     ProviderErase,
+    CallWebhook,
+    RunJob,
+    Probe,
 }
 
 #[skip_serializing_none]
@@ -292,6 +299,22 @@ impl TargetStatus {
         self.steps.iter().find(|step| step.ended_at.is_none())
     }
 
+    /// The hook that the step at this position calls.
+    pub fn hook_at(&self, position: usize) -> Option<&crate::Hook> {
+        let is_hook = |step: &&StepStatus| matches!(step.name, Step::CallWebhook | Step::RunJob);
+        self.steps.get(position).filter(is_hook)?;
+        self.input.hooks.get(self.steps[..position].iter().filter(is_hook).count())
+    }
+
+    pub fn current_hook(&self) -> Option<&crate::Hook> {
+        self.hook_at(self.position()?)
+    }
+
+    pub fn current_probe(&self) -> Option<&crate::Probe> {
+        let earlier = self.steps.iter().filter(|step| step.name == Step::Probe && step.ended_at.is_some()).count();
+        self.current().filter(|step| step.name == Step::Probe).and(self.input.probes.get(earlier))
+    }
+
     pub fn plans(&self, name: Step) -> bool {
         self.steps.iter().any(|step| step.name == name)
     }
@@ -332,8 +355,17 @@ impl MachineOperation {
         matches!(self.phase(), OperationPhase::Complete | OperationPhase::Failed)
     }
 
+    pub fn is_rollout(&self) -> bool {
+        self.spec.machine_selector.is_some()
+    }
+
+    /// A rollout has none: it touches no host itself.
     pub fn target(&self) -> Option<&TargetStatus> {
-        self.status.as_ref()?.targets.first()
+        self.status.as_ref().filter(|_| !self.is_rollout())?.targets.first()
+    }
+
+    pub fn targets(&self) -> &[TargetStatus] {
+        self.status.as_ref().map_or(&[], |status| &status.targets)
     }
 
     /// Why it failed, if it has.

@@ -5,19 +5,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{NAME_PATTERN, is_false};
+use crate::common::{NAME_PATTERN, TENANT_PATTERN, is_false};
 use crate::{Drain, Erase, Failure, Finding, NameRef, OperationKind, ReleaseRequest, Step};
 
 #[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[kube(group = "machineops.dev", version = "v1alpha1", kind = "MachineReview", status = "MachineReviewStatus")]
 #[kube(
-    doc = "A question to the operator, behind `--dry-run` and `doctor`. It changes nothing, and lasts an hour at most."
+    doc = "A question to the operator, behind `--dry-run`, `doctor` and `orphans`. It changes nothing, and lasts an hour at most."
 )]
 #[x_kube(validation = Rule::new(
-    "[has(self.operation), has(self.allocate), has(self.spareFor), has(self.release), has(self.doctor)]\
+    "[has(self.operation), has(self.allocate), has(self.spareFor), has(self.release), has(self.doctor), has(self.orphans)]\
      .filter(x, x).size() == 1"
-).message("give exactly one of operation, allocate, spareFor, release and doctor"))]
+).message("give exactly one of operation, allocate, spareFor, release, doctor and orphans"))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineReviewSpec {
     /// What would this operation do?
@@ -30,6 +30,11 @@ pub struct MachineReviewSpec {
     pub release: Option<ReviewedRelease>,
     /// Does the operator reach all that it needs?
     pub doctor: Option<DoctorRequest>,
+    /// What does this installation own that no object accounts for?
+    pub orphans: Option<DoctorRequest>,
+    /// With `allocate`: for this tenant.
+    #[schemars(length(max = 63), pattern(TENANT_PATTERN))]
+    pub tenant: Option<String>,
 }
 
 /// The fields are those of a MachineOperation.
@@ -73,6 +78,29 @@ pub struct MachineReviewStatus {
     pub preview: Option<Preview>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// The first 1,000. What could not be examined is in `findings`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub orphans: Vec<Orphan>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Orphan {
+    pub kind: OrphanKind,
+    pub name: String,
+    pub detail: String,
+    /// By the operator that runs now.
+    pub first_seen: k8s_openapi::apimachinery::pkg::apis::meta::v1::Time,
+    /// When it will be removed, or why it will not.
+    pub fate: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum OrphanKind {
+    Instance,
+    Token,
+    Media,
+    Claim,
 }
 
 /// What the engine would decide now.

@@ -28,5 +28,8 @@ pub fn host<'a>(facts: &Facts, adopt: &Adopt, selected: &'a [Arc<Host>]) -> Resu
     if host.annotations().contains_key(keys::QUARANTINE) {
         return refusal(format!("Host {host_name} is quarantined: remove its annotation {}", keys::QUARANTINE));
     }
+    if let Some(why) = crate::tenant::objection(host, facts.allocation.spec.tenant.as_deref()) {
+        return refusal(why);
+    }
     Ok(identity::pinned(host).map(|_| &**host))
 }

@@ -1,19 +1,20 @@
 //! From an allocation's spec to a claim on one Host or the choice of one offering, and then the snapshot.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use machineops_crds::{Failure, Host, MachineClass, Offering, Origin, Record, Snapshot};
+use machineops_crds::{Failure, Host, MachineClass, Offering, Origin, Record, Snapshot, keys};
 use machineops_provider_sdk::{Advice, PlanRequest, reason};
 use sha2::{Digest, Sha256};
 
 use super::facts::{Facts, Next};
-use super::{adopt, fall_back, fit, objects};
+use super::{adopt, fall_back, fit, objects, quota};
 use crate::bootstrap::settings;
 use crate::class::{self, Resolved, offering};
 use crate::engine::api::edited;
 use crate::engine::conditions;
-use crate::{configuration, host};
+use crate::{configuration, host, tenant};
 
 pub fn decide(facts: &Facts) -> Next {
     let (class, resolved) = match validate(facts) {
@@ -26,6 +27,7 @@ pub fn decide(facts: &Facts) -> Next {
             refuse(facts, Failure::new("InvalidRequest", &fault.message))
         }
         Err(fault) => not_ready(class, &fault.message),
+        Ok(_) if let Some(next) = quota::obstacle(facts, class) => next,
         Ok(resolved) => match &resolved.hosts {
             Some(hosts) => choose_host(facts, class, resolved, hosts),
             None if facts.allocation.spec.adopt.is_some() => {
@@ -58,6 +60,11 @@ fn validate(facts: &Facts) -> Result<(&MachineClass, &Result<Resolved, Failure>)
         found.ok_or(format!("MachineClass {name} does not exist: see `kubectl get machineclasses`"))?;
     if spec.class_ref.uid.is_some() && spec.class_ref.uid != class.metadata.uid {
         return Err(format!("MachineClass {name} has another UID than classRef.uid"));
+    }
+    if let Some(own) = class.spec.tenant.as_ref().filter(|own| spec.tenant.as_ref() != Some(own)) {
+        return Err(format!(
+            "MachineClass {name} belongs to the tenant {own}: name that in spec.tenant, or with --tenant"
+        ));
     }
     let consumer_uid = spec.consumer_ref.as_ref().and_then(|consumer| consumer.uid.as_deref());
     let mut label_values = [Some(name.as_str()), class.site(), consumer_uid].into_iter().flatten();
@@ -108,12 +115,15 @@ fn take_snapshot(
         recipe: resolved.recipe.clone(),
     };
     finish(&mut snapshot);
-    Next::Update(edited(&facts.allocation, |allocation| snapshot.write(allocation)).into())
+    let mut wanted = edited(&facts.allocation, quota::seat);
+    snapshot.write(&mut wanted);
+    Next::Update(wanted.into())
 }
 
 /// The free Hosts that fit, or the demand that left none.
 fn fitting<'a>(facts: &Facts, hosts: &'a [Arc<Host>]) -> Result<Vec<&'a Host>, String> {
     let free = hosts.iter().filter(|host| host::is_free(host) && !fall_back::was_tried(facts, &host.name_any()));
+    let free = free.filter(|host| tenant::objection(host, facts.allocation.spec.tenant.as_deref()).is_none());
     let with_own_labels = |host: &Host| {
         edited(&offering::of_host(host), |it| {
             it.labels = host.labels().clone().into_iter().chain(it.labels.clone()).collect()
@@ -125,6 +135,11 @@ fn fitting<'a>(facts: &Facts, hosts: &'a [Arc<Host>]) -> Result<Vec<&'a Host>, S
 pub fn has_free_host(facts: &Facts) -> bool {
     let hosts = facts.resolved.iter().flatten().find_map(|resolved| resolved.hosts.as_ref());
     hosts.is_some_and(|hosts| fitting(facts, hosts).is_ok_and(|fitting| !fitting.is_empty()))
+}
+
+fn is_preferred(facts: &Facts, labels: &BTreeMap<String, String>) -> bool {
+    let wish = facts.allocation.annotations().get(keys::PREFER).and_then(|wish| wish.split_once('='));
+    wish.is_some_and(|(key, value)| labels.get(key).is_some_and(|own| own == value))
 }
 
 fn size(host: &Host) -> Option<[Option<i64>; 3]> {
@@ -165,11 +180,23 @@ fn choose_host(facts: &Facts, class: &MachineClass, resolved: &Resolved, hosts: 
         };
     }
     // The smallest goes first. Among equals, each allocation has an order of its own, so that they seldom collide.
-    let rank = |host: &&Host| (size(host), Sha256::digest(format!("{}{}", facts.id(), host.name_any())));
+    let rank = |host: &&Host| {
+        (!is_preferred(facts, host.labels()), size(host), Sha256::digest(format!("{}{}", facts.id(), host.name_any())))
+    };
+    let objections = hosts.iter().filter(|host| host::is_free(host));
+    let objections: Option<Vec<_>> =
+        objections.map(|host| tenant::objection(host, facts.allocation.spec.tenant.as_deref())).collect();
     match fitting(facts, hosts).map(|hosts| hosts.into_iter().min_by_key(rank)) {
         Ok(Some(host)) => Next::update_host(host, objects::claim(host, &facts.allocation)),
         _ if hosts.iter().any(|host| host::is_being_discovered(host)) => {
             Next::hold("DiscoveringHosts", "no Host is free yet, but some have not been read")
+        }
+        _ if let Some([first, ..]) = objections.as_deref() => {
+            let owner = tenant::describe(facts.allocation.spec.tenant.as_deref());
+            Next::hold(
+                "WaitingForCapacity",
+                format!("MachineClass {} has no free Host for {owner}. {first}", class.name_any()),
+            )
         }
         Err(demand) if hosts.iter().any(|host| host::is_free(host)) => Next::hold(
             "WaitingForCapacity",
@@ -192,7 +219,8 @@ fn choose_offering(facts: &Facts, class: &MachineClass, resolved: &Resolved) -> 
     // `minValues` is about what the consumer could have had, so those that were tried still count for it.
     let fitting = fit::candidates(&facts.allocation.spec, on_offer.map(|it| (it, it.clone())).collect());
     let untried = fitting.iter().flatten().filter(|offering| !fall_back::was_tried(facts, &offering.name));
-    let Some(chosen) = fit::cheapest(untried.copied()) else {
+    let preferred = untried.clone().filter(|offering| is_preferred(facts, &offering.labels));
+    let Some(chosen) = fit::cheapest(preferred.copied()).or(fit::cheapest(untried.copied())) else {
         if published.clone().any(|offering| offering::is_expired(offering, facts.now)) {
             return await_fresh_offerings(facts);
         }
@@ -241,7 +269,7 @@ fn why_none_is_free(class: &MachineClass, hosts: &[Arc<Host>]) -> String {
         reasons.push(format!("{} of {} claimed", claimed.len(), hosts.len()));
     }
     if hosts.is_empty() {
-        reasons.push("its hostSelector matches no Host that its provider can reach. Joining needs one that answers over SSH, and \
+        reasons.push("its hostSelector matches no Host that its provider can reach, within its minimum and its tenant. Joining needs one that answers over SSH, and \
              reimaging one with spec.allowErase".to_owned());
     }
     format!("MachineClass {} has no free Host. {}", class.name_any(), reasons.join("; "))

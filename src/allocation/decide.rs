@@ -8,7 +8,7 @@ use machineops_crds::{
 };
 
 use super::facts::{Facts, Next, Records, abandoned_by};
-use super::{choose, fall_back, objects, release};
+use super::{choose, fall_back, objects, quota, release};
 use crate::bootstrap::settings::is_label_value;
 use crate::engine::api::{edited, set_finalizer};
 use crate::machine::node;
@@ -40,7 +40,7 @@ pub fn decide(facts: &Facts) -> Next {
     };
     // A claim that was on its way during a crash can land after another was made.
     if let Some(extra) = facts.claimed.iter().find(|host| host.metadata.name != snapshot.host_name) {
-        return Next::update_host(extra, objects::unclaim(extra, None));
+        return Next::update_host(extra, objects::unclaim_unused(extra));
     }
     let (allocate, release) = (settle(facts, &ledger.allocate, "Allocate"), settle(facts, &ledger.release, "Release"));
     if (&allocate, &release) != (&ledger.allocate, &ledger.release) {
@@ -55,7 +55,7 @@ pub fn decide(facts: &Facts) -> Next {
 }
 
 /// With its ID, labels and finalizer.
-fn marked(allocation: &MachineAllocation, Records { ledger, release, .. }: &Records) -> MachineAllocation {
+fn marked(allocation: &MachineAllocation, Records { snapshot, ledger, release }: &Records) -> MachineAllocation {
     edited(allocation, |marked| {
         let name = allocation.name_any();
         let first_name = marked.annotations_mut().insert(keys::ALLOCATION_NAME.to_owned(), name.clone());
@@ -84,6 +84,11 @@ fn marked(allocation: &MachineAllocation, Records { ledger, release, .. }: &Reco
             |(key, value): (&str, Option<&str>)| Some((key.into(), value.filter(|it| is_label_value(it))?.into()));
         marked.labels_mut().extend(labels.into_iter().filter_map(valid));
         set_finalizer(marked, keys::ALLOCATION_FINALIZER, !ledger.closed);
+        if ledger.closed || ledger.refusal.is_some() || original.is_some() {
+            marked.labels_mut().remove(keys::QUOTA_SEAT);
+        } else if snapshot.is_some() {
+            quota::seat(marked);
+        }
     })
 }
 
@@ -166,9 +171,12 @@ pub fn start(facts: &Facts, snapshot: &Snapshot, name: &str, kind: OperationKind
     if kind == OperationKind::HostRelease {
         wanted.spec.drain = facts.records.release.drain.clone();
         wanted.spec.quarantine = facts.records.release.quarantine.clone().filter(|_| snapshot.host_name.is_some());
-        let ReleaseRequest { erase, allow_control_plane, .. } = facts.records.release;
-        let switches =
-            [(MachineOperationSpec::ERASE, erase), (MachineOperationSpec::ALLOW_CONTROL_PLANE, allow_control_plane)];
+        let ReleaseRequest { erase, allow_control_plane, automatic, .. } = facts.records.release;
+        let switches = [
+            (MachineOperationSpec::ERASE, erase),
+            (MachineOperationSpec::ALLOW_CONTROL_PLANE, allow_control_plane),
+            (crate::disruption::AUTOMATIC, automatic),
+        ];
         wanted
             .spec
             .parameters

@@ -41,6 +41,8 @@ pub struct Facts {
     pub node: Option<Arc<Node>>,
     /// Whatever has the spare's name, if one is wanted.
     pub spare: Option<MachineAllocation>,
+    /// How many others count against its quota, read live while it has yet to choose.
+    pub other_seats: usize,
     pub now: Timestamp,
 }
 

@@ -75,7 +75,7 @@ pub fn undo(facts: &Facts) -> Option<Next> {
         .or_else(|| {
             facts.own_machine().map(|it| Next::hold("Launching", format!("Machine {} is being deleted", it.name_any())))
         })
-        .or_else(|| host.map(|host| Next::update_host(host, objects::unclaim(host, None))))
+        .or_else(|| host.map(|host| Next::update_host(host, objects::unclaim_unused(host))))
 }
 
 /// A cloud's offering may have gone since the snapshot. A claimed Host cannot.

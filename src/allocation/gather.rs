@@ -11,9 +11,9 @@ use machineops_crds::{
 use super::facts::{Facts, Records, abandoned_by};
 use super::{objects, status};
 use crate::bootstrap::recipe;
-use crate::class;
 use crate::engine::consumers::Consumer;
 use crate::engine::{Context, api};
+use crate::{class, tenant};
 
 pub fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
     fn read<R: Record>(allocation: &MachineAllocation) -> Result<Option<R>, RecordError> {
@@ -53,6 +53,7 @@ pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Record
         machine: None,
         node: None,
         spare: None,
+        other_seats: 0,
         now: Timestamp::now(),
     };
     if facts.allocation.id().is_some() {
@@ -69,6 +70,11 @@ pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Record
                 Ok(resolved)
             };
             facts.resolved = Some(api::split(resolve.await)?);
+            if tenant::quota(class, facts.allocation.spec.tenant.as_deref()).is_some() {
+                let seat = tenant::seat(&facts.allocation);
+                let seated = api::labelled::<MachineAllocation>(&ctx.api(), keys::QUOTA_SEAT, &seat).await?;
+                facts.other_seats = seated.iter().filter(|it| it.metadata.uid != facts.allocation.metadata.uid).count();
+            }
         }
     }
     if facts.records.release.spare && facts.is_released() {

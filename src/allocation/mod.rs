@@ -9,6 +9,7 @@ mod fall_back;
 mod fit;
 mod gather;
 mod objects;
+mod quota;
 mod rehearse;
 mod release;
 mod status;
@@ -25,13 +26,13 @@ use machineops_provider_sdk::{Plan, PlanRequest, ProviderError};
 
 pub use self::facts::abandoned_by;
 use self::facts::{Facts, Next};
-pub use self::objects::{allocate_name, operation_stem, release_name, spare, spare_name, unclaim};
+pub use self::objects::{allocate_name, operation_stem, release_name, shortened, spare, spare_name, unclaim};
 pub use self::rehearse::{Rehearsal, rehearse};
 pub use self::release::{how_to_end, way_out};
 use crate::bootstrap::token;
-use crate::configuration;
 use crate::engine::calls::Call;
 use crate::engine::{Context, api};
+use crate::{configuration, feedback, tenant};
 
 pub type PlanAnswer = Result<Plan, ProviderError>;
 
@@ -46,6 +47,12 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
                 store(&ctx, &allocation, status::unreadable(&allocation, &error, Timestamp::now())).await?;
                 return Ok(Action::await_change());
             }
+        };
+        // Otherwise many would take the last seat together, and all give it up again.
+        let class = ctx.cache.classes.get(&allocation.spec.class_ref.name).filter(|_| records.snapshot.is_none());
+        let _in_turn = match class.filter(|class| !class.spec.quotas.is_empty()) {
+            Some(_) => Some(ctx.admissions.acquire(&tenant::seat(&allocation)).await),
+            None => None,
         };
         let Some(mut facts) = gather::facts(&ctx, allocation, records).await? else {
             return Ok(Action::await_change());
@@ -104,7 +111,8 @@ async fn rest(ctx: &Context, facts: &Facts, hold: Option<Failure>) -> Result<Act
     Ok(if hold.is_some() { Action::requeue(ctx.options.timing.allocation_recheck) } else { Action::await_change() })
 }
 
-async fn store(ctx: &Context, allocation: &MachineAllocation, status: MachineAllocationStatus) -> Result<()> {
+async fn store(ctx: &Context, allocation: &MachineAllocation, mut status: MachineAllocationStatus) -> Result<()> {
+    feedback::note(ctx, allocation, &mut status);
     let stored = api::update_status(&ctx.api(), allocation, status).await?;
     ctx.events.tell_changes(&stored, allocation.conditions(), stored.conditions()).await;
     Ok(())

@@ -10,8 +10,9 @@ use machineops_crds::{
 };
 
 use crate::bootstrap::settings::spell_taint;
-use crate::engine::api::{edited, set_finalizer};
+use crate::engine::api::{edited, label, set_finalizer};
 use crate::engine::conditions::cut;
+use crate::{address, tenant};
 
 fn id(allocation: &MachineAllocation) -> &str {
     allocation.id().unwrap_or_default()
@@ -31,7 +32,11 @@ pub fn machine_name(allocation: &MachineAllocation, host: Option<&str>) -> Strin
 }
 
 fn long_id(allocation: &MachineAllocation) -> String {
-    id(allocation).chars().filter(char::is_ascii_alphanumeric).take(12).collect()
+    shortened(id(allocation))
+}
+
+pub fn shortened(id: &str) -> String {
+    id.chars().filter(char::is_ascii_alphanumeric).take(12).collect()
 }
 
 pub fn provider_id(id: &str, snapshot: &Snapshot) -> String {
@@ -65,6 +70,7 @@ pub fn claim(host: &Host, allocation: &MachineAllocation) -> Host {
         host.spec.claim_ref = Some(ClaimRef { name: allocation.name_any(), id: id(allocation).to_owned() });
         host.labels_mut().insert(keys::ALLOCATION_ID.to_owned(), id(allocation).to_owned());
         set_finalizer(host, keys::HOST_FINALIZER, true);
+        tenant::note_claim(host, allocation);
     })
 }
 
@@ -73,9 +79,18 @@ pub fn unclaim(host: &Host, quarantine: Option<String>) -> Host {
     edited(host, |host| {
         host.spec.claim_ref = None;
         host.labels_mut().remove(keys::ALLOCATION_ID);
+        // A host that is set aside may still be using its addresses.
+        if quarantine.is_none() {
+            address::drop_lease(host);
+        }
         host.annotations_mut().extend(quarantine.map(|why| (keys::QUARANTINE.to_owned(), why)));
         set_finalizer(host, keys::HOST_FINALIZER, false);
     })
+}
+
+/// For a Host that the allocation has done nothing to.
+pub fn unclaim_unused(host: &Host) -> Host {
+    unclaim(&edited(host, tenant::note_unused), None)
 }
 
 fn labels(allocation: &MachineAllocation, snapshot: &Snapshot) -> BTreeMap<String, String> {
@@ -83,6 +98,7 @@ fn labels(allocation: &MachineAllocation, snapshot: &Snapshot) -> BTreeMap<Strin
         (keys::ALLOCATION_ID, allocation.id()),
         (keys::CLASS, Some(&*allocation.spec.class_ref.name)),
         (keys::SITE, snapshot.site_name.as_deref()),
+        (keys::POOL, label(allocation, keys::POOL)),
     ];
     labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned()))).collect()
 }
@@ -142,6 +158,7 @@ pub fn operation(
         spec: MachineOperationSpec {
             machine_ref: Some(machine_name(allocation, snapshot.host_name.as_deref())),
             allocation_ref: Some(UidRef::to(allocation)),
+            tenant: allocation.spec.tenant.clone(),
             ..MachineOperationSpec::new(kind)
         },
         status: None,
@@ -159,9 +176,10 @@ pub fn spare(allocation: &MachineAllocation) -> MachineAllocation {
         spec.class_ref.uid = None;
         spec.consumer_ref.iter_mut().for_each(|consumer| consumer.uid = None);
     }
+    spec.node_template.iter_mut().for_each(|node| node.startup_taints.retain(|taint| taint.key != keys::SPARE));
     let mut spare = MachineAllocation::new(&spare_name(allocation), spec);
-    let users_own = allocation.labels().iter().filter(|(key, _)| !key.starts_with("machineops.dev/"));
-    spare.labels_mut().extend(users_own.map(|(key, value)| (key.clone(), value.clone())));
+    let kept = allocation.labels().iter().filter(|(key, _)| !key.starts_with("machineops.dev/") || *key == keys::POOL);
+    spare.labels_mut().extend(kept.map(|(key, value)| (key.clone(), value.clone())));
     spare.labels_mut().insert(keys::SPARE_FOR.to_owned(), id(allocation).to_owned());
     spare
 }

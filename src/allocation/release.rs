@@ -157,7 +157,10 @@ pub fn remove_machine(facts: &Facts) -> Option<Next> {
 /// For an allocation whose Host is clean, or is to be set aside.
 pub fn give_back(facts: &Facts) -> Next {
     remove_machine(facts).unwrap_or_else(|| match facts.claimed.first() {
-        Some(host) => Next::update_host(host, objects::unclaim(host, quarantine(facts))),
+        Some(host) => match quarantine(facts) {
+            None if facts.records.ledger.release.is_none() => Next::update_host(host, objects::unclaim_unused(host)),
+            quarantine => Next::update_host(host, objects::unclaim(host, quarantine)),
+        },
         None => facts.with_ledger(|ledger| ledger.closed = true),
     })
 }

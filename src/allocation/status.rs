@@ -56,6 +56,7 @@ pub fn status(facts: &Facts, hold: Option<&Failure>) -> MachineAllocationStatus 
         failure_reason: failure.map(classify),
         failure_message: failure.and_then(|failure| conditions::message(&failure.message)),
         conditions: list,
+        outbox: None,
     }
 }
 

@@ -79,3 +79,12 @@ pub async fn revoke(ctx: &Context, operation_uid: &str) -> Result<()> {
     api::ignore_absent(secrets(ctx).delete(&name, &DeleteParams::default()).await)
         .with_context(|| format!("cannot delete the join token kube-system/{name}"))
 }
+
+/// The name of the operation's token, if that exists. A rehearsed delete tells that without the right to read it.
+pub async fn left_of(ctx: &Context, operation_uid: &str) -> Result<Option<String>> {
+    let name = JoinToken::derive(ctx.key()?, operation_uid).secret_name();
+    match secrets(ctx).delete(&name, &DeleteParams::default().dry_run()).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        result => Ok(result.map(|_| Some(name))?),
+    }
+}

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
 use machineops_crds::{
-    ConfigurationRef, ContentRef, Failure, Host, MachineClass, MachineConfigurationVersion, OnAllocate, Recipe, Site,
-    UidRef, keys,
+    ConfigurationRef, ContentRef, Failure, Host, HostState, MachineClass, MachineConfigurationVersion, OnAllocate,
+    Recipe, Site, UidRef, keys,
 };
 use machineops_provider_sdk::{Action, ConnectionKind};
 use serde_json::json;
@@ -16,7 +16,7 @@ use crate::bootstrap::{recipe, settings};
 use crate::config_map::{self, Content};
 use crate::credential::{self, Credential};
 use crate::engine::{Context, api};
-use crate::{configuration, host};
+use crate::{configuration, host, quantity};
 
 /// A class whose inputs hold.
 #[derive(Clone, Debug)]
@@ -37,6 +37,12 @@ pub struct Resolved {
 pub async fn resolve(ctx: &Context, class: &MachineClass, configuration: &ConfigurationRef) -> Result<Resolved> {
     let site = site(ctx, class.site()).await?;
     let selector = selector(ctx, class)?;
+    if let Some(memory) = class.spec.minimum.iter().flat_map(|it| &it.memory).find(|it| quantity::parse(it).is_none()) {
+        bail!(Failure::new(
+            "InvalidSpec",
+            format!("minimum.memory is {:.64?}: give an amount such as 256Gi", memory.0)
+        ));
+    }
     let can = |action| ctx.providers.describe(&class.spec.provider).is_some_and(|it| it.actions.contains(&action));
     let (can_join, has_own_images) = (can(Action::Join), can(Action::Install) && !can(Action::AttachInstaller));
     let joins = selector.is_some() && class.spec.on_allocate.map_or(can_join, |way| way == OnAllocate::Join);
@@ -118,11 +124,31 @@ fn selected(ctx: &Context, class: &MachineClass, selector: &Selector, joins: boo
         selector.matches(host.labels())
             && ctx.serves_host(host)
             && host::suits(host, joins)
+            && (host.state() != HostState::Available || is_fit_for(class, host))
             && class.site().zip(host.labels().get(keys::SITE)).is_none_or(|(wanted, own)| wanted == own)
             && ctx.providers.reaching(host).iter().any(|provider| provider.name == class.spec.provider)
     });
     hosts.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
     hosts
+}
+
+fn is_fit_for(class: &MachineClass, host: &Host) -> bool {
+    let minimum = class.spec.minimum.clone().unwrap_or_default();
+    let inventory = host.status.as_ref().and_then(|status| status.inventory.as_ref());
+    let has_memory = |least| inventory.and_then(|it| it.memory_bytes).is_some_and(|bytes| bytes as f64 >= least);
+    inventory.and_then(|it| it.cpu_threads) >= minimum.cpu_threads
+        && minimum.memory.as_ref().and_then(quantity::parse).is_none_or(has_memory)
+        && (class.spec.tenant.is_none() || host.spec.shared || host.spec.tenant == class.spec.tenant)
+}
+
+/// The class of its allocation. For a free Host, the first that selects it.
+pub fn of_host(ctx: &Context, host: &Host) -> Option<Arc<MachineClass>> {
+    if let Some(claim) = &host.spec.claim_ref {
+        return ctx.cache.classes.get(&ctx.cache.allocations.get(&claim.name)?.spec.class_ref.name);
+    }
+    let selects =
+        |class: &MachineClass| selector(ctx, class).ok().flatten().is_some_and(|it| it.matches(host.labels()));
+    ctx.cache.classes.filter(selects).into_iter().min_by_key(|class| class.name_any())
 }
 
 /// Stored revisions are compared with this, so a change to its form makes every allocation drift.

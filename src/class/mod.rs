@@ -15,7 +15,7 @@ use machineops_crds::{Failure, MachineClass, MachineClassStatus, Offering};
 use machineops_provider_sdk::{Advice, ClassRequest, reason};
 
 pub use self::cloud_offering::for_provider;
-pub use self::inputs::{Resolved, resolve, site};
+pub use self::inputs::{Resolved, of_host, resolve, site};
 pub use self::status::is_published;
 use crate::configuration;
 use crate::engine::calls::Call;
@@ -62,16 +62,20 @@ async fn ask_provider(ctx: &Arc<Context>, class: &MachineClass, resolved: &Resol
             if let Some(wait) = ctx.class_schedule.wait(&name, &question).filter(|wait| !wait.is_zero()) {
                 return Ok(Action::requeue(wait));
             }
-            let mut request = ClassRequest::default();
-            (request.name, request.uid) = (name.clone(), class.uid().unwrap_or_default());
-            request.site = class.site().map(str::to_owned);
-            request.config = resolved.provider_config.clone().map(|config| config.data).unwrap_or_default();
-            request.credentials = resolved.credential.values.clone();
-            let ask = offerings(ctx.clone(), class.spec.provider.clone(), request);
+            let ask = offerings(ctx.clone(), class.spec.provider.clone(), request(class, resolved));
             ctx.class_calls.start(name, question, |interrupted| interrupted.run_until_cancelled_owned(ask));
         }
     }
     Ok(Action::await_change())
+}
+
+pub fn request(class: &MachineClass, resolved: &Resolved) -> ClassRequest {
+    let mut request = ClassRequest::default();
+    (request.name, request.uid) = (class.name_any(), class.uid().unwrap_or_default());
+    request.site = class.site().map(str::to_owned);
+    request.config = resolved.provider_config.clone().map(|config| config.data).unwrap_or_default();
+    request.credentials = resolved.credential.values.clone();
+    request
 }
 
 async fn offerings(ctx: Arc<Context>, provider: String, request: ClassRequest) -> Answer {

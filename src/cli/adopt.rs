@@ -104,6 +104,7 @@ async fn adopt(client: &Client, node: &Node, class: &MachineClass, ssh: &SshArgu
     );
     let spec = MachineAllocationSpec {
         class_ref: UidRef { name: class.name_any(), uid: None },
+        tenant: class.spec.tenant.clone(),
         adopt: Some(Adopt { node_name: node_name.clone(), host_name: host.name_any() }),
         ..MachineAllocationSpec::default()
     };

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// The name of the MachineAllocation [default: generated]
     #[arg(long = "name", value_name = "NAME")]
     new_name: Option<String>,
+    /// Whom it is for
+    #[arg(long)]
+    tenant: Option<String>,
     /// If no Host is free, wait for one instead of failing
     #[arg(long)]
     wait_for_capacity: bool,
@@ -49,7 +52,11 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
         bail!("MachineClass {class} does not exist: {others}");
     }
     if arguments.dry_run.is_set() {
-        let question = MachineReviewSpec { allocate: Some(NameRef { name: class }), ..MachineReviewSpec::default() };
+        let question = MachineReviewSpec {
+            allocate: Some(NameRef { name: class }),
+            tenant: arguments.tenant,
+            ..MachineReviewSpec::default()
+        };
         return preview::run(client, vec![question]).await;
     }
     let allocation = MachineAllocation {
@@ -60,6 +67,7 @@ pub async fn run(client: &Client, arguments: Arguments) -> Result<()> {
         },
         spec: MachineAllocationSpec {
             class_ref: UidRef { name: class, uid: None },
+            tenant: arguments.tenant,
             ..MachineAllocationSpec::default()
         },
         status: None,

@@ -36,6 +36,7 @@ pub async fn run(client: &Client, Arguments { name, care, waiting }: Arguments) 
     let own_name = operation.name_any();
     let may_harm = operation.target().is_some_and(|it| it.is_host_touched() && TargetStatus::overwrites_disk(it));
     let loss = if may_harm { ". It has begun on the host, which may be left off, with no system" } else { "" };
+    let loss = if operation.is_rollout() { ". What has started runs to its end" } else { loss };
     let consequence = format!("This stops machineoperation/{own_name}{loss}");
     if care.dry_run.is_set() {
         say(format!("{consequence} (dry run)"));

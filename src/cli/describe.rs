@@ -23,6 +23,10 @@ pub async fn run(client: &Client, name: &str) -> Result<()> {
     if output::is_for_programs() {
         return output::list(found.objects().into_iter().chain(operations.iter().map(|it| json!(it))).collect());
     }
+    if let Some(rollout) = operations.first().filter(|it| it.is_rollout()) {
+        super::rollout::describe(rollout);
+        return Ok(());
+    }
     let (foremost, now) = (lookup::foremost(&operations), Timestamp::now());
     show_facts(&found);
     if let Some(operation) = foremost {

@@ -42,7 +42,7 @@ pub async fn run(client: &Client, Arguments { site, timeout }: Arguments, namesp
     let mut broken: Vec<_> =
         findings.iter().filter(|it| it.verdict == Verdict::Broken).map(|it| it.topic.clone()).collect();
     broken.dedup();
-    let status = Some(MachineReviewStatus { done: true, preview: None, findings });
+    let status = Some(MachineReviewStatus { done: true, findings, ..MachineReviewStatus::default() });
     output::object(&MachineReview { status, ..MachineReview::new("doctor", spec) })?;
     ensure!(broken.is_empty(), "this needs mending: {}", broken.join(", "));
     say("Nothing is broken.");

@@ -10,6 +10,7 @@ use kube::{Api, Client};
 use machineops_crds::{Failure, MachineOperation, UidRef};
 
 use super::progress::Progress;
+use super::rollout;
 use super::terminal::{describe_error, say};
 use crate::engine::Kind;
 
@@ -79,11 +80,18 @@ pub fn allocation_hint(name: &str) -> String {
 pub async fn operation(client: &Client, reference: UidRef) -> Result<Result<(), Failure>> {
     let gone = format!("MachineOperation {} was deleted before it was seen to end", reference.name);
     let mut watch = Watch::<MachineOperation>::new(client, reference);
-    let mut progress = Progress::new();
+    let (mut progress, mut said) = (Progress::new(), String::new());
     let mut state = watch.until(|operation| operation.status.is_some().then(|| operation.clone())).await?;
     loop {
         let operation = state.with_context(|| gone.clone())?;
-        progress.show(&operation);
+        match operation.is_rollout().then(|| rollout::progress(&operation)) {
+            Some(line) if line == said || operation.failure().is_some() => {}
+            Some(line) => {
+                say(&line);
+                said = line;
+            }
+            None => progress.show(&operation),
+        }
         if operation.is_finished() {
             return Ok(operation.failure().map_or(Ok(()), Err));
         }

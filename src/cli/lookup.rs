@@ -25,6 +25,10 @@ impl Found {
         objects.into_iter().filter(|object| !object.is_null()).collect()
     }
 
+    pub fn tenant(&self) -> Option<String> {
+        crate::tenant::of(self.allocation.as_ref(), self.host.as_ref()).map(str::to_owned)
+    }
+
     /// For a question: `Host r1-07 (serial ABC123), Node r1-07-1a2b3c`.
     pub fn describe(&self) -> String {
         let host = self.host.as_ref().map(|host| {
@@ -132,6 +136,6 @@ pub fn foremost(operations: &[MachineOperation]) -> Option<&MachineOperation> {
 }
 
 /// `-o name` writes it.
-fn without_group(kind: &str) -> &str {
+pub fn without_group(kind: &str) -> &str {
     kind.trim_end_matches(".machineops.dev")
 }

@@ -18,12 +18,14 @@ mod logs;
 mod lookup;
 mod operate;
 mod operation;
+mod orphans;
 mod output;
 mod preview;
 mod progress;
 mod register;
 mod release;
 mod resolve;
+mod rollout;
 mod spare;
 mod status;
 mod tend;
@@ -56,7 +58,9 @@ enum Command {
     Allocate(allocate::Arguments),
     /// Bind running Nodes to allocations, without disturbing them
     Adopt(adopt::Arguments),
-    /// Drain a Node and install its server afresh. The root disk is overwritten
+    /// Drain a Node, or many in turn, and install its server afresh. The root disk is overwritten
+    #[command(mut_arg("name", |name| name.required(false).required_unless_present("selector").default_value("").hide_default_value(true)))]
+    #[command(mut_arg("selector", |selector| selector.conflicts_with_all(["name", "to_spare"])))]
     Replace {
         #[command(flatten)]
         operation: operate::Arguments,
@@ -68,6 +72,8 @@ enum Command {
         assume_off: bool,
         #[command(flatten)]
         drain: DrainArguments,
+        #[command(flatten)]
+        many: rollout::Arguments,
     },
     /// Drain a Node and give the Host back: erased and off, or, over SSH, only taken out of the cluster
     Release(release::Arguments),
@@ -93,9 +99,17 @@ enum Command {
     Logs(logs::Arguments),
     /// Stop an operation
     Cancel(cancel::Arguments),
+    /// Start no more of a rollout, or of a pool's update
+    Pause(rollout::Steering),
+    /// Go on with a rollout or a pool that is paused
+    Resume(rollout::Steering),
+    /// Stop a rollout or a pool's update, and put back the version that its hosts ran before
+    Undo(rollout::Undoing),
+    /// List what this installation owns and no object accounts for
+    Orphans(orphans::Arguments),
     /// Check all that an install depends on, from where the operator runs
     Doctor(doctor::Arguments),
-    /// Add, import, check, offer or trust Hosts
+    /// Add, import, check, offer, trust or erase Hosts
     #[command(subcommand)]
     Host(host::Command),
     /// Create an operation of any kind, or wait for one
@@ -125,11 +139,15 @@ pub async fn run(Arguments { command, output, cluster }: Arguments) -> Result<()
     let client = async || cluster.connect().await;
     let plain = MachineOperationSpec::new;
     let (operation, spec) = match command {
-        Command::Replace { operation, to_spare: true, assume_off, drain } => {
+        Command::Replace { operation, to_spare: true, assume_off, drain, .. } => {
             return spare::run(&client().await?, operation, assume_off, drain.spec()).await;
         }
-        Command::Replace { operation, drain, .. } => {
-            (operation, MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) })
+        Command::Replace { operation, drain, many, .. } => {
+            let spec = MachineOperationSpec { drain: drain.spec(), ..plain(OperationKind::HostReplace) };
+            if many.is_given() {
+                return rollout::start(&client().await?, many, operation.into(), spec).await;
+            }
+            (operation, spec)
         }
         Command::PowerOn(operation) => (operation, plain(OperationKind::HostPowerOn)),
         Command::PowerOff(operation) => (operation, plain(OperationKind::HostPowerOff)),
@@ -143,6 +161,10 @@ pub async fn run(Arguments { command, output, cluster }: Arguments) -> Result<()
         Command::Describe { name } => return describe::run(&client().await?, &name).await,
         Command::Logs(logs) => return logs::run(&client().await?, logs).await,
         Command::Cancel(cancel) => return cancel::run(&client().await?, cancel).await,
+        Command::Pause(steering) => return rollout::steer(&client().await?, steering, true).await,
+        Command::Resume(steering) => return rollout::steer(&client().await?, steering, false).await,
+        Command::Undo(undoing) => return rollout::undo(&client().await?, undoing).await,
+        Command::Orphans(orphans) => return orphans::run(&client().await?, orphans).await,
         Command::Doctor(doctor) => return doctor::run(&client().await?, doctor, &cluster.namespace).await,
         Command::Operation(command) => return operation::run(&client().await?, command).await,
         Command::Host(command) => return host::run(&cluster, command).await,

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{MachineOperation, MachineOperationSpec, OperationKind, UidRef, keys};
 
-use super::flags::{ControlPlane, Subject, Waiting, spell_duration};
+use super::flags::{Care, ControlPlane, Subject, Waiting, spell_duration};
 use super::follow::{self, operation_hint, until_interrupted};
 use super::lookup::{Found, look_up};
+use super::rollout::Manner;
 use super::terminal::{confirm, say, say_wrapped};
 use super::{logs, output, preview, spare};
 use crate::engine::conditions::cut;
@@ -43,6 +44,27 @@ pub struct Limits {
     ttl: i32,
 }
 
+impl Limits {
+    pub fn apply(&self, mut asked: MachineOperationSpec) -> MachineOperationSpec {
+        if self.control_plane.allow_control_plane {
+            asked.parameters.insert(MachineOperationSpec::ALLOW_CONTROL_PLANE.to_owned(), "true".to_owned());
+        }
+        let ttl = Some(self.ttl).filter(|ttl| *ttl > 0);
+        MachineOperationSpec {
+            ttl_seconds_after_finished: ttl,
+            ttl_seconds_after_failed: ttl.map(|ttl| ttl.max(KEEP_FAILED_SECONDS)),
+            timeout: self.timeout.map(spell_duration),
+            ..asked
+        }
+    }
+}
+
+impl From<Arguments> for Manner {
+    fn from(Arguments { subject, waiting, limits, operation_name }: Arguments) -> Self {
+        Self { name: operation_name, care: subject.care, wait: waiting.wait, limits }
+    }
+}
+
 pub struct Wording {
     pub command: &'static str,
     done: &'static str,
@@ -65,6 +87,7 @@ pub fn wording(kind: OperationKind) -> Wording {
         OperationKind::AgentReset => {
             ("agent-reset", "has left the cluster", Some("drains and takes out of the cluster"))
         }
+        OperationKind::HostErase => ("host erase", "is erased", Some("erases, in full, every disk of")),
         OperationKind::HostExec => ("exec", "has run the script", Some("runs a script as root on")),
     };
     Wording { command, done, consequence }
@@ -76,13 +99,24 @@ pub async fn run(client: &Client, arguments: Arguments, asked: MachineOperationS
     let found = look_up(client, &name).await?;
     let mut operation = draft(&found, &name, asked, &limits)?;
     operation.metadata.name = operation_name;
+    submit(client, &operation, &found, &name, care, waiting.wait).await
+}
+
+pub async fn submit(
+    client: &Client,
+    operation: &MachineOperation,
+    found: &Found,
+    typed: &str,
+    care: Care,
+    wait: bool,
+) -> Result<()> {
     if care.dry_run.is_set() {
         return preview::run(client, vec![preview::of_operation(&operation.spec)]).await;
     }
-    ask(care.force, &name, operation.spec.operation_kind, &found.describe())?;
-    let operation = Api::all(client.clone()).create(&PostParams::default(), &operation).await?;
+    ask(care.force, typed, operation.spec.operation_kind, &found.describe())?;
+    let operation = Api::all(client.clone()).create(&PostParams::default(), operation).await?;
     say_wrapped(format!("{}: machineoperation/{}", found.describe(), operation.name_any()));
-    let ending = if waiting.wait { follow_to_the_end(client, &operation).await } else { Ok(()) };
+    let ending = if wait { follow_to_the_end(client, &operation).await } else { Ok(()) };
     output::latest(client, &operation).await.and(ending)
 }
 
@@ -93,7 +127,7 @@ pub fn ask(force: bool, answer: &str, kind: OperationKind, what: &str) -> Result
 }
 
 /// Its labels hold what the person was shown. If that changes hands before the operator looks, it is refused.
-pub fn draft(found: &Found, typed: &str, mut asked: MachineOperationSpec, limits: &Limits) -> Result<MachineOperation> {
+pub fn draft(found: &Found, typed: &str, asked: MachineOperationSpec, limits: &Limits) -> Result<MachineOperation> {
     let kind = asked.operation_kind;
     let (own_name, uid, claim) = match (&found.host, &found.machine) {
         (Some(host), _) => (host.name_any(), host.uid(), host.claim_id()),
@@ -106,12 +140,8 @@ pub fn draft(found: &Found, typed: &str, mut asked: MachineOperationSpec, limits
         "{} is not allocated: use `kubectl machine allocate`",
         found.describe()
     );
-    if limits.control_plane.allow_control_plane {
-        asked.parameters.insert(MachineOperationSpec::ALLOW_CONTROL_PLANE.to_owned(), "true".to_owned());
-    }
     let target = cut(machine.as_ref().unwrap_or(&own_name), 46).trim_end_matches('.');
     let labels = [(keys::HOST_UID, uid.as_deref()), (keys::ALLOCATION_ID, claim)];
-    let ttl = Some(limits.ttl).filter(|ttl| *ttl > 0);
     Ok(MachineOperation {
         metadata: ObjectMeta {
             generate_name: Some(format!("{target}-{}-", wording(kind).command.replace(' ', "-"))),
@@ -121,10 +151,8 @@ pub fn draft(found: &Found, typed: &str, mut asked: MachineOperationSpec, limits
         spec: MachineOperationSpec {
             host_ref: machine.is_none().then_some(own_name),
             machine_ref: machine,
-            ttl_seconds_after_finished: ttl,
-            ttl_seconds_after_failed: ttl.map(|ttl| ttl.max(KEEP_FAILED_SECONDS)),
-            timeout: limits.timeout.map(spell_duration),
-            ..asked
+            tenant: found.tenant(),
+            ..limits.apply(asked)
         },
         status: None,
     })
@@ -133,6 +161,9 @@ pub fn draft(found: &Found, typed: &str, mut asked: MachineOperationSpec, limits
 pub async fn follow_to_the_end(client: &Client, operation: &MachineOperation) -> Result<()> {
     let (name, kind) = (operation.name_any(), operation.spec.operation_kind);
     let ending = until_interrupted(&operation_hint(&name), follow::operation(client, UidRef::to(operation))).await?;
+    if operation.is_rollout() {
+        return ending.map_err(|failure| anyhow!("{failure}. For more: kubectl machine describe {name}"));
+    }
     let ended = Api::all(client.clone()).get_opt(&name).await?.unwrap_or_else(|| operation.clone());
     logs::show_output(&ended);
     let Err(failure) = ending else {

@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow};
 use clap::{ArgAction, Args, Subcommand};
-use kube::api::{ListParams, PostParams};
-use kube::{Api, Client, ResourceExt};
-use machineops_crds::{Machine, MachineOperation, MachineOperationSpec, OperationKind};
-use serde_json::json;
+use kube::{Client, ResourceExt};
+use machineops_crds::{MachineOperationSpec, OperationKind};
 
-use super::flags::{self, Care, DrainArguments};
+use super::flags::{Care, DrainArguments};
 use super::lookup::{self, look_up};
-use super::terminal::{say, say_wrapped};
-use super::{operate, output, preview};
-use crate::engine::api;
-use crate::operation::depends;
+use super::rollout::{self, Manner};
+use super::terminal::say;
+use super::{operate, output};
 use crate::options;
 
 const KINDS: [OperationKind; 10] = {
@@ -36,7 +33,7 @@ const KINDS: [OperationKind; 10] = {
 #[derive(Subcommand)]
 pub enum Command {
     /// Create a MachineOperation
-    Create(Create),
+    Create(Box<Create>),
     /// Show an operation's steps until it ends. The exit code is 1 if it fails
     Wait {
         /// A MachineOperation, or the Machine, Host or allocation that it is for
@@ -56,11 +53,8 @@ pub struct Create {
     #[arg(long, value_parser = kind)]
     kind: OperationKind,
     /// A Machine, a Host or an allocation
-    #[arg(long, value_name = "NAME", required_unless_present = "selector")]
+    #[arg(long, value_name = "NAME", required_unless_present = "selector", conflicts_with = "selector")]
     machine: Option<String>,
-    /// Every Machine with these labels, one at a time, until one fails
-    #[arg(short = 'l', long, conflicts_with = "machine", value_parser = flags::selector)]
-    selector: Option<String>,
     /// One of the kind's parameters. It may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parameter)]
     parameter: Vec<(String, String)>,
@@ -74,6 +68,8 @@ pub struct Create {
     limits: operate::Limits,
     #[command(flatten)]
     drain: DrainArguments,
+    #[command(flatten)]
+    many: rollout::Arguments,
 }
 
 fn kind(text: &str) -> Result<OperationKind, String> {
@@ -88,7 +84,7 @@ fn parameter(text: &str) -> Result<(String, String), String> {
 
 pub async fn run(client: &Client, command: Command) -> Result<()> {
     let (name, timeout) = match command {
-        Command::Create(arguments) => return create(client, arguments).await,
+        Command::Create(arguments) => return create(client, *arguments).await,
         Command::Wait { name, timeout } => (name, timeout),
     };
     let (_, operations) = lookup::operations_for(client, &name).await?;
@@ -101,57 +97,17 @@ pub async fn run(client: &Client, command: Command) -> Result<()> {
 }
 
 async fn create(client: &Client, arguments: Create) -> Result<()> {
-    let Create { new_name, kind, machine, selector, parameter, wait, care, limits, drain } = arguments;
-    let mut names = Vec::from_iter(machine);
-    if let Some(selector) = &selector {
-        let machines = Api::<Machine>::all(client.clone()).list(&ListParams::default().labels(selector)).await?;
-        names.extend(machines.iter().map(|machine| format!("machine/{}", machine.name_any())));
-        ensure!(!names.is_empty(), "no Machine has those labels: see `kubectl get machines --show-labels`");
-    }
+    let Create { new_name, kind, machine, parameter, wait, care, limits, drain, many } = arguments;
     let asked = MachineOperationSpec {
         parameters: parameter.into_iter().collect(),
         drain: drain.spec(),
         ..MachineOperationSpec::new(kind)
     };
-    let (mut drafts, mut described) = (Vec::<MachineOperation>::new(), Vec::new());
-    for (number, name) in (1..).zip(&names) {
-        let found = look_up(client, name).await?;
-        let mut draft = operate::draft(&found, name, asked.clone(), &limits)?;
-        draft.metadata.name = Some(if selector.is_some() { format!("{new_name}-{number}") } else { new_name.clone() });
-        draft.spec.depends_on.extend(drafts.last().map(ResourceExt::name_any));
-        drafts.push(draft);
-        described.push(found.describe());
-    }
-    if care.dry_run.is_set() {
-        return preview::run(client, drafts.iter().map(|draft| preview::of_operation(&draft.spec)).collect()).await;
-    }
-    let answer = if selector.is_some() { &new_name } else { &names[0] };
-    operate::ask(care.force, answer, kind, &described.join("; "))?;
-
-    let operations = Api::<MachineOperation>::all(client.clone());
-    let existing = api::all(&operations).await?;
-    for name in drafts.iter().map(ResourceExt::name_any) {
-        ensure!(existing.iter().all(|it| it.name_any() != name), "machineoperation/{name} exists: choose another name");
-        // What an interrupted command left would start with no question.
-        if let Some(armed) = existing.iter().find(|it| depends::is_waiting_for(it, &name)) {
-            bail!("machineoperation/{} waits for a {name}: delete it, or choose another name", armed.name_any());
-        }
-    }
-    // The first is made last. Until then the others wait for it, so an interrupted command starts nothing.
-    for draft in drafts.iter_mut().rev() {
-        *draft = operations.create(&PostParams::default(), draft).await?;
-    }
-    let mut ending = Ok(());
-    for (operation, what) in drafts.iter_mut().zip(described) {
-        say_wrapped(format!("{what}: machineoperation/{}", operation.name_any()));
-        if wait && ending.is_ok() {
-            ending = operate::follow_to_the_end(client, operation).await;
-            *operation = operations.get_opt(&operation.name_any()).await?.unwrap_or_else(|| operation.clone());
-        }
-    }
-    match selector {
-        Some(_) => output::list(drafts.iter().map(|operation| json!(operation)).collect()),
-        None => output::object(&drafts[0]),
-    }
-    .and(ending)
+    let Some(name) = machine else {
+        return rollout::start(client, many, Manner { name: Some(new_name), care, wait, limits }, asked).await;
+    };
+    let found = look_up(client, &name).await?;
+    let mut draft = operate::draft(&found, &name, asked, &limits)?;
+    draft.metadata.name = Some(new_name);
+    operate::submit(client, &draft, &found, &name, care, wait).await
 }

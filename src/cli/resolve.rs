@@ -45,7 +45,7 @@ pub async fn run(client: &Client, Arguments { subject, retry, abandon, waiting }
     }
     let has_failed = hold.is_some_and(|it| it.type_ == "Released" && release::RETRIED_HOLDS.contains(&&*it.reason));
     ensure!(has_failed, "no release of {} has failed: {cause}", subject.name);
-    let mut request = ReleaseRequest::read(allocation)?.unwrap_or_default();
+    let mut request = ReleaseRequest { automatic: false, ..ReleaseRequest::read(allocation)?.unwrap_or_default() };
     request.retry = request.retry.saturating_add(1);
     if subject.care.dry_run.is_set() {
         return release::rehearse(client, allocation, &request).await;

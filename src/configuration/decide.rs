@@ -94,6 +94,11 @@ pub fn in_use(
     let machines = || machines.iter().map(Borrow::borrow);
     let pins = machines().filter_map(|machine: &Machine| machine.spec.configuration_ref.as_ref());
     let pins = pins.chain(classes.iter().map(|class| &class.borrow().spec.configuration_ref));
+    // A rollout that has ended may yet be undone.
+    let entries = operations.iter().flat_map(|it| it.borrow().targets()).filter_map(|it| it.rollout.as_ref());
+    let pins = pins.chain(entries.flat_map(|entry| entry.from.iter().chain(&entry.to)));
+    let waiting = operations.iter().map(Borrow::borrow).filter(|it: &&MachineOperation| !it.is_finished());
+    let pins = pins.chain(waiting.filter_map(|operation| operation.spec.configuration_ref.as_ref()));
     let pinned = pins.filter_map(|ConfigurationRef { name, version }| Some(version_name(name, (*version)?)));
 
     let installed: BTreeSet<_> =

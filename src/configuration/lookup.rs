@@ -78,6 +78,11 @@ pub fn reference_to(version: &MachineConfigurationVersion) -> VersionRef {
     }
 }
 
+/// What would install it again.
+pub fn installed_version(machine: &Machine) -> Option<ConfigurationRef> {
+    installed_on(machine).map(|it| ConfigurationRef { name: it.name, version: Some(it.version) })
+}
+
 pub fn installed_on(machine: &Machine) -> Option<VersionRef> {
     Installed::read(machine).ok()??.configuration
 }

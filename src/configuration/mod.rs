@@ -17,7 +17,7 @@ use machineops_crds::{
 
 use self::decide::Next;
 pub use self::decide::version_name;
-pub use self::lookup::{PENDING, deploy, find, installed_on, reference_to, selecting};
+pub use self::lookup::{PENDING, deploy, find, installed_on, installed_version, reference_to, selecting};
 use crate::engine::{Context, api};
 
 pub async fn reconcile(cached: Arc<MachineConfiguration>, ctx: Arc<Context>) -> Result<Action> {

@@ -41,6 +41,12 @@ pub async fn delete<K: Kind>(api: &Api<K>, object: &K) -> Result<()> {
     ignore_absent(api.delete(&object.name_any(), &only(object)).await)
 }
 
+/// Deletes it only if nothing has happened to it since it was read.
+pub async fn delete_unchanged<K: Kind>(api: &Api<K>, object: &K) -> Result<()> {
+    let as_read = Preconditions { uid: object.uid(), resource_version: object.resource_version() };
+    ignore_absent(api.delete(&object.name_any(), &DeleteParams::default().preconditions(as_read)).await)
+}
+
 pub fn only(object: &impl Resource) -> DeleteParams {
     DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None })
 }
@@ -94,6 +100,10 @@ pub fn set_finalizer(object: &mut impl Resource, finalizer: &str, present: bool)
         (true, false) => object.finalizers_mut().retain(|held| held != finalizer),
         _ => {}
     }
+}
+
+pub fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
+    object.labels().get(key).map(String::as_str)
 }
 
 pub fn is_deleting(object: &impl Resource) -> bool {

@@ -41,7 +41,7 @@ impl Events {
 }
 
 fn is_trouble(condition: &Condition) -> bool {
-    const USUAL_WAITS: [&str; 13] = [
+    const USUAL_WAITS: [&str; 15] = [
         "Abandoning",
         "AwaitingAllocateOperation",
         "AwaitingSpare",
@@ -55,6 +55,8 @@ fn is_trouble(condition: &Condition) -> bool {
         "Rebooting",
         "Registered",
         "Releasing",
+        "Scaling",
+        "Updating",
     ];
     match (condition.type_.as_str(), condition.status.as_str()) {
         ("DeletionBlocked", status) => status == "True",

@@ -28,6 +28,7 @@ pub enum Purpose {
     TokenId,
     TokenSecret,
     HostKey,
+    Installation,
 }
 
 impl Purpose {
@@ -39,6 +40,7 @@ impl Purpose {
             Self::TokenId => "token-id:",
             Self::TokenSecret => "token-secret:",
             Self::HostKey => "host-key:",
+            Self::Installation => "installation:",
         }
     }
 }
@@ -87,6 +89,11 @@ impl SharedKey {
     /// 128 bits, in hex.
     pub fn proof(&self, purpose: Purpose, operation_uid: &str) -> SecretString {
         hex::encode(&self.derive(purpose, operation_uid)[..16]).into()
+    }
+
+    /// It tells this installation's instances from another's, and is no secret.
+    pub fn installation(&self) -> String {
+        hex::encode(&self.derive(Purpose::Installation, "")[..12])
     }
 
     /// Compares in constant time.

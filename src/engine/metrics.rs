@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{MachineOperation, StepStatus};
+use machineops_crds::{MachineOperation, OrphanKind, StepStatus};
 use machineops_provider_sdk::ProviderError;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
@@ -151,7 +151,12 @@ fn census(ctx: &Context) -> Registry {
             gauge.set(gauge.get().max(Timestamp::now().duration_since(start.0).as_secs_f64()));
         }
     }
+    let orphans = Family::<Labels<1>, Gauge>::default();
+    for kind in [OrphanKind::Instance, OrphanKind::Token, OrphanKind::Media, OrphanKind::Claim] {
+        orphans.get_or_create(&[("kind", spelt(kind))]).set(ctx.sightings.count(kind) as i64);
+    }
     let mut registry = Registry::with_prefix(PREFIX);
+    registry.register("orphans", "What the last sweep found that no object accounts for", orphans);
     registry.register("hosts", "Hosts by state", hosts);
     registry.register(
         "unreachable_hosts",

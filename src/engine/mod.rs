@@ -27,8 +27,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::{self, Action, Controller};
 use kube::{Api, Client, Resource, ResourceExt};
 use machineops_crds::{Host, MachineOperation, keys};
-use machineops_provider_sdk::Provider;
 use machineops_provider_sdk::locks::Locks;
+use machineops_provider_sdk::{Provider, web};
 use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
@@ -44,7 +44,7 @@ use self::schedule::Schedule;
 use self::target::TargetSource;
 use crate::media::{ImageChecks, Installer};
 use crate::options::Options;
-use crate::{allocation, class, host, operation};
+use crate::{allocation, class, disruption, host, operation, orphans};
 
 /// A kind that the operator watches.
 pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
@@ -72,8 +72,12 @@ pub struct Context {
     pub plan_calls: Calls<allocation::PlanAnswer>,
     pub consumers: Consumers,
     pub operation_calls: Calls<operation::Outcome>,
-    /// Held while an operation is admitted, so that two cannot both find their host idle.
+    /// Held from a count to the write that rests on it, so that two cannot both find a host idle or a place free.
     pub admissions: Locks,
+    pub power_ons: disruption::PowerOns,
+    pub feedback_schedule: Schedule,
+    pub receivers: web::Clients<reqwest::Client>,
+    pub sightings: orphans::Sightings,
     pub term: Term,
     pub metrics: Metrics,
     pub started_at: Timestamp,
@@ -115,6 +119,10 @@ impl Context {
             consumers: Consumers::discover(&home, &options.allocation_consumer_kind).await?,
             operation_calls: Calls::new(cache.operations.wakeups()),
             admissions: Locks::default(),
+            power_ons: disruption::PowerOns::default(),
+            feedback_schedule: Schedule::default(),
+            receivers: web::Clients::default(),
+            sightings: orphans::Sightings::default(),
             term: Term::default(),
             started_at: Timestamp::now(),
             events: Events::new(home.clone(), "machineops"),

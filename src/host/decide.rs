@@ -66,7 +66,8 @@ pub fn decide(facts: &Facts) -> Host {
         host.metadata = facts.host.metadata.clone();
     }
     let releasing = facts.operations.iter().any(|operation| {
-        operation.spec.operation_kind == OperationKind::HostRelease && operation.spec.quarantine.is_none()
+        let erases = matches!(operation.spec.operation_kind, OperationKind::HostRelease | OperationKind::HostErase);
+        erases && operation.spec.quarantine.is_none()
     });
     let (state, message) = offer::state(&host, &status, &facts.twins, releasing);
     status.state = state;

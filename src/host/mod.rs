@@ -73,7 +73,9 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     if api::is_deleting(&stored) && stored.finalizers().is_empty() {
         return Ok(Action::await_change());
     }
-    let stored = api::update_status(&ctx.api(), &stored, wanted.status.unwrap_or_default()).await?;
+    let mut status = wanted.status.unwrap_or_default();
+    crate::feedback::note(&ctx, &stored, &mut status);
+    let stored = api::update_status(&ctx.api(), &stored, status).await?;
     ctx.events.tell_changes(&stored, host.conditions(), stored.conditions()).await;
 
     if let Some(reading) = reading {

@@ -6,6 +6,7 @@ use machineops_crds::{DiskRecord, DiskState, Host, HostState, HostStatus, Manage
 use super::identity::{self, Twins};
 use super::reach;
 use crate::engine::api::is_deleting;
+use crate::engine::conditions;
 
 pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -> (HostState, Option<String>) {
     let disk = DiskRecord::read(host);
@@ -25,6 +26,9 @@ pub fn state(host: &Host, status: &HostStatus, twins: &Twins, releasing: bool) -
             }
             _ => (HostState::Claimed, fault),
         };
+    }
+    if releasing {
+        return (HostState::Erasing, fault);
     }
     if status.inventory.is_none() && host.spec.management != Management::Unmanaged {
         return (HostState::Discovering, fault);
@@ -49,6 +53,8 @@ fn obstacle(host: &Host, status: &HostStatus, twins: &Twins, offer: &str) -> Opt
         Some(format!("spec.allowErase is not set. To let an allocation overwrite it, run {offer}"))
     } else if let Some(why) = host.annotations().get(keys::WITHDRAWN) {
         Some(format!("it is withdrawn, because {why}. To let an allocation overwrite it, run {offer}"))
+    } else if conditions::find(&status.conditions, "Healthy").is_some_and(|it| it.reason == "Critical") {
+        Some("its BMC reports critical health".to_owned())
     } else if identity::pinned(host).is_none_or(|pinned| pinned.is_unknown()) {
         Some("it has no known UUID or serial, so the installer could not tell it from another machine".to_owned())
     } else if status.power_state != PowerState::Off && identity::pinned(host).is_some_and(|it| it.uuid().is_none()) {

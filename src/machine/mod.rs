@@ -19,6 +19,7 @@ pub async fn reconcile(machine: Arc<Machine>, ctx: Arc<Context>) -> Result<Actio
     if !is_served(&ctx, &machine) {
         return Ok(Action::await_change());
     }
+    let machine = with_rack(&ctx, machine).await?;
     let (name, provider_id) = (machine.name_any(), node::provider_id_of(&machine));
     let facts = Facts {
         machine: &machine,
@@ -35,7 +36,20 @@ pub async fn reconcile(machine: Arc<Machine>, ctx: Arc<Context>) -> Result<Actio
     Ok(Action::await_change())
 }
 
-fn is_served(ctx: &Context, machine: &Machine) -> bool {
+/// So that a selector can name a rack.
+async fn with_rack(ctx: &Context, machine: Arc<Machine>) -> Result<Arc<Machine>> {
+    let host = machine.spec.host.name.as_ref().and_then(|name| ctx.cache.hosts.get(name));
+    let rack = host.as_deref().and_then(|host| api::label(host, keys::RACK));
+    match rack.filter(|rack| !ctx.options.paused && Some(*rack) != api::label(&*machine, keys::RACK)) {
+        None => Ok(machine),
+        Some(rack) => {
+            let wanted = api::edited(&*machine, |it| drop(it.labels_mut().insert(keys::RACK.into(), rack.into())));
+            Ok(Arc::new(api::update(&ctx.api(), &*machine, &wanted).await?))
+        }
+    }
+}
+
+pub fn is_served(ctx: &Context, machine: &Machine) -> bool {
     let host = machine.spec.host.name.as_ref().and_then(|name| ctx.cache.hosts.get(name));
     match (machine.instance(), host) {
         (Some(instance), _) => ctx.serves(machine.site(), &instance.provider),

@@ -42,6 +42,17 @@ pub fn readiness(node: &Node) -> &str {
     ready_condition(node).and_then(|ready| ready.message.as_deref()).unwrap_or("it has reported nothing yet")
 }
 
+/// When it stopped being Ready, or, if it never was, when it registered.
+pub fn down_since(node: &Node) -> Option<k8s_openapi::jiff::Timestamp> {
+    let changed = ready_condition(node).and_then(|ready| ready.last_transition_time.clone());
+    changed.or(node.creation_timestamp()).filter(|_| !is_ready(node)).map(|time| time.0)
+}
+
+pub fn internal_ip(node: &Node) -> Option<std::net::IpAddr> {
+    let addresses = node.status.as_ref()?.addresses.as_ref()?;
+    addresses.iter().filter(|it| it.type_ == "InternalIP").find_map(|it| it.address.parse().ok())
+}
+
 fn ready_condition(node: &Node) -> Option<&k8s_openapi::api::core::v1::NodeCondition> {
     node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == "Ready")
 }

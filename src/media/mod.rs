@@ -61,6 +61,10 @@ impl Installer {
     }
 
     /// Some BMCs take only letters and digits, and need the `.iso`.
+    pub fn media_base(&self) -> &str {
+        self.media_url.as_str()
+    }
+
     pub fn media_url(&self, key: &SharedKey, operation_uid: &str) -> SecretString {
         image_url(&self.media_url, key, operation_uid)
     }

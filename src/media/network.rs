@@ -13,13 +13,13 @@ const MTUS: std::ops::RangeInclusive<i32> = 1280..=9216;
 
 /// The error says what to correct.
 pub fn parse(spec: &api::Network) -> Result<Network, String> {
-    if spec.address_pool_ref.is_some() {
-        return Err("addressPoolRef is not supported: give addresses".into());
-    }
     let (cards, bond) = cards(spec)?;
     let addresses = list("addresses", spec.addresses.iter().flatten(), address)?;
     let gateways = list("gateway", spec.gateway.iter().chain(&spec.gateway6), plain_address)?;
-    gateways.iter().try_for_each(|gateway| check_gateway(*gateway, &addresses))?;
+    // A pool's addresses are checked once they have taken its place.
+    if spec.address_pool_ref.is_none() {
+        gateways.iter().try_for_each(|gateway| check_gateway(*gateway, &addresses))?;
+    }
     if matches!(gateways[..], [first, second] if first.is_ipv4() == second.is_ipv4()) {
         return Err("gateway and gateway6 are of one family: give one for IPv4 and one for IPv6".into());
     }
@@ -208,7 +208,6 @@ mod tests {
             ("dns", json!(["192.0.2.1, 192.0.2.2"]), "in dns"),
             ("vlan", json!(4095), "1 to 4094"),
             ("mtu", json!(-1), "1280 to 9216"),
-            ("addressPoolRef", json!({"name": "a"}), "addressPoolRef"),
         ] {
             let mut network = json!({"mac": MAC, "addresses": ["192.0.2.7/24"]});
             network[field] = value;

@@ -172,7 +172,10 @@ async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
             disk.write(host);
             record.write(host);
             match state {
-                DiskState::Erased => drop(host.annotations_mut().remove(UsedDisks::KEY)),
+                DiskState::Erased => {
+                    host.annotations_mut().remove(UsedDisks::KEY);
+                    crate::tenant::note_erase(host, target.input.erase);
+                }
                 _ => used.write(host),
             }
         });

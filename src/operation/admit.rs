@@ -3,20 +3,21 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    ErasePolicy, Failure, Identity, Machine, MachineOperation, MachineOperationSpec, OperationKind, OperationPhase,
-    Origin, Record, TargetStatus, keys,
+    ErasePolicy, Failure, Identity, Input, Machine, MachineOperation, MachineOperationSpec, OperationKind,
+    OperationPhase, Origin, Record, TargetStatus, keys,
 };
 use machineops_provider_sdk::{Description, reason};
 use url::Url;
 
 use super::depends::Dependencies;
+use super::host_setup::LEASE_PENDING;
 use super::sources::Sources;
 use super::subject::Subject;
-use super::{freeze, ledger, parameters, plan, safety};
+use super::{freeze, gates, ledger, parameters, plan, safety};
 use crate::engine::api::{edited, is_deleting, set_finalizer};
 use crate::engine::conditions;
 use crate::host::reach;
-use crate::{configuration, options};
+use crate::{configuration, disruption, options, tenant};
 
 pub struct Facts<'a> {
     pub operation: &'a MachineOperation,
@@ -64,6 +65,9 @@ pub fn stamped(operation: &MachineOperation, subject: &Subject) -> MachineOperat
             labels.entry(keys::HOST_UID.to_owned()).or_insert(uid);
             labels.entry(keys::ALLOCATION_ID.to_owned()).or_insert(subject.claim().unwrap_or_default().to_owned());
         }
+        if let Some(allocation) = &subject.allocation {
+            stamped.labels_mut().insert(keys::OPEN_IN_CLASS.to_owned(), allocation.spec.class_ref.name.clone());
+        }
     })
 }
 
@@ -78,6 +82,9 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
     check_subject(operation, subject)?;
     if operation.spec.allocation_ref.is_some() && !ledger::is_in_ledger(operation, subject)? {
         return Ok(Admission::Wait("waiting for its allocation to record it".to_owned()));
+    }
+    if operation.spec.suspend {
+        return Ok(Admission::Wait("it is paused: unset spec.suspend".to_owned()));
     }
     if kind == OperationKind::HostExec && !facts.host_exec {
         let message = "HostExec gives root on hosts, and is off: start the operator with --enable-host-exec";
@@ -112,10 +119,14 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
     if steps.iter().any(|step| plan::disturbs(step.name)) {
         check_cluster(facts)?;
     }
-    let planned = TargetStatus { steps, ..TargetStatus::default() };
+    let mut planned = TargetStatus { steps, ..TargetStatus::default() };
+    let gates = facts.sources.gates.clone()?;
+    gates::add_steps(&mut planned.steps, &gates);
     let input = match freeze::input(facts, &planned, situation) {
-        Err(fault) if fault.reason == configuration::PENDING => return Ok(Admission::Wait(fault.message)),
-        input => input?,
+        Err(fault) if [configuration::PENDING, LEASE_PENDING].contains(&fault.reason.as_str()) => {
+            return Ok(Admission::Wait(fault.message));
+        }
+        input => Input { hooks: gates.hooks, probes: gates.probes, ..input? },
     };
     Ok(Admission::Start(Box::new(TargetStatus {
         machine_ref: subject.machine.as_ref().map(Machine::name_any),
@@ -171,7 +182,7 @@ fn unsupported(Facts { operation, subject, .. }: &Facts) -> Failure {
     Failure::new("UnsupportedOperation", message)
 }
 
-fn check_spec(operation: &MachineOperation) -> Result<(), Failure> {
+pub fn check_spec(operation: &MachineOperation) -> Result<(), Failure> {
     let spec = &operation.spec;
     if is_copy(operation) {
         let message = "this is a restored or copied operation, which never runs. To do the work, create a new one";
@@ -180,14 +191,11 @@ fn check_spec(operation: &MachineOperation) -> Result<(), Failure> {
     if spec.cancel || is_deleting(operation) {
         return Err(Failure::new("Cancelled", "it was cancelled before it started"));
     }
-    if spec.machine_selector.is_some() {
-        return Err(Failure::new(
-            "UnsupportedOperation",
-            "machineSelector is not supported: create an operation for each Machine",
-        ));
+    if spec.machine_ref.is_none() && spec.host_ref.is_none() && !operation.is_rollout() {
+        return Err(Failure::new("InvalidSpec", "name a target in machineRef, hostRef or machineSelector"));
     }
-    if spec.machine_ref.is_none() && spec.host_ref.is_none() {
-        return Err(Failure::new("InvalidSpec", "name a target in machineRef or hostRef"));
+    if operation.is_rollout() && (spec.allocation_ref.is_some() || spec.operation_kind == OperationKind::HostErase) {
+        return Err(Failure::new("InvalidSpec", format!("a {:?} takes no machineSelector", spec.operation_kind)));
     }
     parameters::check(spec).map_err(|why| Failure::new("InvalidSpec", why))?;
     let mut timeouts = spec.timeout.iter().chain(spec.drain.iter().flat_map(|drain| &drain.timeout));
@@ -213,7 +221,16 @@ fn check_subject(operation: &MachineOperation, subject: &Subject) -> Result<(), 
     {
         return Err(safety::claim_changed(&subject.describe()));
     }
+    if spec.tenant.as_deref() != subject.tenant() {
+        let (own, named) = (tenant::describe(subject.tenant()), tenant::describe(spec.tenant.as_deref()));
+        let message = format!("{} belongs to {own}, and spec.tenant names {named}", subject.describe());
+        return Err(Failure::new("TenantMismatch", message));
+    }
     match spec.operation_kind {
+        OperationKind::HostErase if !claim.is_empty() || subject.host.is_none() => Err(Failure::new(
+            "HostInUse",
+            format!("{} is not a free Host: use `kubectl machine release`", subject.describe()),
+        )),
         _ if !subject.is_retired() => Ok(()),
         OperationKind::HostRelease | OperationKind::HostCheck => Ok(()),
         OperationKind::HostAllocate => Err(Failure::new("AllocationFenced", "its allocation is over")),
@@ -229,6 +246,8 @@ fn ahead_in_queue(Facts { operation, queue, dependencies, .. }: &Facts) -> Optio
     let is_in_line = |other: &&MachineOperation| match other.phase() {
         // A replace waits for the first install, so that must never wait for a replace.
         OperationPhase::Pending if operation.spec.operation_kind == OperationKind::HostAllocate => false,
+        // What the budget or a window keeps waiting must not keep a person, or a repair, waiting.
+        OperationPhase::Pending if other.spec.suspend || disruption::is_automatic(other) => false,
         OperationPhase::Pending => dependencies.blocker(other) == Ok(None),
         phase => phase == OperationPhase::InProgress,
     };

@@ -5,12 +5,15 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, ResourceExt};
 use machineops_crds::{
-    DiskRecord, DiskState, ErasePolicy, Host, HostStatus, Machine, MachineOperation, Record, Step, TargetStatus,
+    DiskRecord, DiskState, ErasePolicy, Host, HostStatus, Machine, MachineOperation, OperationKind, Record, Step,
+    TargetStatus, keys,
 };
 
 use super::{Outcome, drain, plan};
 use crate::bootstrap::token;
 use crate::engine::{Context, api, conditions};
+use crate::machine::node;
+use crate::tenant;
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
@@ -81,12 +84,27 @@ pub async fn note_on_host(
             operation: operation.name_any(),
             at: conditions::seconds(now),
         };
-        host = api::update(&ctx.api(), &host, &api::edited(&host, |host| record.write(host))).await?;
+        let mut wanted = api::edited(&host, |host| record.write(host));
+        tenant::note_erase(&mut wanted, target.input.erase.filter(|_| state == DiskState::Erased));
+        host = api::update(&ctx.api(), &host, &wanted).await?;
     }
     let Some(power) = power else { return Ok(()) };
     let status =
         HostStatus { power_state: power, last_power_state: Some(power), ..host.status.clone().unwrap_or_default() };
     api::update_status(&ctx.api(), &host, status).await.map(drop)
+}
+
+/// So that repair does not switch on what a person has switched off.
+pub async fn note_power_off(ctx: &Context, operation: &MachineOperation, target: &TargetStatus) -> Result<()> {
+    let is_meant = operation.spec.operation_kind == OperationKind::HostPowerOff && target.has_started(Step::PowerOff);
+    let Some(name) = target.machine_ref.as_ref().filter(|_| is_meant) else { return Ok(()) };
+    let Some((machine, found)) = ctx.api::<Machine>().get_opt(name).await?.zip(ctx.cache.nodes.get(name)) else {
+        return Ok(());
+    };
+    let boot = node::boot_id(&found).unwrap_or_default().to_owned();
+    let wanted =
+        api::edited(&machine, |machine| drop(machine.annotations_mut().insert(keys::POWERED_OFF.into(), boot)));
+    api::update(&ctx.api(), &machine, &wanted).await.map(drop)
 }
 
 /// Where no report of an installer has said so.

@@ -33,9 +33,11 @@ pub fn input(facts: &Facts, planned: &TargetStatus, situation: Situation) -> Res
         if spec.operation_kind.changes_node() && spec.quarantine.is_none() {
             snapshot.as_ref().ok_or_else(ledger::not_allocated)?;
             freeze_setup(facts, host, planned, situation, &mut input)?;
+        } else if spec.operation_kind == OperationKind::HostErase {
+            freeze_setup(facts, host, planned, situation, &mut input)?;
         }
     }
-    if spec.operation_kind.changes_node() || spec.operation_kind.tends_node() {
+    if spec.operation_kind.changes_node() || spec.operation_kind.tends_node() || planned.plans(Step::AwaitKubelet) {
         let machine = subject.machine.as_ref().ok_or_else(ledger::not_allocated)?;
         let mut node = NodeInput {
             name: machine.name_any(),
@@ -85,10 +87,11 @@ fn freeze_setup(
     let mut setup = facts.sources.host_setup.clone()?;
     let policy = if planned.overwrites_disk() { situation.erase } else { ErasePolicy::None };
     let erase = Erase { policy: Some(policy), ..setup.erase };
-    input.erase = Some(erase).filter(|_| facts.operation.spec.operation_kind == OperationKind::HostRelease);
+    input.erase = Some(erase).filter(|_| !facts.operation.spec.operation_kind.installs());
     if !planned.runs_installer() {
         return Ok(());
     }
+    setup.check_lease(host)?;
     if planned.installs_without_bmc() || situation.origin.is_some() {
         setup.known_network(host)?;
         setup.root_disk = HostSetup::known_root_disk(host)?;

@@ -157,7 +157,7 @@ pub async fn for_step<'a>(
         may_repeat: step.is_some_and(|(name, action)| description.map_or(is_absent(name), |it| it.may_repeat(action))),
         is_in_pool: step.is_some_and(|(name, _)| {
             let is_external = description.map_or(is_absent(name), |it| it.connection == ConnectionKind::External);
-            is_external && target.input.instance.is_none()
+            is_external && (target.input.instance.is_none() || target.current_hook().is_some())
         }),
         twin: twin.flatten().map(|node| node.name_any()),
         operation,

@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
-    Erase, Failure, FoundSetup, Host, MachineAllocation, MachineClass, MachineClassSpec, Network, Record, RootDisk,
-    Snapshot, keys,
+    AddressLease, Erase, Failure, FoundSetup, Host, MachineAllocation, MachineClass, MachineClassSpec, Network, Record,
+    RootDisk, Snapshot, keys,
 };
 use machineops_install_protocol::Mac;
 
 use crate::bootstrap::settings;
 use crate::media::network;
+
+/// It passes by itself.
+pub const LEASE_PENDING: &str = "LeasePending";
 
 #[derive(Clone, Debug, Default)]
 pub struct HostSetup {
@@ -28,7 +31,29 @@ impl HostSetup {
         let class = Api::<MachineClass>::all(client.clone()).get_opt(&allocation.spec.class_ref.name).await?;
         let (root_disk, network, erase) = snapshot.map(|it| (it.root_disk, it.network, it.erase)).unwrap_or_default();
         let (network, erase) = class.map_or((network, erase), |class| (class.spec.network, class.spec.erase));
-        Ok(Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default() }))
+        let setup = Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default() });
+        let may_change_hands = host.spec.shared || host.spec.tenant != allocation.spec.tenant;
+        Ok(if may_change_hands { setup.thorough() } else { setup })
+    }
+
+    pub fn by_class(host: &Host, class: Option<&MachineClass>) -> Self {
+        class.map_or_else(|| Self::of(host, Self::default()), |class| Self::in_class(host, class))
+    }
+
+    pub fn thorough(self) -> Self {
+        Self { erase: self.erase.thorough(), ..self }
+    }
+
+    /// The AddressPool that it has yet to get its addresses from.
+    pub fn awaited_pool(&self) -> Option<&str> {
+        Some(&self.network.as_ref()?.address_pool_ref.as_ref()?.name)
+    }
+
+    pub fn check_lease(&self, host: &Host) -> Result<(), Failure> {
+        let wait = |pool| {
+            format!("waiting for AddressPool {pool} to give Host {} an address: see its conditions", host.name_any())
+        };
+        self.awaited_pool().map_or(Ok(()), |pool| Err(Failure::new(LEASE_PENDING, wait(pool))))
     }
 
     pub fn in_class(host: &Host, class: &MachineClass) -> Self {
@@ -48,6 +73,7 @@ impl HostSetup {
         // A Host on plain DHCP has its name servers and MTU from there.
         let network =
             Some(network).filter(|it| says_more_than_dhcp || it.vlan.is_some() || it.address_pool_ref.is_some());
+        let network = network.map(|network| with_lease(network, host));
         Self {
             root_disk: host.spec.root_disk.clone().or(class.root_disk).or(found.root_disk),
             erase: host.spec.erase.unwrap_or_default().or(class.erase),
@@ -117,6 +143,23 @@ impl HostSetup {
                 invalid(format!("it has no card {mac}"))
             )),
         }
+    }
+}
+
+fn with_lease(mut network: Network, host: &Host) -> Network {
+    if network.addresses.is_some() {
+        network.address_pool_ref = None;
+    }
+    let names_pool = network.address_pool_ref.is_some();
+    let Some(lease) = AddressLease::read(host).ok().flatten().filter(|_| names_pool) else { return network };
+    let gateway = |is_v6| lease.gateways.iter().find(|it| it.contains(':') == is_v6).cloned();
+    Network {
+        address_pool_ref: None,
+        gateway: gateway(false).or(network.gateway),
+        gateway6: gateway(true).or(network.gateway6),
+        dns: network.dns.or(Some(lease.dns).filter(|dns| !dns.is_empty())),
+        addresses: Some(lease.addresses),
+        ..network
     }
 }
 

@@ -9,6 +9,7 @@ pub mod depends;
 mod drain;
 mod effect;
 mod freeze;
+mod gates;
 mod gather;
 mod host_setup;
 mod ledger;
@@ -19,7 +20,7 @@ mod preview;
 mod run;
 pub mod safety;
 mod sources;
-mod status;
+pub mod status;
 mod subject;
 
 use std::sync::Arc;
@@ -35,14 +36,17 @@ use machineops_crds::{Finding, MachineOperation, MachineOperationStatus, Operati
 use machineops_provider_sdk::{Progress, ProviderError};
 
 use self::admit::Admission;
+pub use self::admit::{check_spec, is_copy, stamped};
 pub use self::host_setup::HostSetup;
-pub use self::plan::{only_leaves, title};
+pub use self::plan::{disturbs, only_leaves, title};
 pub use self::preview::preview;
 use self::run::Then;
 pub use self::subject::Subject;
-use crate::configuration;
+use crate::disruption::{self, gate};
 use crate::engine::calls::Call;
 use crate::engine::{Context, api, providers};
+use crate::feedback::{self, Subject as _};
+use crate::{configuration, rollout};
 
 /// What came of the last thing that a decision asked for.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,12 +72,19 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
     if cached.is_finished() {
         return retire(&ctx, &cached).await;
     }
+    // Its rollout has marked it, and may have thousands more. A write here would only get in that one's way.
+    if is_held_back(&cached) && cached.labels().contains_key(keys::PARENT_UID) {
+        return Ok(Action::await_change());
+    }
     // Read live: an out-of-date copy would repeat a step that is over.
     let Some(mut operation) = ctx.api::<MachineOperation>().get_opt(&cached.name_any()).await? else {
         return Ok(Action::await_change());
     };
     if operation.is_finished() {
         return Ok(Action::await_change());
+    }
+    if operation.is_rollout() {
+        return rollout::reconcile(&ctx, operation).await;
     }
     if operation.target().is_none() || admit::is_copy(&operation) {
         match start(&ctx, operation).await? {
@@ -85,6 +96,11 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
         return Ok(Action::await_change());
     }
     advance(&ctx, operation).await
+}
+
+fn is_held_back(operation: &MachineOperation) -> bool {
+    let is_called_off = operation.spec.cancel || api::is_deleting(operation) || admit::is_copy(operation);
+    operation.spec.suspend && operation.phase() == OperationPhase::Pending && !operation.is_rollout() && !is_called_off
 }
 
 /// One that has not started counts for every operator that could be the one to start it.
@@ -112,7 +128,19 @@ async fn start(ctx: &Context, mut operation: MachineOperation) -> Result<Option<
     let _alone = ctx.admissions.acquire(&host_uid).await;
     let facts = gather::for_admission(ctx, &operation, subject).await?;
     let now = Timestamp::now();
-    let status = match admit::decide(&facts, now) {
+    let mut admission = admit::decide(&facts, now);
+    let mut _counting = None;
+    if let Admission::Start(target) = &admission
+        && disruption::is_automatic(&operation)
+    {
+        _counting = Some(ctx.admissions.acquire(&gate::lock_name(&operation)).await);
+        let disturbs = target.steps.iter().any(|step| plan::disturbs(step.name));
+        admission = match api::split(gate::obstacle(ctx, &operation, &facts.subject, disturbs).await)? {
+            Ok(obstacle) => obstacle.map_or(admission, Admission::Wait),
+            Err(failure) => Admission::Refuse(failure),
+        };
+    }
+    let status = match admission {
         Admission::Wait(why) => status::waiting(&operation, &why, now),
         Admission::Refuse(failure) => status::refused(&operation, &failure, now),
         Admission::Start(target) => {
@@ -142,6 +170,7 @@ async fn advance(ctx: &Arc<Context>, mut operation: MachineOperation) -> Result<
         let Some(then) = then else { continue };
         if then == Then::Finish {
             effect::note_on_host(ctx, &operation, &target, now).await?;
+            effect::note_power_off(ctx, &operation, &target).await?;
         }
         // Record, then act. If this write conflicts, the pass ends here and nothing is done.
         let status = status::of_target(&operation, target.clone(), &ctx.options.timing, now);
@@ -189,11 +218,12 @@ fn question(operation: &MachineOperation, target: &TargetStatus) -> String {
     format!("{:?}", (&operation.metadata.uid, target.position(), target.attempts))
 }
 
-async fn record(
+pub async fn record(
     ctx: &Context,
     operation: &MachineOperation,
-    status: MachineOperationStatus,
+    mut status: MachineOperationStatus,
 ) -> Result<MachineOperation> {
+    feedback::note(ctx, operation, &mut status);
     let stored = api::update_status(&ctx.api(), operation, status).await?;
     let step = |operation: &MachineOperation| operation.target().and_then(TargetStatus::current).map(|step| step.name);
     if let Some(failure) = stored.failure() {
@@ -218,9 +248,13 @@ async fn retire(ctx: &Context, operation: &MachineOperation) -> Result<Action> {
     {
         return Ok(Action::requeue(ctx.options.timing.poll_interval));
     }
-    let wanted = api::edited(operation, |operation| api::set_finalizer(operation, keys::OPERATION_FINALIZER, false));
+    let wanted = api::edited(operation, |operation| {
+        api::set_finalizer(operation, keys::OPERATION_FINALIZER, false);
+        operation.labels_mut().remove(keys::OPEN_IN_CLASS);
+    });
     api::update(&ctx.api(), operation, &wanted).await?;
     match status::time_to_live(operation, Timestamp::now()) {
+        _ if ctx.options.events_url.is_some() && operation.has_unsent() => {}
         // Its outcome is still needed.
         Some(Duration::ZERO)
             if !ctx

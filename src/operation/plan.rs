@@ -95,6 +95,9 @@ pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&De
         (OperationKind::AgentUpgrade, _) => &[&[UpgradeKubelet, AwaitKubelet]],
         (OperationKind::AgentReset, _) => &[&[Drain, Leave, DeleteNode]],
         (OperationKind::HostExec, _) => &[&[Exec]],
+        (OperationKind::HostErase, _) if by_provider => &[&[ProviderErase]],
+        (OperationKind::HostErase, _) if by_kexec => &[stage, start, &[EraseDisk]],
+        (OperationKind::HostErase, _) => &[&[PowerOff], &RUN_INSTALLER, &[EraseDisk], &LEAVE_INSTALLER],
     };
     let assign = |name: Step| match action(name) {
         Some(action) => Some(planned(name, Some(able(action)?.name.clone()))),
@@ -104,7 +107,7 @@ pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&De
     [first].into_iter().chain(parts.concat()).map(assign).collect()
 }
 
-fn planned(name: Step, provider: Option<String>) -> StepStatus {
+pub fn planned(name: Step, provider: Option<String>) -> StepStatus {
     StepStatus { name, provider, started_at: None, ended_at: None, failed: false, sent: false }
 }
 
@@ -204,11 +207,12 @@ pub fn action(step: Step) -> Option<Action> {
         UpgradeKubelet => Some(Action::UpgradeKubelet),
         RevertKubelet => Some(Action::RevertKubelet),
         Exec => Some(Action::Exec),
+        RunJob => Some(Action::RunJob),
         StageInstaller => Some(Action::StageInstaller),
         StartInstaller => Some(Action::StartInstaller),
         UnstageInstaller => Some(Action::UnstageInstaller),
         BindNode | AwaitKubelet | Preflight | CheckHost | AwaitFetch | Drain | AssumeOff | FreeVolumes | DeleteNode
-        | WriteImage | EraseDisk | RecordInstance | JoinNode | RevokeToken | Uncordon => None,
+        | WriteImage | EraseDisk | RecordInstance | JoinNode | RevokeToken | Uncordon | CallWebhook | Probe => None,
     }
 }
 
@@ -250,7 +254,8 @@ pub fn stage(target: &TargetStatus) -> Option<Stage> {
         (Join | Leave | RestartNode | SoftReboot | UpgradeKubelet | RevertKubelet | Exec | UnstageInstaller, _) => {
             Stage::WaitingProviderOperation
         }
-        (JoinNode | AwaitKubelet, _) => Stage::WaitingNode,
+        (CallWebhook | RunJob, _) => Stage::WaitingProviderOperation,
+        (JoinNode | AwaitKubelet | Probe, _) => Stage::WaitingNode,
         (BindNode | FreeVolumes | DeleteNode | RecordInstance | RevokeToken | Uncordon, _) => Stage::UpdatingCluster,
     })
 }
@@ -295,6 +300,9 @@ pub fn title(step: Step) -> &'static str {
         ProviderInstall => "Have it installed",
         ProviderErase => "Have it erased",
         Exec => "Run the script",
+        CallWebhook => "Call a webhook",
+        RunJob => "Run a hook's job",
+        Probe => "Probe the Node",
         StageInstaller => "Stage the installer",
         StartInstaller => "Start the installer",
         UnstageInstaller => "Remove the installer",

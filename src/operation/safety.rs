@@ -70,7 +70,7 @@ fn check_host(host: &Host, operation: &MachineOperation, target: &TargetStatus, 
             format!("Hosts {name} and {twin} are the same machine: delete one of the two"),
         ));
     }
-    if !kind.changes_node() {
+    if !kind.changes_node() && kind != OperationKind::HostErase {
         return Ok(());
     }
     if let Some(node) = twins.nodes.iter().find(|node| input.node.as_ref().is_none_or(|own| own.name != **node)) {
@@ -91,7 +91,7 @@ fn check_host(host: &Host, operation: &MachineOperation, target: &TargetStatus, 
             format!("Host {name} has no known UUID or serial, so the installer could not tell it from another machine");
         return Err(Failure::new("IdentityUnknown", message));
     }
-    let withdrawn = host.annotations().get(keys::WITHDRAWN).filter(|_| kind == OperationKind::HostAllocate);
+    let withdrawn = host.annotations().get(keys::WITHDRAWN).filter(|_| takes_free_host(kind));
     match withdrawn.map(String::as_str).or((!host.spec.allow_erase).then_some("spec.allowErase is not set")) {
         Some(why) => Err(Failure::new(
             "EraseNotAllowed",
@@ -101,6 +101,11 @@ fn check_host(host: &Host, operation: &MachineOperation, target: &TargetStatus, 
         )),
         None => Ok(()),
     }
+}
+
+/// Then nothing shows that what runs there is ours.
+fn takes_free_host(kind: OperationKind) -> bool {
+    matches!(kind, OperationKind::HostAllocate | OperationKind::HostErase)
 }
 
 /// Checks what the endpoint has just said of the machine.
@@ -127,11 +132,7 @@ pub fn check_machine(
         && !target.has_completed(Step::ProviderInstall)
         && target.provider_operation.is_none()
         && !target.unsure;
-    if kind == OperationKind::HostAllocate
-        && (is_ours_to_stop || awaits_install)
-        && was_off
-        && seen.power != sdk::PowerState::Off
-    {
+    if takes_free_host(kind) && (is_ours_to_stop || awaits_install) && was_off && seen.power != sdk::PowerState::Off {
         return Err(Failure::new("HostInUse", format!("someone else has just powered Host {name} on")));
     }
     Ok(())

@@ -11,6 +11,7 @@ use machineops_crds::{
     Template, VersionRef,
 };
 
+use super::gates::{self, Gates};
 use super::subject::Subject;
 use super::{HostSetup, parameters};
 use crate::bootstrap::recipe;
@@ -25,6 +26,7 @@ pub struct Sources {
     pub provider_object: Result<Option<ProviderObject>, Failure>,
     pub authority: Result<Option<Authority>, Failure>,
     pub script: Result<Option<ContentRef>, Failure>,
+    pub gates: Result<Gates, Failure>,
 }
 
 /// What to put on the host.
@@ -41,7 +43,14 @@ pub struct Install {
 }
 
 pub async fn read(ctx: &Context, operation: &MachineOperation, subject: &Subject) -> Result<Sources> {
+    let is_erase = operation.spec.operation_kind == OperationKind::HostErase;
+    let class = match (&subject.allocation, &subject.host) {
+        (Some(allocation), _) => ctx.api::<MachineClass>().get_opt(&allocation.spec.class_ref.name).await?,
+        (None, Some(host)) if is_erase => class::of_host(ctx, host).as_deref().cloned(),
+        (None, _) => None,
+    };
     let mut sources = Sources {
+        gates: gates::choose(operation, subject, class.as_ref(), &ctx.providers),
         install: Ok(None),
         host_setup: Ok(HostSetup::default()),
         provider_object: Ok(None),
@@ -53,6 +62,9 @@ pub async fn read(ctx: &Context, operation: &MachineOperation, subject: &Subject
     }
     if let Some(host) = subject.host.as_ref().filter(|_| operation.spec.operation_kind.changes_node()) {
         sources.host_setup = api::split(HostSetup::read(&ctx.home, host, subject.allocation.as_ref()).await)?;
+    }
+    if let Some(host) = subject.host.as_ref().filter(|_| is_erase) {
+        sources.host_setup = Ok(HostSetup::by_class(host, class.as_ref()).thorough());
     }
     let Some(machine) = &subject.machine else { return Ok(sources) };
     if operation.spec.operation_kind.installs() {
@@ -106,7 +118,7 @@ async fn install(ctx: &Context, operation: &MachineOperation, subject: &Subject,
         install.template.host.image = snapshot.host_image.clone();
         return Ok(install);
     }
-    let own = machine.spec.configuration_ref.clone();
+    let own = operation.spec.configuration_ref.clone().or(machine.spec.configuration_ref.clone());
     if let Some((allocation, snapshot)) = subject.allocation.as_ref().zip(snapshot.as_ref())
         && let Some(class) = ctx.api::<MachineClass>().get_opt(&allocation.spec.class_ref.name).await?
         && class.spec.provider == snapshot.provider

@@ -14,14 +14,14 @@ use crate::options::Timing;
 
 pub const STALLED: &str = "ProviderOperationStalled";
 
-fn with_phase(
+pub fn with_phase(
     operation: &MachineOperation,
+    mut status: MachineOperationStatus,
     phase: OperationPhase,
     reason: &str,
     message: &str,
     now: Timestamp,
 ) -> MachineOperationStatus {
-    let mut status = operation.status.clone().unwrap_or_default();
     Conditions::new(&mut status.conditions, operation.metadata.generation, now).set(
         "Completed",
         phase == OperationPhase::Complete,
@@ -37,12 +37,16 @@ fn with_phase(
     }
 }
 
+fn stored(operation: &MachineOperation) -> MachineOperationStatus {
+    operation.status.clone().unwrap_or_default()
+}
+
 pub fn waiting(operation: &MachineOperation, why: &str, now: Timestamp) -> MachineOperationStatus {
-    with_phase(operation, OperationPhase::Pending, "Pending", why, now)
+    with_phase(operation, stored(operation), OperationPhase::Pending, "Pending", why, now)
 }
 
 pub fn refused(operation: &MachineOperation, failure: &Failure, now: Timestamp) -> MachineOperationStatus {
-    with_phase(operation, OperationPhase::Failed, &failure.reason, &failure.message, now)
+    with_phase(operation, stored(operation), OperationPhase::Failed, &failure.reason, &failure.message, now)
 }
 
 pub fn of_target(
@@ -56,6 +60,7 @@ pub fn of_target(
             let detail = target.message.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
             with_phase(
                 operation,
+                stored(operation),
                 OperationPhase::InProgress,
                 "InProgress",
                 &format!("{}{detail}", plan::title(step.name)),
@@ -64,9 +69,16 @@ pub fn of_target(
         }
         (None, Some(failure)) => {
             let message = format!("{}{}", failure.message.trim_end_matches('.'), aftermath(&target));
-            with_phase(operation, OperationPhase::Failed, &failure.reason, &message, now)
+            with_phase(operation, stored(operation), OperationPhase::Failed, &failure.reason, &message, now)
         }
-        (None, None) => with_phase(operation, OperationPhase::Complete, "Succeeded", "the operation is complete", now),
+        (None, None) => with_phase(
+            operation,
+            stored(operation),
+            OperationPhase::Complete,
+            "Succeeded",
+            "the operation is complete",
+            now,
+        ),
     };
     let target = TargetStatus {
         phase: status.phase,

@@ -7,6 +7,7 @@ use machineops_crds::{ExternalInstance, Host, Lifecycle, Machine, MachineAllocat
 use crate::engine::Context;
 use crate::engine::api::{self, is_deleting};
 
+#[derive(Default)]
 pub struct Subject {
     pub host: Option<Host>,
     pub machine: Option<Machine>,
@@ -17,7 +18,7 @@ pub struct Subject {
 impl Subject {
     /// Reads the Host and the Machine that an operation names, one by way of the other.
     pub async fn of(ctx: &Context, operation: &MachineOperation) -> Result<Self> {
-        let mut subject = Self { host: None, machine: None, allocation: None };
+        let mut subject = Self::default();
         if let Some(name) = &operation.spec.machine_ref {
             subject.machine = ctx.api().get_opt(name).await?;
         }
@@ -66,6 +67,10 @@ impl Subject {
             Some(host) => host.claim_id(),
             None => self.instance().and(self.machine.as_ref()?.allocation_id()),
         }
+    }
+
+    pub fn tenant(&self) -> Option<&str> {
+        crate::tenant::of(self.allocation.as_ref(), self.host.as_ref())
     }
 
     pub fn describe(&self) -> String {

@@ -1,4 +1,4 @@
-//! The MachineReview controller: answers `--dry-run` and `doctor`. It writes nothing but the answer.
+//! The MachineReview controller: answers `--dry-run`, `doctor` and `orphans`. It writes nothing but the answer.
 
 mod doctor;
 mod rights;
@@ -31,7 +31,7 @@ pub async fn reconcile(cached: Arc<MachineReview>, ctx: Arc<Context>) -> Result<
         return api::delete(&reviews, &review).await.map(|()| Action::await_change());
     }
     let mut answer = MachineReviewStatus { done: true, ..MachineReviewStatus::default() };
-    match &review.spec.doctor {
+    match review.spec.doctor.as_ref().or(review.spec.orphans.as_ref()) {
         _ if review.status.as_ref().is_some_and(|status| status.done) => return Ok(Action::requeue(LIFE)),
         Some(asked) if asked.site_name.is_some() && !ctx.serves_site(asked.site_name.as_deref()) => {
             return Ok(Action::requeue(LIFE));
@@ -39,7 +39,10 @@ pub async fn reconcile(cached: Arc<MachineReview>, ctx: Arc<Context>) -> Result<
         Some(_) => {
             // Images may take minutes. Meanwhile the asker can tell a busy operator from an absent one.
             review = api::update_status(&reviews, &review, MachineReviewStatus::default()).await?;
-            answer.findings = doctor::examine(&ctx).await;
+            match review.spec.orphans {
+                Some(_) => (answer.orphans, answer.findings) = crate::orphans::list(&ctx).await,
+                None => answer.findings = doctor::examine(&ctx).await,
+            }
         }
         None => match preview(&ctx, &review).await {
             Ok(None) => return Ok(Action::requeue(LIFE)),
@@ -67,8 +70,9 @@ async fn preview(ctx: &Context, review: &MachineReview) -> Result<Option<Preview
             drain,
             ..MachineOperationSpec::new(operation_kind)
         };
-        let operation = MachineOperation { metadata, spec, status: None };
+        let mut operation = MachineOperation { metadata, spec, status: None };
         let subject = Subject::of(ctx, &operation).await?;
+        operation.spec.tenant = subject.tenant().map(str::to_owned);
         return if subject.is_served(ctx) {
             operation::preview(ctx, &operation, subject).await.map(Some)
         } else {
@@ -86,7 +90,7 @@ async fn preview(ctx: &Context, review: &MachineReview) -> Result<Option<Preview
             let class_ref = UidRef { name: spec.allocate.unwrap_or_default().name, uid: None };
             MachineAllocation {
                 metadata,
-                spec: MachineAllocationSpec { class_ref, ..Default::default() },
+                spec: MachineAllocationSpec { class_ref, tenant: spec.tenant, ..Default::default() },
                 status: None,
             }
         }

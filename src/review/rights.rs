@@ -57,11 +57,12 @@ pub async fn missing(ctx: &Context) -> Result<Vec<String>> {
     let options = &ctx.options;
     let with_status = "hosts/status machines/status machineallocations/status machineclasses/status \
                        machineoperations/status machineconfigurations/status machineconfigurationversions/status \
-                       machineoperationcredentials/status";
+                       machineoperationcredentials/status machinepools/status addresspools/status";
     let at_home = [
-        ("patch", "hosts machineallocations machineconfigurations", OURS, ""),
+        ("patch", "hosts machineallocations machineconfigurations addresspools", OURS, ""),
         ("create patch delete", "machines machineoperations machineconfigurationversions", OURS, ""),
-        ("create configure", "machineallocations", OURS, ""),
+        ("create configure delete", "machineallocations", OURS, ""),
+        ("use", "tenants", OURS, ""),
         ("allocate", "machines", OURS, ""),
         ("update", with_status, OURS, ""),
         ("create patch", "events", "events.k8s.io", "default"),

@@ -1,6 +1,6 @@
 use std::process::Stdio;
 
-use machineops_crds::{MachineConfiguration, MachineOperation, OperationKind, Step};
+use machineops_crds::{MachineConfiguration, OperationKind, Step};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -99,15 +99,16 @@ async fn a_selector_runs_one_operation_after_another() {
     let create = "machine operation create cycle --kind hosthardreboot --selector machineops.dev/allocation-id";
     world.kubectl(create).await.failed_with(&["--force"]);
     let made = world.json(&format!("{create} --force --wait")).await;
-    let [first, second]: [MachineOperation; 2] = serde_json::from_value(made["items"].clone()).unwrap();
-    let steps = |operation: &MachineOperation| operation.target().unwrap().steps.clone();
-    assert_ne!(first.spec.machine_ref, second.spec.machine_ref);
-    assert!(steps(&first).last().unwrap().ended_at <= steps(&second)[0].started_at && second.failure().is_none());
-    world.kubectl(&format!("{create} --force")).await.failed_with(&["cycle-1 exists"]);
+    let child = async |n: usize| {
+        let child = world.finished(made["status"]["targets"][n]["rollout"]["operation"].as_str().unwrap()).await;
+        assert_eq!(child.failure(), None);
+        child.target().unwrap().clone()
+    };
+    let (first, second) = (child(0).await, child(1).await);
+    assert_ne!(first.machine_ref, second.machine_ref);
+    assert!(first.steps.last().unwrap().ended_at <= second.steps[0].started_at);
+    world.kubectl(&format!("{create} --force")).await.failed_with(&["already exists"]);
 
-    let left = json!({"operationKind": "HostHardReboot", "hostRef": HOST, "dependsOn": ["cut-1"]});
-    world.create("MachineOperation", "cut-3", left).await;
-    world.kubectl(&format!("{} --force", create.replace("cycle", "cut"))).await.failed_with(&["cut-3 waits for"]);
     world.kubectl("machine operation create b --kind HostPowerOn --machine a").await.succeeded();
     world.kubectl("machine cancel b").await.failed_with(&["operation/b", "allocation/b"]);
 }

@@ -117,7 +117,7 @@ spec:
                 nullable: true
                 properties:
                   addressPoolRef:
-                    description: An install is refused while it is set.
+                    description: Where `addresses` and their gateways come from, if none are given.
                     nullable: true
                     properties:
                       name:
@@ -364,6 +364,9 @@ spec:
                     dyn(self).size() == [has(self.byPath), has(self.maxSize), has(self.minSize),
                     has(self.model), has(self.rotational), has(self.serial), has(self.wwn)].filter(x,
                     x).size()
+              shared:
+                description: Any tenant may claim it. Each release then erases all its disks in full.
+                type: boolean
               ssh:
                 description: The system that runs on it. A Host may have this, `redfish`, or both.
                 nullable: true
@@ -449,10 +452,18 @@ spec:
                 required:
                 - host
                 type: object
+              tenant:
+                description: Only allocations of this tenant may claim it. If absent, only those with none.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
             type: object
             x-kubernetes-validations:
             - message: give only one of redfish and external
               rule: "!has(self.redfish) || !has(self.external)"
+            - message: give only one of tenant and shared
+              rule: "!has(self.tenant) || !self.?shared.orValue(false)"
           status:
             nullable: true
             properties:
@@ -584,6 +595,47 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              outbox:
+                description: >-
+                  Present with `--events-url`. A change is stored here in the write that makes
+                  it, and stays until it is delivered.
+                nullable: true
+                properties:
+                  sequence:
+                    default: 0
+                    format: int64
+                    type: integer
+                  state:
+                    default: ""
+                    description: The last state that was noted, and its number.
+                    type: string
+                  unsent:
+                    items:
+                      properties:
+                        at:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          type: string
+                        details:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          type: object
+                        sequence:
+                          format: int64
+                          type: integer
+                        state:
+                          type: string
+                      required:
+                      - at
+                      - sequence
+                      - state
+                      type: object
+                    type: array
+                type: object
               powerState:
                 default: Unknown
                 enum:

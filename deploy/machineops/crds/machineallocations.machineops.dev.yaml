@@ -230,6 +230,12 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: The least that the offering must leave for pods.
                 type: object
+              tenant:
+                description: Whom it is for. If the class has a tenant, it must be that one.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
               userData:
                 description: The last layer of user data.
                 nullable: true
@@ -428,7 +434,8 @@ spec:
                 has(oldSelf.nodeTemplate) && (!has(self.nodeTemplate) || self.nodeTemplate ==
                 oldSelf.nodeTemplate) && has(self.userData) == has(oldSelf.userData) && (!has(self.userData)
                 || self.userData == oldSelf.userData) && has(self.adopt) == has(oldSelf.adopt) &&
-                (!has(self.adopt) || self.adopt == oldSelf.adopt)
+                (!has(self.adopt) || self.adopt == oldSelf.adopt) && has(self.tenant) ==
+                has(oldSelf.tenant) && (!has(self.tenant) || self.tenant == oldSelf.tenant)
           status:
             description: >-
               All of it is worked out from the allocation's annotations and the objects that
@@ -660,6 +667,47 @@ spec:
                     required:
                     - name
                     type: object
+                type: object
+              outbox:
+                description: >-
+                  Present with `--events-url`. A change is stored here in the write that makes
+                  it, and stays until it is delivered.
+                nullable: true
+                properties:
+                  sequence:
+                    default: 0
+                    format: int64
+                    type: integer
+                  state:
+                    default: ""
+                    description: The last state that was noted, and its number.
+                    type: string
+                  unsent:
+                    items:
+                      properties:
+                        at:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          type: string
+                        details:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          type: object
+                        sequence:
+                          format: int64
+                          type: integer
+                        state:
+                          type: string
+                      required:
+                      - at
+                      - sequence
+                      - state
+                      type: object
+                    type: array
                 type: object
               ownedResources:
                 items:
@@ -975,7 +1023,7 @@ spec:
                     nullable: true
                     properties:
                       addressPoolRef:
-                        description: An install is refused while it is set.
+                        description: Where `addresses` and their gateways come from, if none are given.
                         nullable: true
                         properties:
                           name:

@@ -93,6 +93,19 @@ spec:
                 required:
                 - name
                 type: object
+              disruption:
+                nullable: true
+                properties:
+                  maxUnavailable:
+                    description: |-
+                      How many Nodes may be down, for any cause, before rollouts, pools and repair wait: a number or a percentage. 0
+                      stops all three. The default is 10%, or a rollout's own `maxUnavailable` where that is more.
+                    maximum: 999999.0
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^([0-9]{1,6}|([0-9]{1,2}|100)%)$
+                    x-kubernetes-int-or-string: true
+                type: object
               erase:
                 description: Defaults for a Host's `erase`.
                 nullable: true
@@ -120,6 +133,109 @@ spec:
                 x-kubernetes-validations:
                 - message: a key is misspelt or has no value. The keys are disks, policy
                   rule: dyn(self).size() == [has(self.disks), has(self.policy)].filter(x, x).size()
+              hooks:
+                items:
+                  properties:
+                    failurePolicy:
+                      description: The default is `Fail`.
+                      enum:
+                      - Fail
+                      - Ignore
+                      - null
+                      nullable: true
+                      type: string
+                    job:
+                      nullable: true
+                      properties:
+                        limit:
+                          description: >-
+                            The provider's name for the host to run it on, such as a switch. The default is
+                            the operation's own.
+                          maxLength: 512
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        provider:
+                          description: One that runs jobs, such as `AWX`. The class's Site needs a credential for it.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        template:
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                      required:
+                      - provider
+                      - template
+                      type: object
+                    name:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    operations:
+                      description: The default is `HostAllocate`, `HostReplace` and `HostRelease`.
+                      items:
+                        enum:
+                        - HostAllocate
+                        - HostReplace
+                        - HostRelease
+                        - HostPowerOn
+                        - HostPowerOff
+                        - HostHardReboot
+                        - HostCheck
+                        - HostSoftReboot
+                        - NodeReboot
+                        - AgentUpgrade
+                        - AgentReset
+                        - HostExec
+                        - HostErase
+                        type: string
+                      maxItems: 16
+                      type: array
+                    timeout:
+                      description: The default is `10m`.
+                      nullable: true
+                      pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                      type: string
+                    webhook:
+                      nullable: true
+                      properties:
+                        secretRef:
+                          description: >-
+                            A Secret in the operator's namespace, with the signing `key` and, if needed,
+                            `ca.crt`.
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: It is shown in status, so it takes no password and no query.
+                          maxLength: 2048
+                          pattern: ^https?://[^/@?#\s]+(/[^?#\s]*)?$
+                          type: string
+                      required:
+                      - secretRef
+                      - url
+                      type: object
+                    when:
+                      description: "`Before`: after the preflight, with nothing changed yet. `After`: once all else has succeeded."
+                      enum:
+                      - Before
+                      - After
+                      type: string
+                  required:
+                  - name
+                  - when
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of webhook and job
+                    rule: has(self.webhook) != has(self.job)
+                maxItems: 8
+                type: array
               hostSelector:
                 description: "For a provider of Hosts: those that this class may claim. An empty selector takes all."
                 nullable: true
@@ -164,12 +280,26 @@ spec:
                       requirements are ANDed.
                     type: object
                 type: object
+              minimum:
+                description: A Host with less, or of which that is not known, is not offered.
+                nullable: true
+                properties:
+                  cpuThreads:
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  memory:
+                    description: Such as `256Gi`.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                type: object
               network:
-                description: "Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu` and `bond.mode`."
+                description: "Defaults for a Host's `network`: `gateway`, `gateway6`, `dns`, `vlan`, `mtu`, `bond.mode` and `addressPoolRef`."
                 nullable: true
                 properties:
                   addressPoolRef:
-                    description: An install is refused while it is set.
+                    description: Where `addresses` and their gateways come from, if none are given.
                     nullable: true
                     properties:
                       name:
@@ -247,6 +377,68 @@ spec:
                 - null
                 nullable: true
                 type: string
+              probes:
+                description: They must pass before an install, a reboot or a power-on ends.
+                items:
+                  properties:
+                    http:
+                      description: Passes on a status from 200 to 399.
+                      nullable: true
+                      properties:
+                        path:
+                          maxLength: 1024
+                          nullable: true
+                          pattern: ^/\S*$
+                          type: string
+                        port:
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        tls:
+                          description: Use HTTPS. As in a kubelet's probes, the certificate is not checked.
+                          nullable: true
+                          type: boolean
+                      required:
+                      - port
+                      type: object
+                    ssh:
+                      description: >-
+                        Passes on a login with the Host's `spec.ssh`. Without that, when the port
+                        greets as an SSH server.
+                      nullable: true
+                      properties:
+                        port:
+                          description: The default is 22.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                      type: object
+                    tcp:
+                      description: Passes when the port takes a connection.
+                      nullable: true
+                      properties:
+                        port:
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - port
+                      type: object
+                    timeout:
+                      description: How long it is tried. The default is `5m`.
+                      nullable: true
+                      pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of http, tcp and ssh
+                    rule: "[has(self.http), has(self.tcp), has(self.ssh)].filter(x, x).size() == 1"
+                maxItems: 8
+                type: array
               provider:
                 maxLength: 63
                 minLength: 1
@@ -277,6 +469,73 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              quotas:
+                additionalProperties:
+                  format: int32
+                  maximum: 999999.0
+                  minimum: 0.0
+                  type: integer
+                description: >-
+                  The most allocations that each tenant may hold. `*` stands for any that is not
+                  listed, and for those with none.
+                type: object
+              repair:
+                description: If present, a Node that stays NotReady is repaired.
+                nullable: true
+                properties:
+                  after:
+                    description: How long a Node must be NotReady. The default is `10m`.
+                    nullable: true
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                    type: string
+                  drain:
+                    description: "For a replace. The default is `timeout: 1m` with `force`, since pods seldom leave a Node that is down."
+                    nullable: true
+                    properties:
+                      force:
+                        description: At the timeout, go on with pods still there instead of failing.
+                        type: boolean
+                      skip:
+                        description: Evict nothing.
+                        type: boolean
+                      timeout:
+                        description: The default is `10m`.
+                        nullable: true
+                        pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                        type: string
+                    type: object
+                  maxFailures:
+                    description: |-
+                      With more installs than this that gave no lasting Node, since the last that did, nothing is repaired. The default
+                      is 1.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxUnhealthy:
+                    description: With more Nodes down than this, nothing is repaired. The default is `20%`.
+                    maximum: 999999.0
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^([0-9]{1,6}|([0-9]{1,2}|100)%)$
+                    x-kubernetes-int-or-string: true
+                  rebootTimeout:
+                    description: How long each reboot may take to give a Ready Node. The default is `15m`.
+                    nullable: true
+                    pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                    type: string
+                  upTo:
+                    description: The last remedy that may be tried. The default is `Quarantine`.
+                    enum:
+                    - SoftReboot
+                    - PowerCycle
+                    - Replace
+                    - Quarantine
+                    - null
+                    nullable: true
+                    type: string
                 type: object
               rootDisk:
                 description: For Hosts that have no `rootDisk` of their own.
@@ -399,6 +658,12 @@ spec:
                 required:
                 - name
                 type: object
+              tenant:
+                description: The only tenant that may allocate from it.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
               userData:
                 description: >-
                   One layer of user data. Layers merge in the order Site, configuration, class,
@@ -594,6 +859,10 @@ spec:
               rule: >-
                 has(self.siteRef) == has(oldSelf.siteRef) && (!has(self.siteRef) ||
                 self.siteRef == oldSelf.siteRef)
+            - message: tenant cannot be changed
+              rule: >-
+                has(self.tenant) == has(oldSelf.tenant) && (!has(self.tenant) || self.tenant ==
+                oldSelf.tenant)
           status:
             nullable: true
             properties:

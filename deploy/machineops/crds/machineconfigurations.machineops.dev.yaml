@@ -346,7 +346,7 @@ spec:
                 properties:
                   type:
                     default: OnDelete
-                    description: "`RollingUpdate` is reserved, and acts as `OnDelete`: drift is only reported."
+                    description: "`OnDelete`: drift is only reported. `RollingUpdate`: pools with no strategy of their own replace their Nodes in place."
                     enum:
                     - OnDelete
                     - RollingUpdate

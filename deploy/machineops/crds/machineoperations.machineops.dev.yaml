@@ -62,8 +62,27 @@ spec:
                 - message: allocationRef cannot be changed
                   rule: self == oldSelf
               cancel:
-                description: Stops the operation. An install that has begun leaves the host off.
+                description: >-
+                  Stops the operation. An install that has begun leaves the host off. A rollout
+                  lets those that have begun end.
                 type: boolean
+              configurationRef:
+                description: What a replace installs, in place of the Machine's or the class's configuration.
+                nullable: true
+                properties:
+                  name:
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  version:
+                    description: If absent, the latest.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                required:
+                - name
+                type: object
               dependsOn:
                 description: Operations that must complete first. If one fails, so does this one.
                 items:
@@ -104,7 +123,7 @@ spec:
                 - message: machineRef cannot be changed
                   rule: self == oldSelf
               machineSelector:
-                description: An operation that has one is refused.
+                description: "Makes it a rollout: the Machines that match at its start each get an operation like it."
                 nullable: true
                 properties:
                   matchExpressions:
@@ -161,6 +180,7 @@ spec:
                 - AgentUpgrade
                 - AgentReset
                 - HostExec
+                - HostErase
                 type: string
                 x-kubernetes-validations:
                 - message: operationKind cannot be changed
@@ -172,6 +192,69 @@ spec:
                   The provider gets them with each request. HostCheck takes `mount`, HostSoftReboot `escalateAfter`, AgentUpgrade
                   `downloadURL` and `sha256`, and HostExec `configMap`, `key` and `timeout`. Every kind takes `allowControlPlane`.
                 type: object
+              probes:
+                description: They take the place of the class's.
+                items:
+                  properties:
+                    http:
+                      description: Passes on a status from 200 to 399.
+                      nullable: true
+                      properties:
+                        path:
+                          maxLength: 1024
+                          nullable: true
+                          pattern: ^/\S*$
+                          type: string
+                        port:
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                        tls:
+                          description: Use HTTPS. As in a kubelet's probes, the certificate is not checked.
+                          nullable: true
+                          type: boolean
+                      required:
+                      - port
+                      type: object
+                    ssh:
+                      description: >-
+                        Passes on a login with the Host's `spec.ssh`. Without that, when the port
+                        greets as an SSH server.
+                      nullable: true
+                      properties:
+                        port:
+                          description: The default is 22.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                      type: object
+                    tcp:
+                      description: Passes when the port takes a connection.
+                      nullable: true
+                      properties:
+                        port:
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - port
+                      type: object
+                    timeout:
+                      description: How long it is tried. The default is `5m`.
+                      nullable: true
+                      pattern: ^([0-9]{1,6}(ms|s|m|h)){1,4}$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of http, tcp and ssh
+                    rule: "[has(self.http), has(self.tcp), has(self.ssh)].filter(x, x).size() == 1"
+                maxItems: 8
+                nullable: true
+                type: array
               quarantine:
                 description: "For a release: power the Host off and set it aside, with nothing erased."
                 nullable: true
@@ -183,6 +266,86 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              rollout:
+                nullable: true
+                properties:
+                  canary:
+                    description: >-
+                      So many go first. The others wait for them, and are never started if one of
+                      them fails.
+                    format: int32
+                    maximum: 999999.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maintenanceWindow:
+                    description: Work on a Machine starts only within it. What has started runs to its end.
+                    nullable: true
+                    properties:
+                      days:
+                        description: The days on which it opens. If absent, every day.
+                        items:
+                          enum:
+                          - Mon
+                          - Tue
+                          - Wed
+                          - Thu
+                          - Fri
+                          - Sat
+                          - Sun
+                          type: string
+                        maxItems: 7
+                        type: array
+                      end:
+                        description: If it is not after `start`, it is on the next day.
+                        pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      start:
+                        description: Such as `22:00`.
+                        pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      timeZone:
+                        description: An IANA name, such as `Europe/Berlin` or `UTC`.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                    required:
+                    - end
+                    - start
+                    - timeZone
+                    type: object
+                  maxFailures:
+                    description: With more failures than this, no more are started. The default is 0.
+                    format: int32
+                    maximum: 999999.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxUnavailable:
+                    description: "How many of the Machines are worked on at once: a number or a percentage. The default is 1."
+                    maximum: 999999.0
+                    minimum: 0.0
+                    nullable: true
+                    pattern: ^([0-9]{1,6}|([0-9]{1,2}|100)%)$
+                    x-kubernetes-int-or-string: true
+                  topologyKey:
+                    description: >-
+                      A label of the Machines or their Hosts, such as `machineops.dev/rack`. One
+                      value of it is worked on at a time.
+                    maxLength: 317
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
+              suspend:
+                description: It does not start, or, as a rollout, starts no more, until this is unset.
+                type: boolean
+              tenant:
+                description: It must be that of the allocation, or of the Host if that is free.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
               timeout:
                 description: Counted from the start of the work, such as `1h30m`.
                 nullable: true
@@ -225,6 +388,20 @@ spec:
                 has(self.parameters) == has(oldSelf.parameters) && (!has(self.parameters) || self.parameters ==
                 oldSelf.parameters) && has(self.quarantine) == has(oldSelf.quarantine) &&
                 (!has(self.quarantine) || self.quarantine == oldSelf.quarantine)
+            - message: tenant and configurationRef cannot be changed
+              rule: >-
+                has(self.tenant) == has(oldSelf.tenant) && (!has(self.tenant) || self.tenant ==
+                oldSelf.tenant) && has(self.configurationRef) == has(oldSelf.configurationRef)
+                && (!has(self.configurationRef) || self.configurationRef ==
+                oldSelf.configurationRef)
+            - message: >-
+                the spec of a rollout cannot be changed, but for rollout, suspend, cancel and
+                its TTLs
+              rule: "!has(self.machineSelector) || (has(self.drain) == has(oldSelf.drain) && (!has(self.drain) || self.drain == oldSelf.drain) && has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout) && has(self.probes) == has(oldSelf.probes) && (!has(self.probes) || self.probes == oldSelf.probes))"
+            - message: rollout needs machineSelector
+              rule: "!has(self.rollout) || has(self.machineSelector)"
+            - message: configurationRef is only for HostReplace
+              rule: "!has(self.configurationRef) || self.operationKind == 'HostReplace'"
             - message: >-
                 the spec of an allocation's operation cannot be changed, but for cancel and
                 drain
@@ -336,6 +513,47 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              outbox:
+                description: >-
+                  Present with `--events-url`. A change is stored here in the write that makes
+                  it, and stays until it is delivered.
+                nullable: true
+                properties:
+                  sequence:
+                    default: 0
+                    format: int64
+                    type: integer
+                  state:
+                    default: ""
+                    description: The last state that was noted, and its number.
+                    type: string
+                  unsent:
+                    items:
+                      properties:
+                        at:
+                          description: >-
+                            Time is a wrapper around time.Time which supports correct marshaling to YAML
+                            and JSON.  Wrappers are provided for many of the factory methods that the time
+                            package offers.
+                          format: date-time
+                          type: string
+                        details:
+                          additionalProperties:
+                            type: string
+                          default: {}
+                          type: object
+                        sequence:
+                          format: int64
+                          type: integer
+                        state:
+                          type: string
+                      required:
+                      - at
+                      - sequence
+                      - state
+                      type: object
+                    type: array
+                type: object
               phase:
                 default: Pending
                 enum:
@@ -344,6 +562,46 @@ spec:
                 - Complete
                 - Failed
                 type: string
+              rollout:
+                nullable: true
+                properties:
+                  complete:
+                    default: 0
+                    format: int64
+                    type: integer
+                  failed:
+                    default: 0
+                    format: int64
+                    type: integer
+                  running:
+                    default: 0
+                    format: int64
+                    type: integer
+                  secondsLeft:
+                    description: >-
+                      From the times of those that are complete. It leaves out pauses and closed
+                      windows.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  skipped:
+                    description: Machines that the selector matched, and that are left alone.
+                    items:
+                      properties:
+                        machine:
+                          type: string
+                        why:
+                          type: string
+                      required:
+                      - machine
+                      - why
+                      type: object
+                    type: array
+                  total:
+                    default: 0
+                    format: int64
+                    type: integer
+                type: object
               startedAt:
                 description: >-
                   Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -354,9 +612,9 @@ spec:
                 type: string
               targets:
                 items:
-                  description: >-
-                    The work on one host. It is the checkpoint from which a restarted operator
-                    carries on.
+                  description: |-
+                    The work on one host. It is the checkpoint from which a restarted operator carries on. A rollout has a short one for
+                    each Machine.
                   properties:
                     attempts:
                       default: 0
@@ -520,6 +778,9 @@ spec:
                             - UnstageInstaller
                             - ProviderInstall
                             - ProviderErase
+                            - CallWebhook
+                            - RunJob
+                            - Probe
                             type: string
                         required:
                         - at
@@ -953,6 +1214,13 @@ spec:
                               nullable: true
                               type: string
                           type: object
+                        hooks:
+                          description: Each in the order of its steps.
+                          items:
+                            description: As in a MachineClass.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
                         hostImage:
                           nullable: true
                           type: string
@@ -1317,7 +1585,7 @@ spec:
                           nullable: true
                           properties:
                             addressPoolRef:
-                              description: An install is refused while it is set.
+                              description: Where `addresses` and their gateways come from, if none are given.
                               nullable: true
                               properties:
                                 name:
@@ -1428,6 +1696,12 @@ spec:
                                 type: object
                               type: array
                           type: object
+                        probes:
+                          items:
+                            description: As in a MachineClass.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
                         providerRef:
                           nullable: true
                           properties:
@@ -1770,6 +2044,52 @@ spec:
                       description: Why the last boot of the installer that was turned away was turned away.
                       nullable: true
                       type: string
+                    rollout:
+                      description: What a rollout keeps of one of its Machines.
+                      nullable: true
+                      properties:
+                        domain:
+                          description: Its value of `topologyKey`.
+                          nullable: true
+                          type: string
+                        from:
+                          description: "For a replace: the version that it ran, and the one that it gets."
+                          nullable: true
+                          properties:
+                            name:
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            version:
+                              description: If absent, the latest.
+                              format: int32
+                              minimum: 1.0
+                              nullable: true
+                              type: integer
+                          required:
+                          - name
+                          type: object
+                        operation:
+                          default: ""
+                          description: The MachineOperation that does the work.
+                          type: string
+                        to:
+                          nullable: true
+                          properties:
+                            name:
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            version:
+                              description: If absent, the latest.
+                              format: int32
+                              minimum: 1.0
+                              nullable: true
+                              type: integer
+                          required:
+                          - name
+                          type: object
+                      type: object
                     stage:
                       enum:
                       - Preflight
@@ -1852,6 +2172,9 @@ spec:
                             - UnstageInstaller
                             - ProviderInstall
                             - ProviderErase
+                            - CallWebhook
+                            - RunJob
+                            - Probe
                             type: string
                           provider:
                             description: The provider that performs it, if any.

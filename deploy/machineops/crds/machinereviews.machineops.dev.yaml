@@ -15,8 +15,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A question to the operator, behind `--dry-run` and `doctor`. It changes
-          nothing, and lasts an hour at most.
+          A question to the operator, behind `--dry-run`, `doctor` and `orphans`. It
+          changes nothing, and lasts an hour at most.
         properties:
           spec:
             properties:
@@ -83,6 +83,7 @@ spec:
                     - AgentUpgrade
                     - AgentReset
                     - HostExec
+                    - HostErase
                     type: string
                   parameters:
                     additionalProperties:
@@ -90,6 +91,15 @@ spec:
                     type: object
                 required:
                 - operationKind
+                type: object
+              orphans:
+                description: What does this installation own that no object accounts for?
+                nullable: true
+                properties:
+                  siteName:
+                    description: Only the operator of this Site answers. If absent, any.
+                    nullable: true
+                    type: string
                 type: object
               release:
                 description: What would this release do?
@@ -110,6 +120,9 @@ spec:
                     properties:
                       allowControlPlane:
                         description: Go ahead although the Node runs the control plane.
+                        type: boolean
+                      automatic:
+                        description: A pool or a repair asked for it, so it keeps to the class's disruption budget.
                         type: boolean
                       drain:
                         nullable: true
@@ -164,10 +177,16 @@ spec:
                 required:
                 - name
                 type: object
+              tenant:
+                description: "With `allocate`: for this tenant."
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
             type: object
             x-kubernetes-validations:
-            - message: give exactly one of operation, allocate, spareFor, release and doctor
-              rule: "[has(self.operation), has(self.allocate), has(self.spareFor), has(self.release), has(self.doctor)].filter(x, x).size() == 1"
+            - message: give exactly one of operation, allocate, spareFor, release, doctor and orphans
+              rule: "[has(self.operation), has(self.allocate), has(self.spareFor), has(self.release), has(self.doctor), has(self.orphans)].filter(x, x).size() == 1"
           status:
             description: It is present once an operator is at work on the answer.
             nullable: true
@@ -192,6 +211,36 @@ spec:
                   - message
                   - topic
                   - verdict
+                  type: object
+                type: array
+              orphans:
+                description: The first 1,000. What could not be examined is in `findings`.
+                items:
+                  properties:
+                    detail:
+                      type: string
+                    fate:
+                      description: When it will be removed, or why it will not.
+                      type: string
+                    firstSeen:
+                      description: By the operator that runs now.
+                      format: date-time
+                      type: string
+                    kind:
+                      enum:
+                      - Instance
+                      - Token
+                      - Media
+                      - Claim
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - detail
+                  - fate
+                  - firstSeen
+                  - kind
+                  - name
                   type: object
                 type: array
               preview:
@@ -337,6 +386,9 @@ spec:
                       - UnstageInstaller
                       - ProviderInstall
                       - ProviderErase
+                      - CallWebhook
+                      - RunJob
+                      - Probe
                       type: string
                     type: array
                   waitsFor:

@@ -37,7 +37,7 @@ subjects: {{ toJson (index . 3) }}
 {{ end }}
 
 {{- define "kinds" -}}
-hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, sites
+hosts, machines, machineallocations, machineclasses, machineconfigurations, machineconfigurationversions, machineoperations, machineoperationcredentials, machinepools, addresspools, sites
 {{- end }}
 
 {{/* Not empty if BMCs and servers have a way to the operator. */}}

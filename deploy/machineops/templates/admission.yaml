@@ -42,7 +42,45 @@ spec:
         || authorizer.group('machineops.dev').resource('machineallocations').check('configure').allowed()
       message: an allocation's userData, adopt and records choose what runs on a host, and need the verb configure
       reason: Forbidden
+    - expression: >-
+        ['machineops.dev/quota-seat', 'machineops.dev/pool'].all(key, object.metadata.?labels[?key].orValue('')
+        == (oldObject == null ? '' : oldObject.metadata.?labels[?key].orValue('')))
+        || authorizer.group('machineops.dev').resource('machineallocations').check('configure').allowed()
+      message: an allocation's place in a quota or a pool needs the verb configure
+      reason: Forbidden
 {{ include "enforced" (list . "-configure" "") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "metadata" (list . "-tenants" "") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [machineops.dev]
+        apiVersions: ["*"]
+        resources: [hosts, machineclasses, machineallocations, machineoperations, machinepools]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: not-the-garbage-collector
+      expression: >-
+        !(request.userInfo.username in
+        ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager'])
+  variables:
+    - {name: before, expression: "oldObject == null ? '' : oldObject.?spec.?tenant.orValue('')"}
+    - {name: after, expression: "object == null ? '' : object.?spec.?tenant.orValue('')"}
+  validations:
+    - expression: >-
+        variables.before == ''
+        || authorizer.group('machineops.dev').resource('tenants').name(variables.before).check('use').allowed()
+      messageExpression: "'this needs the verb use on tenants/' + string(variables.before)"
+      reason: Forbidden
+    - expression: >-
+        variables.after == '' || variables.after == variables.before
+        || authorizer.group('machineops.dev').resource('tenants').name(variables.after).check('use').allowed()
+      messageExpression: "'this needs the verb use on tenants/' + string(variables.after)"
+      reason: Forbidden
+{{ include "enforced" (list . "-tenants" "") }}
 {{- end }}
 
 {{- if ne .Values.cluster "management" }}

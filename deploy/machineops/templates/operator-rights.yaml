@@ -12,10 +12,12 @@ kind: ServiceAccount
   verbs: [get, list, watch]
 - apiGroups: [machineops.dev]
   resources: [hosts/status, machines/status, machineallocations/status, machineclasses/status, machineoperations/status,
-    machineconfigurations/status, machineconfigurationversions/status, machineoperationcredentials/status, machinereviews/status]
+    machineconfigurations/status, machineconfigurationversions/status, machineoperationcredentials/status, machinereviews/status,
+    machinepools/status, addresspools/status]
   verbs: [update]
-- {apiGroups: [machineops.dev], resources: [hosts, machineconfigurations], verbs: [patch]}
-- {apiGroups: [machineops.dev], resources: [machineallocations], verbs: [create, patch, configure]}
+- {apiGroups: [machineops.dev], resources: [hosts, machineconfigurations, addresspools], verbs: [patch]}
+- {apiGroups: [machineops.dev], resources: [machineallocations], verbs: [create, patch, delete, configure]}
+- {apiGroups: [machineops.dev], resources: [tenants], verbs: [use]}
 - {apiGroups: [machineops.dev], resources: [machines, machineoperations, machineconfigurationversions], verbs: [create, patch, delete]}
 - {apiGroups: [machineops.dev], resources: [machines], verbs: [allocate]}
 - {apiGroups: [machineops.dev], resources: [machinereviews], verbs: [delete]}

@@ -4,7 +4,8 @@
 
 {{- define "operator" }}
 {{- include "viewer" . }}
-- {apiGroups: [machineops.dev], resources: [machineoperations, machineallocations], verbs: [create, update, patch, delete]}
+- {apiGroups: [machineops.dev], resources: [machineoperations, machineallocations, machinepools], verbs: [create, update, patch, delete]}
+- {apiGroups: [machineops.dev], resources: [machinepools/scale], verbs: [get]}
 - {apiGroups: [machineops.dev], resources: [machinereviews], verbs: [get, list, watch, create, delete]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
@@ -14,6 +15,8 @@
 {{- include "operator" . }}
 - {apiGroups: [machineops.dev], resources: [{{ include "kinds" . }}], verbs: [create, update, patch, delete]}
 - {apiGroups: [machineops.dev], resources: [machineallocations], verbs: [configure]}
+- {apiGroups: [machineops.dev], resources: [tenants], verbs: [use]}
+- {apiGroups: [machineops.dev], resources: [machinepools/scale], verbs: [update, patch]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
 {{- end }}
 

@@ -28,6 +28,13 @@ pub struct ServedImage {
     pub path: PathBuf,
 }
 
+impl ServedImage {
+    /// A merge patch that makes a MachineConfiguration install it.
+    pub fn patch(&self) -> serde_json::Value {
+        serde_json::json!({"spec": {"template": {"host": {"image": self.url, "imageChecksum": self.checksum}}}})
+    }
+}
+
 /// It ignores the host that a request names, so it also works as an HTTP proxy that forwards nothing.
 /// Stops on drop.
 pub struct ImageServer {

@@ -155,6 +155,13 @@ impl Lab {
         &self.image
     }
 
+    /// Serves another beside it.
+    pub fn add_image(&self, name: &str, bytes: &[u8]) -> anyhow::Result<ServedImage> {
+        let (path, url) = (self.image.path.with_file_name(name), url::Url::parse(&self.image.url)?.join(name)?);
+        fs::write(&path, bytes)?;
+        Ok(ServedImage { url: url.into(), checksum: image_server::checksum(&path)?, path })
+    }
+
     /// The quick start: the Secret `bmc`, a Host for each server, the MachineConfiguration `worker`
     /// and the MachineClass `workers`.
     pub fn manifests(&self) -> String {

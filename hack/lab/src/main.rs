@@ -1,11 +1,13 @@
 //! `machineops-lab up`: the lab and an operator, for a person to use.
 
+mod trial;
+
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use machineops_lab::{Lab, LabConfig, Operator, Pace, Servers};
+use machineops_lab::{Lab, LabConfig, Operator, Pace, ServedImage, Servers};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// The image takes just over the five seconds between two progress reports.
@@ -29,6 +31,9 @@ struct Up {
     /// The number of simulated servers.
     #[arg(long, value_name = "N", default_value_t = 8, conflicts_with = "vm")]
     servers: usize,
+    /// Kill the operator and count outages while the file `trial` exists in the folder.
+    #[arg(long, conflicts_with = "vm")]
+    fleet: bool,
     /// Use one virtual machine instead.
     #[arg(long, requires_all = ["installer", "node_image"])]
     vm: bool,
@@ -52,10 +57,16 @@ async fn main() -> anyhow::Result<()> {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     });
 
-    let (lab, operator) = tokio::select! {
-        started = start(up) => started?,
+    let (lab, mut operator, new_image) = tokio::select! {
+        started = start(&up) => started?,
         () = &mut signalled => return Ok(()),
     };
+    if let Some(image) = &new_image {
+        operator = tokio::select! {
+            last = trial::run(&lab, &up.operator, operator, image) => last?,
+            () = &mut signalled => return Ok(()),
+        };
+    }
     let outcome = tokio::select! {
         error = operator.crashed() => Err(error),
         () = &mut signalled => operator.stop().await,
@@ -65,21 +76,23 @@ async fn main() -> anyhow::Result<()> {
     outcome
 }
 
-async fn start(up: Up) -> anyhow::Result<(Lab, Operator)> {
-    let (servers, pace) = match up.installer.zip(up.node_image) {
+async fn start(up: &Up) -> anyhow::Result<(Lab, Operator, Option<ServedImage>)> {
+    let (servers, pace) = match up.installer.clone().zip(up.node_image.clone()) {
         Some((installer, node_image)) => (Servers::Vm { installer, node_image }, Pace::default()),
+        None if up.fleet => (Servers::Simulated(up.servers), Pace { image_chunk_delay: Duration::ZERO, ..WATCHABLE }),
         None => (Servers::Simulated(up.servers), WATCHABLE),
     };
     let config = LabConfig {
-        dir: Some(up.dir),
+        dir: Some(up.dir.clone()),
         servers,
         chart_values: serde_json::json!({"logFormat": "text"}),
         ..LabConfig::default()
     };
     let lab = Lab::start_paced(config, pace).await?;
-    let operator = lab.start_operator(&up.operator, &[]).await?;
+    let operator = lab.start_operator(&up.operator, if up.fleet { trial::FLAGS } else { &[] }).await?;
+    let new_image = up.fleet.then(|| trial::prepare(&lab)).transpose()?;
     fs::write(lab.dir().join("quick-start.yaml"), lab.manifests())?;
     fs::write(lab.dir().join("ready"), "")?;
     println!("The lab is ready. Its kubeconfig is {}", lab.kubeconfig().display());
-    Ok((lab, operator))
+    Ok((lab, operator, new_image))
 }

@@ -23,14 +23,14 @@ stringData:
 }
 
 fn host(server: &Server) -> String {
-    let (name, url) = (&server.name, server.bmc.url());
+    let (name, rack, url) = (&server.name, server.rack(), server.bmc.url());
     format!(
         "\
 apiVersion: machineops.dev/v1alpha1
 kind: Host
 metadata:
   name: {name}
-  labels: {{pool: workers, machineops.dev/rack: r1}}
+  labels: {{pool: workers, machineops.dev/rack: {rack}}}
 spec:
   allowErase: true
   redfish:

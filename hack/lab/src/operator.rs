@@ -87,6 +87,7 @@ impl Launcher {
                 format!("--metrics-bind-address={}", metrics.address()),
                 // Tests kill the operator often, and each start would wait for the Lease to run out.
                 "--leader-elect=false",
+                "--rack-power-on-interval=10ms",
             ],
         });
         let args = chart::install(&cluster.client, dir, &[own_values, chart_values]).await?;

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::bmc::{Bmc, BmcConfig};
-use crate::disk;
 use crate::hardware::Hardware;
 use crate::sim::SimHost;
 use crate::vm::{VmConfig, VmHost};
+use crate::{ServedImage, disk, sample_image};
+
+const RACK_SIZE: usize = 20;
 
 pub struct Server {
     /// The name of its Host.
@@ -40,6 +42,10 @@ impl Server {
         Ok(Self { name: name(1), bmc, hardware: host.clone(), back_end: BackEnd::Vm(host) })
     }
 
+    pub fn rack(&self) -> &str {
+        self.name.split('-').next().unwrap_or_default()
+    }
+
     pub fn simulated(&self) -> Option<&SimHost> {
         match &self.back_end {
             BackEnd::Simulated(host) => Some(host),
@@ -62,6 +68,11 @@ impl Server {
         }
     }
 
+    /// For one of the lab's sample images.
+    pub fn has_image(&self, image: &ServedImage) -> anyhow::Result<bool> {
+        sample_image::is_on_disk(&std::fs::read(&image.path)?, &self.disk_path())
+    }
+
     /// Whether the first disk has an MBR, a primary GPT or a backup GPT.
     pub fn has_partition_table(&self) -> io::Result<bool> {
         disk::has_partition_table(&self.disk_path())
@@ -78,7 +89,7 @@ impl Drop for Server {
 }
 
 fn name(number: usize) -> String {
-    format!("r1-{number:02}")
+    format!("r{}-{:02}", number.div_ceil(RACK_SIZE), (number - 1) % RACK_SIZE + 1)
 }
 
 fn serial(number: usize) -> String {

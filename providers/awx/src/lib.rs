@@ -51,7 +51,7 @@ impl Awx {
 impl Provider for Awx {
     fn describe(&self) -> Description {
         use Action::*;
-        Description::new("AWX", ConnectionKind::External, [Install, Erase, PowerOn, PowerOff, Reboot])
+        Description::new("AWX", ConnectionKind::External, [Install, Erase, PowerOn, PowerOff, Reboot, RunJob])
     }
 
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation> {

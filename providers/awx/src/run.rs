@@ -69,15 +69,26 @@ impl Run<'_> {
             return Err(invalid("host.image holds a `{`, which Ansible could take for a template"));
         }
         let host = Host::find(api, &request.target).await?;
-        let template =
-            Template::for_kind(api, kind_of(request), &host, user_data.as_ref().map_or(0, String::len)).await?;
+        let template = match &request.job {
+            Some(name) => Template::named(api, name, "the hook", &host, 0).await?,
+            None => Template::for_kind(api, kind_of(request), &host, user_data.as_ref().map_or(0, String::len)).await?,
+        };
         let mut variables = json!({
             "machineops_operation_uid": request.operation.uid,
             "machineops_operation_kind": request.operation.kind,
             STEP_ID: request.step_id,
             "machineops_host": request.target.name,
-            "machineops_uuid": host.observe(api, Depth::State).await?.identity.uuid(),
         });
+        if request.action == Action::RunJob {
+            for (name, value) in &request.operation.parameters {
+                if value.contains('{') {
+                    return Err(invalid(format!("its {name} holds a `{{`, which Ansible could take for a template")));
+                }
+                variables[format!("machineops_{name}")] = json!(value);
+            }
+        } else {
+            variables["machineops_uuid"] = json!(host.observe(api, Depth::State).await?.identity.uuid());
+        }
         if request.action == Action::Install {
             (variables["machineops_image"], variables[USER_DATA]) = (json!(request.image), json!(user_data));
             variables["machineops_image_checksum"] = json!(request.image_checksum);

@@ -76,6 +76,11 @@ impl Template {
                 api.settings.fault(&format!("names no template under {kind}")).message,
             )
         })?;
+        Self::named(api, name, kind, host, user_data_chars).await
+    }
+
+    /// `kind` is what names it.
+    pub async fn named(api: &Api, name: &str, kind: &str, host: &Host, user_data_chars: usize) -> Result<Self> {
         let mut found: Vec<Self> = api.list("job_templates", &[by_id_or_name(name)]).await?;
         found.extend(api.list("workflow_job_templates", &[by_id_or_name(name)]).await?);
         if found.len() > 1 {

@@ -74,6 +74,9 @@ fn finish(machine: &Machine, request: &StepRequest, vm: &mut Value) -> Result<()
     }
     set(vm, &format!("/tags/{STEP_TAG}"), json!(request.step_id));
     machine.allocation_id.iter().for_each(|id| set(vm, &format!("/tags/{ALLOCATION_TAG}"), json!(id)));
+    if let Some(id) = request.target.instance()?.installation.as_ref().filter(|_| machine.allocation_id.is_some()) {
+        set(vm, &format!("/tags/{}", web::INSTALLATION_TAG), json!(id));
+    }
     match (vm.to_string().len(), vm["tags"].as_object().map_or(0, |tags| tags.len())) {
         (_, 51..) => Err(invalid("the VM has no room for our tags: Azure allows 50")),
         (..=MOST_MODEL_BYTES, _) => Ok(()),

@@ -26,7 +26,7 @@ const KEYS: &[&str] = &[
     "tags",
 ];
 /// A resource takes 50.
-const MOST_TAGS: usize = 48;
+const MOST_TAGS: usize = 47;
 
 pub struct Config {
     pub subscription: String,
@@ -77,7 +77,7 @@ impl Config {
         let faults = [
             (config.ssh_key.starts_with("ssh-"), "needs a public key, as ssh-keygen writes it, under sshPublicKey"),
             (config.zones.iter().all(|zone| zone.parse::<u8>().is_ok()), "needs numbers, such as 1, under zones"),
-            (config.tags.len() <= MOST_TAGS, "may have 48 tags"),
+            (config.tags.len() <= MOST_TAGS, "may have 47 tags"),
         ];
         faults.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, fault)| Err(settings.fault(fault))).map(|()| config)
     }

@@ -115,6 +115,11 @@ impl Capacity for AzureVm {
         offerings::list(&*self.arm(&request.credentials)?, &Config::read(&request.config)?).await
     }
 
+    async fn list_instances(&self, request: &ClassRequest) -> Result<Vec<Instance>> {
+        let Some(installation) = &request.installation else { return Ok(Vec::new()) };
+        machine::of_installation(&*self.arm(&request.credentials)?, Config::read(&request.config)?, installation).await
+    }
+
     async fn plan(&self, request: &PlanRequest) -> Result<Plan> {
         let (config, mut plan) = (Config::read(&request.config)?, Plan::default());
         let id = VmId { subscription: config.subscription, group: config.group, name: request.host_name.clone() };

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use machineops_provider_sdk::web::ALLOCATION_TAG;
-use machineops_provider_sdk::{OwnedResource, ProviderError, reason};
+use machineops_provider_sdk::web::{ALLOCATION_TAG, INSTALLATION_TAG};
+use machineops_provider_sdk::{Instance, OwnedResource, ProviderError, reason};
 use serde_json::Value;
 
 use crate::arm::Arm;
+use crate::config::Config;
 use crate::model::{tag, text};
 use crate::{Result, invalid};
 
@@ -62,6 +63,16 @@ impl VmId {
         let resource = format!("Microsoft.Compute/virtualMachines/{}", self.name);
         format!("azure://{}", self.in_group(&self.group.to_lowercase(), &resource))
     }
+}
+
+pub async fn of_installation(arm: &Arm, config: Config, installation: &str) -> Result<Vec<Instance>> {
+    let all = VmId { subscription: config.subscription, group: config.group, name: String::new() }.vm();
+    let own = arm.list(arm.url(&all), |vm| tag(vm, INSTALLATION_TAG) == Some(installation)).await?;
+    let describe = |vm: &Value| {
+        let allocation_id = tag(vm, ALLOCATION_TAG)?.to_owned();
+        Some(Instance { provider_id: format!("azure://{}", text(vm, "/id")?), allocation_id })
+    };
+    Ok(own.iter().filter_map(describe).collect())
 }
 
 pub struct Machine {

@@ -22,7 +22,7 @@ const KEYS: &[&str] = &[
 ];
 /// One request takes 200 filter values in all, and an instance 50 tags.
 const MOST_ITEMS: usize = 100;
-const MOST_TAGS: usize = 47;
+const MOST_TAGS: usize = 46;
 
 pub struct Config {
     pub region: String,

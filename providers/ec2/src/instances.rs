@@ -1,7 +1,7 @@
 //! Finding instances and volumes, and proving whose they are.
 
-use machineops_provider_sdk::web::{ALLOCATION_TAG, STEP_TAG};
-use machineops_provider_sdk::{OwnedResource, PowerState, ProviderError, reason};
+use machineops_provider_sdk::web::{ALLOCATION_TAG, INSTALLATION_TAG, STEP_TAG};
+use machineops_provider_sdk::{self as sdk, OwnedResource, PowerState, ProviderError, reason};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -140,6 +140,22 @@ impl Volume {
     }
 }
 
+async fn matching(api: &Api, filter: &str, value: &str) -> Result<Vec<Instance>> {
+    let found: Vec<Reservation> = api.describe("DescribeInstances", &Parameters::filter(filter, [value])).await?;
+    Ok(found.into_iter().flat_map(|reservation| reservation.instances_set.item).collect())
+}
+
+pub async fn of_installation(api: &Api, installation: &str) -> Result<Vec<sdk::Instance>> {
+    let tagged = matching(api, &format!("tag:{INSTALLATION_TAG}"), installation).await?;
+    let own = tagged.iter().filter(|it| !it.is_gone() && it.tag(INSTALLATION_TAG) == Some(installation));
+    let describe = |instance: &Instance| {
+        let allocation_id = instance.tag(ALLOCATION_TAG).filter(|id| instance.belongs_to(id))?.to_owned();
+        let provider_id = ProviderId::spell(&instance.placement.availability_zone, &instance.instance_id);
+        Some(sdk::Instance { provider_id, allocation_id })
+    };
+    Ok(own.filter_map(describe).collect())
+}
+
 /// Those of one Machine.
 pub struct Instances {
     pub api: Api,
@@ -148,16 +164,10 @@ pub struct Instances {
 }
 
 impl Instances {
-    async fn matching(&self, filter: &str, value: &str) -> Result<Vec<Instance>> {
-        let found: Vec<Reservation> =
-            self.api.describe("DescribeInstances", &Parameters::filter(filter, [value])).await?;
-        Ok(found.into_iter().flat_map(|reservation| reservation.instances_set.item).collect())
-    }
-
     /// With those that were terminated within about the last hour.
     pub async fn owned(&self) -> Result<Vec<Instance>> {
         let Some(id) = &self.allocation_id else { return Ok(Vec::new()) };
-        let tagged = self.matching(&format!("tag:{ALLOCATION_TAG}"), id).await?;
+        let tagged = matching(&self.api, &format!("tag:{ALLOCATION_TAG}"), id).await?;
         Ok(tagged.into_iter().filter(|instance| instance.belongs_to(id)).collect())
     }
 
@@ -168,7 +178,7 @@ impl Instances {
 
     /// An error if it is there, and not provably ours.
     pub async fn by_id(&self, instance_id: &str) -> Result<Option<Instance>> {
-        let mut found = self.matching("instance-id", instance_id).await?;
+        let mut found = matching(&self.api, "instance-id", instance_id).await?;
         found.retain(|instance| instance.instance_id == instance_id);
         match (found.pop(), &self.allocation_id) {
             (Some(instance), Some(id)) if !instance.belongs_to(id) && !instance.is_gone() => {

@@ -133,6 +133,7 @@ async fn parameters(instances: &Instances, request: &StepRequest, user_data: &Se
     let mut tags = config.tags;
     tags.entry("Name".into()).or_insert(request.target.name.clone());
     tags.extend([(ALLOCATION_TAG.into(), allocation_id.clone()), (STEP_TAG.into(), request.step_id.clone())]);
+    tags.extend(request.target.instance()?.installation.clone().map(|id| (web::INSTALLATION_TAG.into(), id)));
     for (kind, resource) in (1..).zip(["instance", "volume"]) {
         parameters.set(format!("TagSpecification.{kind}.ResourceType"), resource);
         for (number, (key, value)) in (1..).zip(&tags) {

@@ -118,6 +118,12 @@ impl Capacity for Ec2 {
         offerings::list(&self.api(&request.credentials, &config.region)?, &config).await
     }
 
+    async fn list_instances(&self, request: &ClassRequest) -> Result<Vec<Instance>> {
+        let Some(installation) = &request.installation else { return Ok(Vec::new()) };
+        let api = self.api(&request.credentials, &Config::read(&request.config)?.region)?;
+        instances::of_installation(&api, installation).await
+    }
+
     async fn plan(&self, request: &PlanRequest) -> Result<Plan> {
         let mut plan = Plan::default();
         plan.provider_id = ProviderId::spell(request.offering.zone.as_deref().unwrap_or_default(), ProviderId::PLANNED);

@@ -15,6 +15,20 @@ pub trait Capacity: Send + Sync {
 
     /// Equal requests give equal plans. It asks no service, and reserves nothing.
     async fn plan(&self, request: &PlanRequest) -> Result<Plan, ProviderError>;
+
+    /// Those that are marked with [`ClassRequest::installation`], wherever this class makes them. Changes nothing.
+    ///
+    /// Without it, the sweep for orphans finds none of this provider's.
+    async fn list_instances(&self, _request: &ClassRequest) -> Result<Vec<Instance>, ProviderError> {
+        Ok(Vec::new())
+    }
+}
+
+/// Enough for [`crate::Action::Release`] to delete it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instance {
+    pub provider_id: String,
+    pub allocation_id: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +40,8 @@ pub struct ClassRequest {
     /// The data of the class's `providerConfigRef`.
     pub config: BTreeMap<String, String>,
     pub credentials: Credentials,
+    /// For `list_instances`.
+    pub installation: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -25,7 +25,7 @@ mod target;
 pub mod web;
 
 pub use async_trait::async_trait;
-pub use capacity::{Capacity, ClassRequest, Offering, Plan, PlanRequest, Price, Report, Resources};
+pub use capacity::{Capacity, ClassRequest, Instance, Offering, Plan, PlanRequest, Price, Report, Resources};
 pub use check::{Finding, Verdict};
 pub use error::{Advice, ProviderError, reason};
 pub use identity::HardwareIdentity;
@@ -165,7 +165,7 @@ pub fn register(provider: &dyn Provider) -> Result<Description, String> {
         Action::Allocate | Action::Replace | Action::CleanUp | Action::Release => {
             *connection == ConnectionKind::Instance
         }
-        Action::Install | Action::Erase => *connection == ConnectionKind::External,
+        Action::Install | Action::Erase | Action::RunJob => *connection == ConnectionKind::External,
         _ => *connection != ConnectionKind::Instance,
     };
     let boots_installer = [Action::DetachInstaller, Action::PowerOn, Action::PowerOff].into_iter().all(has);

@@ -63,6 +63,9 @@ pub enum Action {
     StartInstaller,
     /// Removes what was staged.
     UnstageInstaller,
+    /// For a hook: runs [`StepRequest::job`] on the target, which need not be a Host. The operation's parameters say
+    /// which host it is about.
+    RunJob,
 }
 
 /// The MachineOperation that a step belongs to.
@@ -106,6 +109,8 @@ pub struct StepRequest {
     pub boot_files: Option<BootFiles>,
     pub download: Option<Download>,
     pub script: Option<SecretString>,
+    /// For `RunJob`: the name of its template.
+    pub job: Option<String>,
     /// For `Leave`: the system was to be joined by `Join`. If that never began, there is nothing to undo.
     pub was_joined: bool,
     /// How long the work may take on the host, where it goes on without the operator.
@@ -134,6 +139,7 @@ impl StepRequest {
             boot_files: None,
             download: None,
             script: None,
+            job: None,
             was_joined: false,
             time_limit: Duration::from_secs(300),
             user_data: None,

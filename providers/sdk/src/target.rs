@@ -91,6 +91,8 @@ pub struct InstanceConnection {
     pub allocation_id: Option<String>,
     pub site: Option<String>,
     pub object: Option<ProviderObject>,
+    /// What to mark a new instance with, for [`crate::Capacity::list_instances`] to find it by.
+    pub installation: Option<String>,
 }
 
 /// What `host.external.machineRef` named at the start of the operation.

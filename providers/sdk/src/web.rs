@@ -20,9 +20,10 @@ use crate::{Advice, Credentials, ProviderError, Settings, reason};
 
 /// The key of a Secret with certificates to trust beside the system's.
 pub const CA_KEY: &str = "ca.crt";
-/// The tags that mark what was made for an allocation, and by which step.
+/// The tags that mark what was made for an allocation, by which step, and by which installation.
 pub const ALLOCATION_TAG: &str = "machineops-allocation-id";
 pub const STEP_TAG: &str = "machineops-step-id";
+pub const INSTALLATION_TAG: &str = "machineops-installation";
 const MOST_REPLY_BYTES: usize = 64 << 20;
 /// Well within the engine's deadline, so that a provider learns of its own lost request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);

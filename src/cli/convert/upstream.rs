@@ -109,7 +109,7 @@ fn operation(source: &mut Source, hosts: &BTreeSet<String>) -> Result<MachineOpe
         source.note("it has been started once, so it gets cancel: true and never runs here");
     }
     if operation.spec.machine_selector.is_some() {
-        source.note("spec.machineSelector is refused: use `kubectl machine operation create --selector`");
+        source.note("it works on one Machine at a time, and stops at the first failure: see spec.rollout");
     }
     Ok(operation)
 }

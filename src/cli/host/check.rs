@@ -10,6 +10,7 @@ use serde_json::json;
 use super::Choice;
 use crate::cli::flags::DryRun;
 use crate::cli::follow::{self, operation_hint, until_interrupted};
+use crate::cli::lookup::look_up;
 use crate::cli::preview;
 use crate::cli::terminal::{say, say_findings, say_wrapped};
 use crate::engine::conditions::cut;
@@ -36,7 +37,9 @@ pub async fn run(client: &Client, Arguments { choice, mount, dry_run }: Argument
     let operations = Api::all(client.clone());
     let (mut ended, mut faults) = (Vec::new(), Vec::new());
     for (host, described) in &hosts {
-        let operation = operations.create(&PostParams::default(), &draft(host, mount)).await?;
+        let mut operation = draft(host, mount);
+        operation.spec.tenant = look_up(client, &format!("host/{}", host.name_any())).await?.tenant();
+        let operation = operations.create(&PostParams::default(), &operation).await?;
         let name = operation.name_any();
         say_wrapped(format!("{described}: machineoperation/{name}"));
         let ending =

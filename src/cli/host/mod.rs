@@ -11,12 +11,12 @@ use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use kube::api::ListParams;
 use kube::{Api, Client};
-use machineops_crds::Host;
+use machineops_crds::{Host, MachineOperationSpec, OperationKind};
 use serde_json::Value;
 
 use super::cluster::Cluster;
 use super::lookup::{Found, look_up};
-use super::{flags, output};
+use super::{flags, operate, output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -31,6 +31,8 @@ pub enum Command {
     Offer(consent::Arguments),
     /// Accept the certificate, SSH key or hardware that now answers at a Host's address
     Trust(consent::Arguments),
+    /// Erase every disk of a free Host in full, so that another tenant may have it
+    Erase(operate::Arguments),
 }
 
 pub async fn run(cluster: &Cluster, command: Command) -> Result<()> {
@@ -38,6 +40,10 @@ pub async fn run(cluster: &Cluster, command: Command) -> Result<()> {
         Command::Add(arguments) => add::run(cluster, *arguments).await,
         Command::Import(arguments) => import::run(cluster, arguments).await,
         Command::Check(arguments) => check::run(&cluster.connect().await?, arguments).await,
+        Command::Erase(arguments) => {
+            operate::run(&cluster.connect().await?, arguments, MachineOperationSpec::new(OperationKind::HostErase))
+                .await
+        }
         Command::Offer(arguments) => consent::offer(&cluster.connect().await?, arguments).await,
         Command::Trust(arguments) => consent::trust(&cluster.connect().await?, arguments).await,
     }

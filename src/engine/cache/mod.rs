@@ -12,8 +12,8 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 use machineops_crds::{
-    Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
-    MachineOperation, MachineOperationCredential, MachineReview, Site,
+    AddressPool, Host, Machine, MachineAllocation, MachineClass, MachineConfiguration, MachineConfigurationVersion,
+    MachineOperation, MachineOperationCredential, MachinePool, MachineReview, Site,
 };
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -24,6 +24,7 @@ use super::{Context, Kind};
 use machineops_provider_sdk::locks::lock;
 
 mod wake;
+mod wake_fleet;
 
 /// Names that await a pass. It is a set, so it stays small on a replica that does not lead.
 #[derive(Default)]
@@ -102,6 +103,13 @@ pub struct Cache {
     pub credentials: Watched<MachineOperationCredential>,
     pub reviews: Watched<MachineReview>,
     pub sites: Watched<Site>,
+    pub pools: Watched<MachinePool>,
+    pub address_pools: Watched<AddressPool>,
+    /// The same objects again, for a second controller.
+    pub repairs: Watched<MachineClass>,
+    pub host_feedback: Watched<Host>,
+    pub allocation_feedback: Watched<MachineAllocation>,
+    pub operation_feedback: Watched<MachineOperation>,
     pub config_maps: Watched<PartialObjectMeta<ConfigMap>>,
     pub nodes: Watched<Node>,
     /// Those of the management cluster. Empty unless Nodes join another.
@@ -120,6 +128,8 @@ pub struct Writers {
     credentials: Writer<MachineOperationCredential>,
     reviews: Writer<MachineReview>,
     sites: Writer<Site>,
+    pools: Writer<MachinePool>,
+    address_pools: Writer<AddressPool>,
     config_maps: Writer<PartialObjectMeta<ConfigMap>>,
     nodes: Writer<Node>,
     home_nodes: Writer<Node>,
@@ -139,6 +149,12 @@ impl Cache {
             credentials: Watched::new(&writers.credentials),
             reviews: Watched::new(&writers.reviews),
             sites: Watched::new(&writers.sites),
+            pools: Watched::new(&writers.pools),
+            address_pools: Watched::new(&writers.address_pools),
+            repairs: Watched::new(&writers.classes),
+            host_feedback: Watched::new(&writers.hosts),
+            allocation_feedback: Watched::new(&writers.allocations),
+            operation_feedback: Watched::new(&writers.operations),
             config_maps: Watched::new(&writers.config_maps),
             nodes: Watched::new(&writers.nodes),
             home_nodes: Watched::new(&writers.home_nodes),
@@ -164,6 +180,8 @@ impl Cache {
             self.credentials.store.wait_until_ready(),
             self.reviews.store.wait_until_ready(),
             self.sites.store.wait_until_ready(),
+            self.pools.store.wait_until_ready(),
+            self.address_pools.store.wait_until_ready(),
             self.config_maps.store.wait_until_ready(),
             self.nodes.store.wait_until_ready(),
             self.home_nodes.store.wait_until_ready(),
@@ -184,6 +202,8 @@ pub fn watch(ctx: &Arc<Context>, mut writers: Writers, parts: &mut JoinSet<Resul
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.sites, |_| {}, wake::on_site));
     parts.spawn(follow(ctx.clone(), ctx.api(), writers.reviews, |_| {}, wake::on_review));
 
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.pools, |_| {}, wake_fleet::on_pool));
+    parts.spawn(follow(ctx.clone(), ctx.api(), writers.address_pools, |_| {}, wake_fleet::on_address_pool));
     let without_images = |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
     parts.spawn(follow(ctx.clone(), Api::all(ctx.target.clone()), writers.nodes, without_images, wake::on_node));
     if ctx.target_source == TargetSource::Home {

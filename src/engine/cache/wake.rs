@@ -8,18 +8,15 @@ use machineops_crds::{
     MachineConfigurationVersion, MachineOperation, MachineOperationCredential, OperationPhase, Site, keys,
 };
 
-use super::{Change, Context};
+use super::{Change, Context, wake_fleet};
+use crate::engine::api::label;
 use crate::engine::conditions;
 use crate::host::identity;
 use crate::machine::node;
 use crate::operation::depends;
 use crate::{config_map, configuration};
 
-fn label<'a>(object: &'a impl Resource, key: &str) -> Option<&'a str> {
-    object.labels().get(key).map(String::as_str)
-}
-
-fn wake_waiting_allocations(ctx: &Context) {
+pub fn wake_waiting_allocations(ctx: &Context) {
     ctx.cache.allocations.wake_each(|allocation| {
         !allocation.annotations().contains_key(keys::SNAPSHOT) && !allocation.finalizers().is_empty()
     });
@@ -66,6 +63,7 @@ fn wake_queue(ctx: &Context, host_uid: Option<&str>) {
 }
 
 pub fn on_host(ctx: &Context, change: &Change<Host>) {
+    wake_fleet::on_host(ctx, change);
     let host = change.latest;
     ctx.cache.hosts.wake(&host.name_any());
     if change.new.is_none() {
@@ -88,6 +86,7 @@ pub fn on_host(ctx: &Context, change: &Change<Host>) {
 }
 
 pub fn on_class(ctx: &Context, change: &Change<MachineClass>) {
+    wake_fleet::on_class(ctx, change);
     let name = change.latest.name_any();
     ctx.cache.classes.wake(&name);
     if change.new.is_none() {
@@ -141,6 +140,7 @@ pub fn on_config_map(ctx: &Context, change: &Change<PartialObjectMeta<ConfigMap>
 }
 
 pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
+    wake_fleet::on_allocation(ctx, change);
     let allocation = change.latest;
     if change.new.is_none() {
         ctx.plan_calls.forget(&allocation.name_any());
@@ -156,6 +156,7 @@ pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
 }
 
 pub fn on_machine(ctx: &Context, change: &Change<Machine>) {
+    wake_fleet::on_machine(ctx, change);
     ctx.cache.machines.wake(&change.latest.name_any());
     if change.touches(|machine| (machine.metadata.generation, machine.annotations().get(keys::INSTALLED))) {
         wake_family(ctx, change.latest);
@@ -167,6 +168,7 @@ pub fn on_machine(ctx: &Context, change: &Change<Machine>) {
 }
 
 pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
+    wake_fleet::on_operation(ctx, change);
     let operation = change.latest;
     ctx.cache.operations.wake(&operation.name_any());
     if change.new.is_none() {
@@ -210,6 +212,7 @@ fn last_refusal(operation: &MachineOperation) -> Option<(Option<&FailedAttempt>,
 }
 
 pub fn on_node(ctx: &Context, change: &Change<Node>) {
+    wake_fleet::on_node(ctx, change);
     if change.touches(node::system_uuid) {
         for identity in [change.old, change.new].into_iter().flatten().map(identity::of_node) {
             ctx.cache.hosts.wake_each(|host| identity::host_is(host, &identity));

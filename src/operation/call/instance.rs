@@ -25,6 +25,7 @@ impl Caller<'_> {
         connection.first_provider_id = frozen.provider_id.clone();
         connection.machine_generation = self.target.observed_generation;
         connection.allocation_id = input.allocation_id.clone();
+        connection.installation = Some(self.ctx.key().map_err(cluster_error)?.installation());
         connection.object =
             input.provider_ref.clone().map(|ProviderObject { api_group, kind, name, uid, generation }| {
                 sdk::ProviderObject { api_group, kind, name, uid, generation }

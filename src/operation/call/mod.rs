@@ -1,28 +1,32 @@
 //! Calls to providers. They run outside the reconcile slots, after their intent has been stored.
 
 mod check;
+mod hook;
 mod instance;
 mod overwrite;
 mod preflight;
+mod probe;
 mod system;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
-use machineops_crds::{EraseScope, Failure, Host, MachineOperation, OperationKind, Step, TargetStatus};
+use machineops_crds::{EraseScope, Failure, Host, MachineOperation, OperationKind, Step, TargetStatus, keys};
 use machineops_provider_sdk::{Action, Advice, Checkpoint, Depth, Progress, ProviderError, StepRequest, reason};
 use tokio_util::sync::CancellationToken;
 
 use super::{Outcome, plan, run, safety};
 use crate::bootstrap::{self, token};
-use crate::engine::Context;
 use crate::engine::providers::{self, PROVIDER_NOT_FOUND, Turn, cluster_error, give_up};
+use crate::engine::{Context, api};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum HostCall {
     Preflight,
     Check,
+    Webhook,
+    Probe,
     Step(StepCall),
 }
 
@@ -47,7 +51,14 @@ pub async fn perform(
 ) -> Option<Outcome> {
     let caller = Caller { ctx: &ctx, operation: &operation, target: operation.target()? };
     interrupted.run_until_cancelled(tokio::time::sleep(after)).await?;
+    if call == HostCall::Step(StepCall::Begin) {
+        interrupted.run_until_cancelled(tokio::time::sleep(caller.wait_in_rack())).await?;
+    }
     let result = match call {
+        HostCall::Webhook => {
+            interrupted.run_until_cancelled(ctx.term.within(caller.webhook())).await??.map(|()| Progress::Done)
+        }
+        HostCall::Probe => interrupted.run_until_cancelled(caller.probe()).await?.map(|()| Progress::Done),
         HostCall::Preflight => interrupted.run_until_cancelled(caller.preflight()).await?.map(|()| Progress::Done),
         HostCall::Check => {
             let findings = interrupted.run_until_cancelled(caller.check()).await?;
@@ -95,6 +106,16 @@ impl Caller<'_> {
         self.operation.spec.operation_kind
     }
 
+    /// Takes a place among the power-ons of the Host's rack, if the step is one.
+    fn wait_in_rack(&self) -> Duration {
+        let action = self.target.current().and_then(|step| plan::action(step.name));
+        let starts = matches!(action, Some(Action::PowerOn | Action::Reboot | Action::Install));
+        let host = self.target.host_ref.as_ref().filter(|_| starts).and_then(|name| self.ctx.cache.hosts.get(name));
+        let rack = host.as_deref().and_then(|host| Some((api::label(host, keys::SITE), api::label(host, keys::RACK)?)));
+        let interval = self.ctx.options.timing.rack_power_on_interval;
+        rack.map_or(Duration::ZERO, |rack| self.ctx.power_ons.reserve(&format!("{rack:?}"), interval, Instant::now()))
+    }
+
     async fn live_host(&self) -> Result<Host, ProviderError> {
         safety::live_host(self.ctx, self.operation, self.target).await.map_err(cluster_error)?.map_err(give_up)
     }
@@ -123,7 +144,10 @@ impl Caller<'_> {
         let (provider, action) =
             step.ok_or_else(|| ProviderError::give_up("RequestBuildFailed", "the step has no provider"))?;
         // Before polls too: one may send what `begin` had to put off.
-        let turn = self.checked_turn(provider).await?;
+        let turn = match self.target.current_hook().and_then(|hook| hook.job.as_ref()) {
+            Some(job) => self.job_turn(job).await?,
+            None => self.checked_turn(provider).await?,
+        };
         // A plugin may have described itself only since the decision.
         if *call == StepCall::Begin && self.target.unsure && !turn.provider.describe().may_repeat(action) {
             return Err(give_up(run::begin_outcome_unknown()));
@@ -155,6 +179,11 @@ impl Caller<'_> {
         request.operation.kind = format!("{:?}", self.kind());
         request.operation.created_at = self.operation.creation_timestamp().map(|created| created.0.into());
         request.operation.parameters = self.operation.spec.parameters.clone();
+        if let Some(hook) = self.target.hook_at(position) {
+            request.job = hook.job.as_ref().map(|job| job.template.clone());
+            request.operation.parameters = self.hook_details(hook);
+            return Ok(request);
+        }
         let input = &self.target.input;
         (request.image, request.image_checksum) = (input.host_image.clone(), input.host_image_checksum.clone());
         request.erase_policy = input.erase_policy().map(|policy| format!("{policy:?}"));

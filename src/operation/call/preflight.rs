@@ -24,6 +24,7 @@ impl Caller<'_> {
         if self.target.plans(Step::BindNode) {
             return self.check_adoption().await;
         }
+        self.check_hooks().await?;
         if self.target.runs_installer() {
             self.ctx.installer().map_err(unprepared("InstallerMissing"))?;
         }
@@ -34,7 +35,9 @@ impl Caller<'_> {
         let mut actions = BTreeMap::<_, Vec<_>>::new();
         // A system that hangs is what the power steps behind a soft reboot are for.
         let may_hang = |step: &StepStatus| step.name == Step::SoftReboot && self.target.plans(Step::PowerOff);
-        for (position, step) in self.target.steps.iter().enumerate().filter(|(_, step)| !may_hang(step)) {
+        for (position, step) in
+            self.target.steps.iter().enumerate().filter(|(_, step)| !may_hang(step) && step.name != Step::RunJob)
+        {
             if let (Some(provider), Some(action)) = (&step.provider, plan::action(step.name)) {
                 actions.entry(provider).or_default().push((position, action));
             }

@@ -24,6 +24,7 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
     let limit = match step {
         Step::Drain => removal::drain_timeout(facts),
         Step::JoinNode => facts.timing.join_timeout,
+        Step::AwaitKubelet if !facts.operation.spec.operation_kind.tends_node() => facts.timing.join_timeout,
         _ => facts.timing.step_timeout,
     };
     let own_node = facts.node.as_ref().filter(|node| node::has_provider_id(node, input.provider_id.as_deref()));

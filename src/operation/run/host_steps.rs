@@ -75,7 +75,11 @@ pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
             );
             return Verdict::Fail(Failure::new("InstallerSilent", message));
         }
-        None if overdue(facts.step_age(), timing.boot_timeout) && was_down_during_boot(facts) => {
+        // Another boot loses nothing, so an operator that keeps restarting need not wait for a calm minute.
+        None if facts.step_age() > timing.boot_timeout
+            && listening > (timing.boot_timeout / 10).min(Duration::from_secs(60))
+            && was_down_during_boot(facts) =>
+        {
             let waiting = target.current().map_or(Step::WriteImage, |step| step.name);
             return Verdict::Redo(plan::boot_again(target, waiting));
         }

@@ -1,6 +1,7 @@
 //! The next move of an operation that has started. Nothing here has a client or a clock.
 
 mod cluster_steps;
+mod gate_steps;
 mod host_steps;
 mod provider_step;
 mod removal;
@@ -102,7 +103,8 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
         target.steps[position].started_at = Some(microseconds(facts.now));
         target.message = None;
     }
-    let verdict = match (step, stop) {
+    let is_stopped = stop.is_some();
+    let verdict = match (step, stop.or_else(|| gate_steps::overdue(facts))) {
         // Once the step is stopping, the call under way is the cancel itself.
         (_, Some(_)) if facts.last == Call::Running && target.stopping_since.is_none() => Verdict::Go(Then::Interrupt),
         // The old system is gone, and has nothing more to say.
@@ -115,19 +117,27 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
         (_, Some(cause)) => Verdict::Fail(cause),
         (Step::Preflight, _) => host_steps::look(facts, &mut target, HostCall::Preflight),
         (Step::CheckHost, _) => host_steps::look(facts, &mut target, HostCall::Check),
+        (Step::CallWebhook, _) => gate_steps::ask(facts, &mut target, HostCall::Webhook),
+        (Step::Probe, _) => gate_steps::ask(facts, &mut target, HostCall::Probe),
         (Step::AwaitFetch, _) => host_steps::await_fetch(facts),
         (Step::WriteImage | Step::EraseDisk, _) => host_steps::await_installer(facts, &mut target),
         _ => cluster_steps::decide(facts, &mut target, step),
     };
     match verdict {
         Verdict::Go(then) => return (target, Some(then)),
-        Verdict::Done if step == Step::SoftReboot => target.steps.truncate(position + 1),
+        Verdict::Done if step == Step::SoftReboot => {
+            target.steps.retain(|step| !matches!(step.name, Step::PowerOff | Step::PowerOn));
+        }
         Verdict::Done => {}
         Verdict::Redo(steps) => {
             target.steps[position].failed = true;
             target.steps.splice(position + 1..position + 1, steps);
         }
-        Verdict::Fail(failure) => fail(facts, &mut target, position, failure),
+        Verdict::Fail(failure) if is_stopped => fail(facts, &mut target, position, failure),
+        Verdict::Fail(failure) => match gate_steps::judge(facts, &mut target, failure) {
+            Some(failure) => fail(facts, &mut target, position, failure),
+            None => target.steps[position].failed = true,
+        },
     }
     target.steps[position].ended_at = Some(microseconds(facts.now));
     (target.attempts, target.last_attempt_at, target.provider_operation) = (0, None, None);

@@ -171,9 +171,9 @@ fn next_call(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>, af
         (None, None) => {
             set_sent(
                 target,
-                !target
-                    .current()
-                    .is_some_and(|step| matches!(step.name, Step::StageInstaller | Step::UnstageInstaller)),
+                !target.current().is_some_and(|step| {
+                    matches!(step.name, Step::StageInstaller | Step::UnstageInstaller | Step::RunJob)
+                }),
             );
             begin(facts, target, HostCall::Step(StepCall::Begin), after)
         }

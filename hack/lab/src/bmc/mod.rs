@@ -242,6 +242,11 @@ impl Bmc {
         sessions.close_all();
     }
 
+    /// The first System's: `OK`, `Warning` or `Critical`.
+    pub fn set_health(&self, health: &'static str) {
+        self.service.state().hosts[0].health = health;
+    }
+
     /// As a person or another program would, under the same account.
     pub fn open_foreign_session(&self) -> anyhow::Result<()> {
         let (config, State { switches, sessions, .. }) = (&self.service.config, &mut *self.service.state());

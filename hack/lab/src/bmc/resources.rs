@@ -151,7 +151,7 @@ fn baseboard(host: &Host, switches: &Switches) -> Vec<Value> {
 /// The System, and the small resources beside it.
 fn system(host: &Host, switches: &Switches) -> Vec<Value> {
     let (path, mut body, mut beside) = (&host.system, inventory::summary(host, switches), Vec::new());
-    (body["PowerState"], body["Status"]) = (power::state(host), healthy());
+    (body["PowerState"], body["Status"]) = (power::state(host), json!({"State": "Enabled", "Health": host.health}));
     if !switches.meets(NoManagerLink) {
         body["Links"][if switches.meets(NoManagedBy) { "Managers" } else { "ManagedBy" }] =
             json!([link(&host.manager)]);

@@ -68,6 +68,7 @@ pub struct Host {
     /// What `PowerState` shows while it changes.
     pub transition: Option<Value>,
     pub was_just_turned_off: bool,
+    pub health: &'static str,
     pub is_leaving_post: bool,
     /// The present boot runs from the virtual CD.
     pub reads_cd: bool,
@@ -85,6 +86,7 @@ impl Host {
             manager: format!("{MANAGERS}/{}{suffix}", switches.profile.manager_id),
             transition: None,
             was_just_turned_off: false,
+            health: "OK",
             is_leaving_post: false,
             reads_cd: false,
             boot: Override::new(switches),

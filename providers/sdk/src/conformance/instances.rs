@@ -52,7 +52,14 @@ fn capacity(provider: &dyn Provider) -> Result<&dyn Capacity, ProviderError> {
 
 async fn choose_offering(driver: &mut Driver<'_>) -> Option<Offering> {
     let (config, credentials) = (driver.fixture.config.clone(), driver.fixture.credentials.clone());
-    let request = &ClassRequest { name: "provider-test".into(), uid: new_id(), site: None, config, credentials };
+    let request = &ClassRequest {
+        name: "provider-test".into(),
+        uid: new_id(),
+        site: None,
+        config,
+        credentials,
+        installation: None,
+    };
     let reply = driver.call("resolve-class", |it, _| async move { capacity(&*it)?.resolve_class(request).await }).await;
     let (offerings, mut names) = (driver.expect(Check::Offerings, reply)?, BTreeSet::new());
     for Offering { name, instance_type, valid_until, .. } in &offerings {

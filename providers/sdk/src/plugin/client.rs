@@ -233,6 +233,13 @@ impl Capacity for Plugin {
         self.link.unless(reply.error, reply.offerings)
     }
 
+    async fn list_instances(&self, request: &ClassRequest) -> Result<Vec<crate::Instance>, ProviderError> {
+        let question: proto::ClassRequest = request.clone().send();
+        let reply = self.link.offer(question, |mut it, ask| async move { it.list_instances(ask).await }).await?;
+        let reply = reply.unwrap_or_default();
+        self.link.unless(reply.error, reply.instances)
+    }
+
     async fn plan(&self, request: &PlanRequest) -> Result<Plan, ProviderError> {
         let question: proto::PlanRequest = request.clone().send();
         let reply = self.link.call("Plan", question, |mut it, ask| async move { it.plan(ask).await }).await?;

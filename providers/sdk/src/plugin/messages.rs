@@ -14,14 +14,15 @@ same_variants!(Verdict: Works, Warning, Broken);
 same_variants!(
     Action: PowerOn, PowerOff, Reboot, Allocate, Replace, CleanUp, Release, AttachInstaller, DetachInstaller, MountMedia,
     UnmountMedia, Install, Erase, Join, Leave, RestartNode, SoftReboot, UpgradeKubelet, RevertKubelet, Exec,
-    StageInstaller, StartInstaller, UnstageInstaller
+    StageInstaller, StartInstaller, UnstageInstaller, RunJob
 );
 
 same_fields!(Target, Target: name, connection, credentials, logins);
 same_fields!(Credentials, Credentials: source, version, values);
 same_fields!(
     InstanceConnection,
-    InstanceConnection: provider_id, allocation_id, machine_uid, first_provider_id, machine_generation, site, object
+    InstanceConnection: provider_id, allocation_id, machine_uid, first_provider_id, machine_generation, site, object,
+    installation
 );
 same_fields!(ProviderObject, ProviderObject: api_group, kind, name, uid, generation);
 same_fields!(ExternalConnection, ExternalConnection: id, site);
@@ -31,7 +32,8 @@ same_fields!(SshServer, SshServer: address, username, host_key, credentials, key
 same_fields!(LoginRecord, LoginRecord: accepted, refused);
 same_fields!(RefusedLogin, RefusedLogin: at, credentials);
 
-same_fields!(ClassRequest, ClassRequest: name, uid, site, config, credentials);
+same_fields!(ClassRequest, ClassRequest: name, uid, site, config, credentials, installation);
+same_fields!(Instance, Instance: provider_id, allocation_id);
 same_fields!(
     Offering,
     Offering: name, instance_type, zone, labels, spot, available, capacity, kube_reserved, system_reserved,
@@ -57,7 +59,8 @@ same_fields!(
 same_fields!(
     StepRequest,
     StepRequest: action, target, step_id, operation, unsure, user_data, image, offering, config, unfinished, owned,
-    installer_url, boot_files, download, script, was_joined, time_limit, image_checksum, erase_policy, erases_all_disks
+    installer_url, boot_files, download, script, was_joined, time_limit, image_checksum, erase_policy, erases_all_disks,
+    job
 );
 same_fields!(Operation, Operation: name, uid, kind, parameters, created_at);
 same_fields!(BootFiles, BootFiles: ca, kernel, initramfs, job, job_path, command_line);

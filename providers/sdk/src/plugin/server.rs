@@ -103,6 +103,11 @@ impl provider_server::Provider for Service {
         Ok(proto::PlanResponse { error, plan }.into())
     }
 
+    async fn list_instances(&self, request: Request<proto::ClassRequest>) -> Reply<proto::ListInstancesResponse> {
+        let (error, instances) = split(self.capacity()?.list_instances(&read(request.into_inner())?).await);
+        Ok(proto::ListInstancesResponse { error, instances }.into())
+    }
+
     async fn inventory(&self, request: Request<proto::InventoryRequest>) -> Reply<proto::InventoryResponse> {
         let proto::InventoryRequest { target, full } = request.into_inner();
         let (error, observation) =

@@ -128,6 +128,7 @@ impl State {
             match ["delete", "on", "off", "restart"].into_iter().find(|verb| job.plays == *verb) {
                 Some(verb) => self.fleet.apply(verb, host),
                 None if job.plays == "nothing" => continue,
+                None if job.plays == "report" => {}
                 None if job.plays == "install" && self.fleet.install(host, &user_data).is_ok() => {}
                 None => {
                     job.lines.push(format!("fatal: [{host}]: FAILED! => no boot disk, with {}", job.user_data));

@@ -99,7 +99,7 @@ impl Awx {
         Ok(Self { front, state })
     }
 
-    /// Returns the fields' old values. `plays` may become `fail`, `nothing` for a play that matches no host, or
+    /// Returns the fields' old values. `plays` may become `fail`, `report` for one that changes no host, `nothing` for a play that matches no host, or
     /// `forgive` for a workflow that handles its step's failure. `requires` is a question that must be answered.
     pub fn edit_template(&self, name: &str, change: &Value) -> Value {
         let (mut state, mut old) = (lock(&self.state), json!({}));

@@ -100,6 +100,11 @@ impl Group {
         self.resources.values().find(|vm| attachments(vm).iter().any(|(attached, _)| attached == key))
     }
 
+    pub fn list(&self, collection: &str) -> Vec<Value> {
+        let prefix = format!("{}/", collection.to_lowercase());
+        self.resources.keys().filter(|key| key.starts_with(&prefix)).filter_map(|key| self.read(key, false)).collect()
+    }
+
     pub fn read(&self, id: &str, with_view: bool) -> Option<Value> {
         let key = id.to_lowercase();
         let mut resource = self.resources.get(&key)?.clone();

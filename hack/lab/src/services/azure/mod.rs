@@ -217,6 +217,7 @@ impl Manager {
                 Some(version) => (version[1..] == *catalogue::VERSION).then_some(image),
                 None => None,
             },
+            [_, "virtualmachines"] => Some(json!({"value": group.list(&path)})),
             [_, "virtualmachines", _] if self.gate.is_behind() => None,
             _ => group.read(&path, query.get("$expand").is_some_and(|it| it == "instanceView")),
         };

@@ -1,0 +1,124 @@
+//! A pool's members and rollouts. The caches say whether there is anything to do, and a live read says what.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use machineops_crds::{
+    Ending, Installed, Ledger, Lifecycle, Machine, MachineAllocation, MachineClass, MachineOperation, MachinePool,
+    Record, Snapshot, keys,
+};
+
+use super::decide::{Member, State};
+use crate::disruption::{self, Standing};
+use crate::engine::api::{is_deleting, label};
+use crate::engine::{Context, Kind, api, cache::Watched, conditions};
+
+const RETRY_AFTER: Duration = Duration::from_secs(300);
+const ZONE: &str = "topology.kubernetes.io/zone";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Cache,
+    Live,
+}
+
+pub struct Roster {
+    /// Oldest first.
+    pub members: Vec<Member>,
+    pub allocations: BTreeMap<String, Arc<MachineAllocation>>,
+    /// By allocation.
+    pub standings: BTreeMap<String, Standing>,
+    /// The latest, with its number.
+    pub rollout: Option<(u32, Arc<MachineOperation>)>,
+}
+
+pub fn topology_key<'a>(pool: &'a MachinePool, class: &MachineClass) -> &'a str {
+    pool.spec.topology_key.as_deref().unwrap_or(if class.spec.host_selector.is_some() { keys::RACK } else { ZONE })
+}
+
+pub fn revision(class: &MachineClass) -> Option<&String> {
+    class.status.as_ref()?.resolved_revision.as_ref()
+}
+
+async fn labelled<K: Kind>(ctx: &Context, watched: &Watched<K>, pool: &str, source: Source) -> Result<Vec<Arc<K>>> {
+    Ok(match source {
+        Source::Cache => watched.filter(|it| label(it, keys::POOL) == Some(pool)),
+        Source::Live => api::labelled(&ctx.api(), keys::POOL, pool).await?.into_iter().map(Arc::new).collect(),
+    })
+}
+
+pub async fn roster(ctx: &Context, pool: &MachinePool, class: &MachineClass, source: Source) -> Result<Roster> {
+    let name = pool.name_any();
+    // The rollouts go first: one that is seen to have ended has left its mark on the Machines that are read after it.
+    let rollouts = labelled(ctx, &ctx.cache.operations, &name, source).await?.into_iter().filter(|it| it.is_rollout());
+    let rollout =
+        rollouts.filter_map(|it| Some((it.name_any().rsplit_once('-')?.1.parse().ok()?, it))).max_by_key(|it| it.0);
+    let mut allocations = labelled(ctx, &ctx.cache.allocations, &name, source).await?;
+    allocations.retain(|it| it.spec.class_ref.name == pool.spec.class_ref.name && it.spec.tenant == pool.spec.tenant);
+    allocations.sort_by_key(|it| (it.creation_timestamp(), it.name_any()));
+    let machines = labelled::<Machine>(ctx, &ctx.cache.machines, &name, source).await?;
+    let holder = |machine: Arc<Machine>| Some((machine.spec.allocation_ref.clone()?.name, Standing::of(ctx, machine)));
+    let standings: BTreeMap<_, _> = machines.into_iter().filter_map(holder).collect();
+    let busy = disruption::busy(ctx, &class.name_any());
+    let describe = |allocation: &Arc<MachineAllocation>| {
+        let standing = standings.get(&allocation.name_any());
+        let member = member(allocation, standing, class, topology_key(pool, class));
+        // A Machine that lacks the pool's label is not known here, so nothing says that it may be touched.
+        let is_movable = standing.map_or(!member.is_installed(), |it| {
+            !it.is_off_limits() && !(member.is_installed() && busy.contains(&it.machine.name_any()))
+        });
+        Member { is_movable, ..member }
+    };
+    let members = allocations.iter().map(describe).collect();
+    Ok(Roster {
+        members,
+        allocations: allocations.into_iter().map(|it| (it.name_any(), it)).collect(),
+        standings,
+        rollout,
+    })
+}
+
+fn member(allocation: &MachineAllocation, standing: Option<&Standing>, class: &MachineClass, key: &str) -> Member {
+    let ledger = Ledger::read(allocation).ok().flatten().unwrap_or_default();
+    let snapshot = Snapshot::read(allocation).ok().flatten();
+    let ending = ledger.allocate.as_ref().and_then(|entry| entry.ending.as_ref());
+    let condition = |type_| conditions::find(allocation.conditions(), type_);
+    let is_stuck = condition("Released").is_some_and(|it| {
+        ["ReleaseFailed", "OwnershipUnknown", "ReleaseRestored", "AwaitingSpare"].contains(&&*it.reason)
+    });
+    let state = match ending {
+        _ if ledger.closed => State::Closed,
+        _ if allocation.spec.lifecycle == Lifecycle::Released && !is_stuck => State::Leaving,
+        _ if is_stuck || is_deleting(allocation) || standing.is_some_and(Standing::is_retired) => State::Stranded,
+        Some(Ending::Complete) if standing.is_some_and(Standing::is_up) => State::Up,
+        Some(Ending::Complete) => State::Down,
+        Some(_) => State::Failed,
+        None if ledger.refusal.is_some() => State::Failed,
+        None if snapshot.is_some() => State::Launching,
+        None => State::Waiting,
+    };
+    let machine = standing.map(|it| &*it.machine);
+    let installed = machine.and_then(|it| Installed::read(it).ok()??.class_revision);
+    let own = installed.as_ref().or(snapshot.as_ref().map(|it| &it.class_revision));
+    let is_pinned = machine.is_some_and(|it| it.spec.configuration_ref.is_some());
+    let failed_at = condition("Allocated").map(|it| it.last_transition_time.0);
+    let on_host = standing.and_then(|it| label(it.host.as_deref()?, key));
+    let wished = allocation.annotations().get(keys::PREFER).and_then(|it| it.strip_prefix(key)?.strip_prefix('='));
+    Member {
+        name: allocation.name_any(),
+        is_spare: allocation.labels().contains_key(keys::SPARE),
+        is_stale: !is_pinned && own.zip(revision(class)).is_some_and(|(own, current)| own != current),
+        is_movable: false,
+        may_retry: !matches!(ending, Some(Ending::Failed(_)))
+            && failed_at.is_some_and(|at| at + RETRY_AFTER < Timestamp::now()),
+        domain: on_host
+            .or(snapshot.as_ref().and_then(|it| Some(&**it.offering.labels.get(key)?)))
+            .or(wished)
+            .map(str::to_owned),
+        state,
+    }
+}
