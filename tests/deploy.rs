@@ -183,6 +183,7 @@ async fn each_role_for_people_does_its_job_and_no_more() {
         fs::write(world.lab.dir().join(file), allocation.to_string()).unwrap();
     }
 
+    world.policies_hold("on-call").await;
     let tries = [
         ("viewer", "machine allocate --class workers", "forbidden"),
         ("on-call", "machine host import hosts.csv", "forbidden"),

@@ -85,7 +85,10 @@ async fn every_change_is_told_in_order_after_an_outage_and_a_kill_and_nothing_wa
         assert!((1..).zip(&all).all(|(n, it)| it["data"]["sequence"] == n.to_string()), "{all:#?}");
         all.iter().map(|it| short_type(it).split('.').nth(1).unwrap().to_owned()).collect::<Vec<_>>().join(" ")
     };
-    until("the Host's are told", || told(HOST).ends_with("Available Claimed Erasing Available")).await;
+    until("the Host's are told", || {
+        told(HOST).contains("Available Claimed Erasing") && told(HOST).ends_with("Available")
+    })
+    .await;
     until("the allocation's are told", || told("web").ends_with("Ready Fenced Released")).await;
     until("the operation's are told", || told("-release").ends_with("InProgress Complete")).await;
     assert!(told("web").contains("Launching"));

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::World;
 
-const REPLACE: &str = "machine replace -l machineops.dev/class=workers --operation-name all";
+const REPLACE: &str = "machine replace -l machineops.dev/machine-class=workers --operation-name all";
 
 #[tokio::test]
 async fn a_rollout_goes_rack_by_rack_across_a_kill_and_leaves_alone_what_it_must() {

@@ -15,6 +15,7 @@ async fn a_host_changes_tenant_only_after_a_full_erase_and_naming_a_tenant_needs
     std::fs::File::options().write(true).open(world.sim().disk_path()).unwrap().set_len(128 << 20).unwrap();
     world.start_operator(&[]).await;
     world.quick_start().await;
+    world.policies_hold("on-call").await;
     let give_to = async |spec| drop(world.patch::<Host>(HOST, json!({"spec": spec})).await);
     give_to(json!({"tenant": "red"})).await;
     let allocate = "machine allocate --class workers --as on-call --name";
@@ -57,7 +58,7 @@ async fn a_host_changes_tenant_only_after_a_full_erase_and_naming_a_tenant_needs
     };
     assert_eq!(
         (erase_of("blue"), erase_of("red")["policy"].clone()),
-        (json!({"policy": "Full", "disks": "All"}), json!("Quick"))
+        (json!({"policy": "Full", "disks": "All"}), json!("Metadata"))
     );
     assert!(!world.get::<Host>(HOST).await.unwrap().annotations().contains_key(keys::LAST_TENANT));
 }

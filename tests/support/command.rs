@@ -75,6 +75,19 @@ impl World {
         self.spawn(words).await.unwrap()
     }
 
+    /// The API server takes a few seconds to enforce a new admission policy. `user` has the role `operator`.
+    pub async fn policies_hold(&self, user: &str) {
+        let spec = serde_json::json!({"classRef": {"name": "any"}, "tenant": "any"});
+        let kind = r#""apiVersion": "machineops.dev/v1alpha1", "kind": "MachineAllocation""#;
+        let manifest = format!(r#"{{{kind}, "metadata": {{"name": "any"}}, "spec": {spec}}}"#);
+        std::fs::write(self.lab.dir().join("any.json"), manifest).unwrap();
+        let create = format!("create -f any.json --dry-run=server --as {user}");
+        super::eventually("the policies hold", async || {
+            self.kubectl(&create).await.stderr.contains("tenants/any").then_some(())
+        })
+        .await;
+    }
+
     /// What a command prints with `-o json`.
     pub async fn json(&self, words: &str) -> serde_json::Value {
         serde_json::from_str(&self.kubectl(&format!("{words} -o json")).await.succeeded()).unwrap()
