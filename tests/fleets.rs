@@ -9,7 +9,7 @@ mod rollouts;
 mod tenants;
 
 use futures::future::join_all;
-use machineops_crds::{MachineClass, MachineConfiguration, MachineOperation, OperationKind};
+use machineops_crds::{Host, MachineClass, MachineConfiguration, MachineOperation, OperationKind};
 use machineops_lab::ServedImage;
 use serde_json::{Value, json};
 
@@ -31,6 +31,11 @@ impl World {
         let image = self.lab.add_image(name, &image.unwrap()).unwrap();
         self.patch::<MachineConfiguration>("worker", image.patch()).await;
         image
+    }
+
+    async fn host_shows_its_spec(&self, name: &str) {
+        let is_seen = |it: &Host| it.status.as_ref().unwrap().observed_generation == it.metadata.generation;
+        self.wait_for(name, "is seen", is_seen).await;
     }
 
     fn writes(&self) -> Vec<usize> {

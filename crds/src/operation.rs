@@ -106,6 +106,8 @@ impl MachineOperationSpec {
     pub const MOUNT: &str = "mount";
     pub const ALLOW_CONTROL_PLANE: &str = "allowControlPlane";
     pub const ERASE: &str = "erase";
+    /// For a release that has nothing left to do to the host.
+    pub const ONLY_HOOKS: &str = "onlyHooks";
     pub const ESCALATE_AFTER: &str = "escalateAfter";
     pub const DOWNLOAD_URL: &str = "downloadURL";
     pub const SHA256: &str = "sha256";

@@ -289,6 +289,12 @@ impl Failure {
     }
 }
 
+impl Step {
+    pub fn is_hook(self) -> bool {
+        matches!(self, Self::CallWebhook | Self::RunJob)
+    }
+}
+
 impl TargetStatus {
     /// The position of the first step that has not ended.
     pub fn position(&self) -> Option<usize> {
@@ -301,7 +307,7 @@ impl TargetStatus {
 
     /// The hook that the step at this position calls.
     pub fn hook_at(&self, position: usize) -> Option<&crate::Hook> {
-        let is_hook = |step: &&StepStatus| matches!(step.name, Step::CallWebhook | Step::RunJob);
+        let is_hook = |step: &&StepStatus| step.name.is_hook();
         self.steps.get(position).filter(is_hook)?;
         self.input.hooks.get(self.steps[..position].iter().filter(is_hook).count())
     }
@@ -335,6 +341,12 @@ impl TargetStatus {
 
     pub fn is_host_touched(&self) -> bool {
         self.steps.iter().any(|step| step.sent) || self.install.as_ref().is_some_and(|install| install.disk.is_some())
+    }
+
+    /// Nothing is left but the hooks that come after it.
+    pub fn is_work_done(&self) -> bool {
+        let mut work = self.steps.iter().filter(|step| !step.name.is_hook());
+        work.all(|step| step.ended_at.is_some() && !step.failed)
     }
 
     pub fn has_started(&self, name: Step) -> bool {

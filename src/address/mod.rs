@@ -29,6 +29,12 @@ pub fn drop_lease(host: &mut Host) {
     }
 }
 
+/// Whether a system may be running on its addresses although it is not claimed. With no BMC, it is never switched off.
+pub fn outlives_claim(host: &Host) -> bool {
+    let has = |key| host.annotations().contains_key(key);
+    has(keys::QUARANTINE) || (!host.has_bmc() && has(keys::DISK_STATE))
+}
+
 pub async fn reconcile(cached: Arc<AddressPool>, ctx: Arc<Context>) -> Result<Action> {
     // One at a time, so that each sees what the others have leased.
     let _alone = ctx.admissions.acquire("addresses").await;
@@ -85,7 +91,7 @@ fn holder(ctx: &Context, host: &Host, erased: &BTreeSet<String>) -> Holder {
     let wants = || HostSetup::by_class(host, class::of_host(ctx, host).as_deref()).awaited_pool().map(str::to_owned);
     Holder {
         name: host.name_any(),
-        is_in_use: needs_one || host.annotations().contains_key(keys::QUARANTINE),
+        is_in_use: needs_one || outlives_claim(host),
         wants: (needs_one && copy.is_none()).then(wants).flatten(),
         copy,
     }
@@ -170,4 +176,28 @@ async fn report(
     let stored = api::update_status(&ctx.api(), pool, status).await?;
     ctx.events.tell_changes(&stored, pool.conditions(), stored.conditions()).await;
     Ok(Action::requeue(ctx.options.timing.class_refresh))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::allocation::unclaim;
+
+    #[test]
+    fn an_address_is_kept_while_a_system_may_run_on_it() {
+        let bmc = json!({"redfish": {"url": "https://192.0.2.7", "credentialsRef": {"name": "bmc"}}});
+        for (spec, was_written, quarantine, want) in [
+            (&bmc, true, None, false),
+            (&bmc, true, Some("it is broken".to_owned()), true),
+            (&json!({}), true, None, true),
+            (&json!({}), false, None, false),
+        ] {
+            let mut host = Host::new("a", serde_json::from_value(spec.clone()).unwrap());
+            let marks = [keys::LEASE].into_iter().chain(was_written.then_some(keys::DISK_STATE));
+            host.annotations_mut().extend(marks.map(|key| (key.to_owned(), "{}".to_owned())));
+            assert_eq!(unclaim(&host, quarantine).annotations().contains_key(keys::LEASE), want, "{host:?}");
+        }
+    }
 }

@@ -10,12 +10,12 @@ use machineops_crds::{
 use super::facts::{Facts, Next, Records, abandoned_by};
 use super::{choose, fall_back, objects, quota, release};
 use crate::bootstrap::settings::is_label_value;
-use crate::engine::api::{edited, set_finalizer};
+use crate::engine::api::{edited, has_finalizer, set_finalizer};
 use crate::machine::node;
 
 pub fn decide(facts: &Facts) -> Next {
     let Records { snapshot, ledger, .. } = &facts.records;
-    let marked = marked(&facts.allocation, &facts.records);
+    let marked = marked(facts);
     if marked != facts.allocation {
         return Next::Update(marked.into());
     }
@@ -55,7 +55,9 @@ pub fn decide(facts: &Facts) -> Next {
 }
 
 /// With its ID, labels and finalizer.
-fn marked(allocation: &MachineAllocation, Records { snapshot, ledger, release }: &Records) -> MachineAllocation {
+fn marked(Facts { allocation, records, owes_events, .. }: &Facts) -> MachineAllocation {
+    let Records { snapshot, ledger, release } = records;
+    let awaits_delivery = *owes_events && has_finalizer(allocation, keys::ALLOCATION_FINALIZER);
     edited(allocation, |marked| {
         let name = allocation.name_any();
         let first_name = marked.annotations_mut().insert(keys::ALLOCATION_NAME.to_owned(), name.clone());
@@ -83,7 +85,7 @@ fn marked(allocation: &MachineAllocation, Records { snapshot, ledger, release }:
         let valid =
             |(key, value): (&str, Option<&str>)| Some((key.into(), value.filter(|it| is_label_value(it))?.into()));
         marked.labels_mut().extend(labels.into_iter().filter_map(valid));
-        set_finalizer(marked, keys::ALLOCATION_FINALIZER, !ledger.closed);
+        set_finalizer(marked, keys::ALLOCATION_FINALIZER, !ledger.closed || awaits_delivery);
         if ledger.closed || ledger.refusal.is_some() || original.is_some() {
             marked.labels_mut().remove(keys::QUOTA_SEAT);
         } else if snapshot.is_some() {
@@ -175,6 +177,7 @@ pub fn start(facts: &Facts, snapshot: &Snapshot, name: &str, kind: OperationKind
         let switches = [
             (MachineOperationSpec::ERASE, erase),
             (MachineOperationSpec::ALLOW_CONTROL_PLANE, allow_control_plane),
+            (MachineOperationSpec::ONLY_HOOKS, release::needs_only_hooks(facts, snapshot)),
             (crate::disruption::AUTOMATIC, automatic),
         ];
         wanted
@@ -190,7 +193,7 @@ pub fn start(facts: &Facts, snapshot: &Snapshot, name: &str, kind: OperationKind
             it.spec.operation_kind,
             it.spec.machine_ref.clone(),
             it.spec.quarantine.clone(),
-            it.spec.is_set(MachineOperationSpec::ERASE),
+            [MachineOperationSpec::ERASE, MachineOperationSpec::ONLY_HOOKS].map(|switch| it.spec.is_set(switch)),
         )
     };
     if job(found) != job(&wanted) {

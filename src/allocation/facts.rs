@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
-    Failure, Host, Ledger, Lifecycle, Machine, MachineAllocation, MachineClass, MachineConfigurationVersion,
-    MachineOperation, Record, ReleaseRequest, Snapshot, keys,
+    Failure, Host, Ledger, LedgerEntry, Lifecycle, Machine, MachineAllocation, MachineClass,
+    MachineConfigurationVersion, MachineOperation, Record, ReleaseRequest, Snapshot, UidRef, keys,
 };
 use machineops_provider_sdk::PlanRequest;
 
@@ -43,6 +43,8 @@ pub struct Facts {
     pub spare: Option<MachineAllocation>,
     /// How many others count against its quota, read live while it has yet to choose.
     pub other_seats: usize,
+    /// A receiver of events has yet to be told that it is released.
+    pub owes_events: bool,
     pub now: Timestamp,
 }
 
@@ -93,6 +95,10 @@ impl Next {
 }
 
 impl Facts {
+    pub fn operation(&self, entry: &LedgerEntry) -> Option<&MachineOperation> {
+        self.operations.iter().find(|found| UidRef::to(*found) == entry.operation)
+    }
+
     pub fn id(&self) -> &str {
         self.allocation.id().unwrap_or_default()
     }

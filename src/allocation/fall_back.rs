@@ -13,7 +13,7 @@ use crate::engine::conditions::cut;
 const MOST_TRIES: usize = 10;
 
 /// Faults of one Host. Any other, such as a bad image, would meet the next Host too.
-const HOST_FAULTS: [&str; 22] = [
+pub const HOST_FAULTS: [&str; 22] = [
     reason::UNREACHABLE,
     reason::BUSY,
     reason::AUTH_FAILED,
@@ -45,7 +45,8 @@ pub fn is_worth_it(facts: &Facts, snapshot: &Snapshot, failure: &Failure) -> boo
         Some(_) => HOST_FAULTS.contains(&reason) && choose::has_free_host(facts),
         None => [reason::INSUFFICIENT_CAPACITY, reason::QUOTA_EXCEEDED].contains(&reason),
     };
-    could_do_better && facts.retirement().is_none() && facts.records.ledger.tried.len() + 1 < MOST_TRIES
+    let is_free_to_go = facts.retirement().is_none() && !release::has_called_hooks(facts);
+    could_do_better && is_free_to_go && facts.records.ledger.tried.len() + 1 < MOST_TRIES
 }
 
 /// One write takes the snapshot and the operation's entry away, and notes what was tried.

@@ -12,7 +12,8 @@ use super::facts::{Facts, Records, abandoned_by};
 use super::{objects, status};
 use crate::bootstrap::recipe;
 use crate::engine::consumers::Consumer;
-use crate::engine::{Context, api};
+use crate::engine::{Context, api, conditions};
+use crate::feedback::Subject;
 use crate::{class, tenant};
 
 pub fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
@@ -41,7 +42,9 @@ pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Record
     if !is_served {
         return Ok(None);
     }
+    let is_told = conditions::is_true(allocation.conditions(), "Released") && !allocation.has_unsent();
     let mut facts = Facts {
+        owes_events: ctx.options.events_url.is_some() && !is_told,
         allocation,
         records,
         class,

@@ -26,6 +26,7 @@ use machineops_provider_sdk::{Plan, PlanRequest, ProviderError};
 
 pub use self::facts::abandoned_by;
 use self::facts::{Facts, Next};
+pub use self::fall_back::HOST_FAULTS;
 pub use self::objects::{allocate_name, operation_stem, release_name, shortened, spare, spare_name, unclaim};
 pub use self::rehearse::{Rehearsal, rehearse};
 pub use self::release::{how_to_end, way_out};
@@ -108,7 +109,9 @@ async fn plan(ctx: &Context, provider: &str, request: &PlanRequest) -> PlanAnswe
 
 async fn rest(ctx: &Context, facts: &Facts, hold: Option<Failure>) -> Result<Action> {
     store(ctx, &facts.allocation, status::status(facts, hold.as_ref())).await?;
-    Ok(if hold.is_some() { Action::requeue(ctx.options.timing.allocation_recheck) } else { Action::await_change() })
+    // Its finalizer may have been waiting for that status alone.
+    let is_unsettled = hold.is_some() || (facts.records.ledger.closed && facts.owes_events);
+    Ok(if is_unsettled { Action::requeue(ctx.options.timing.allocation_recheck) } else { Action::await_change() })
 }
 
 async fn store(ctx: &Context, allocation: &MachineAllocation, mut status: MachineAllocationStatus) -> Result<()> {

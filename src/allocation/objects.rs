@@ -79,11 +79,10 @@ pub fn unclaim(host: &Host, quarantine: Option<String>) -> Host {
     edited(host, |host| {
         host.spec.claim_ref = None;
         host.labels_mut().remove(keys::ALLOCATION_ID);
-        // A host that is set aside may still be using its addresses.
-        if quarantine.is_none() {
+        host.annotations_mut().extend(quarantine.map(|why| (keys::QUARANTINE.to_owned(), why)));
+        if !address::outlives_claim(host) {
             address::drop_lease(host);
         }
-        host.annotations_mut().extend(quarantine.map(|why| (keys::QUARANTINE.to_owned(), why)));
         set_finalizer(host, keys::HOST_FINALIZER, false);
     })
 }

@@ -6,11 +6,16 @@ use machineops_crds::{MachineAllocation, MachineClass, keys};
 
 use super::facts::{Facts, Next};
 use crate::engine::api::{edited, label};
+use crate::engine::conditions;
 use crate::tenant;
 
 pub fn seat(allocation: &mut MachineAllocation) {
     let seat = tenant::seat(allocation);
     allocation.labels_mut().insert(keys::QUOTA_SEAT.to_owned(), seat);
+}
+
+pub fn holds(allocation: &MachineAllocation) -> bool {
+    conditions::find(allocation.conditions(), "Allocated").is_some_and(|it| it.reason == "QuotaExceeded")
 }
 
 #[derive(Debug, PartialEq)]

@@ -2,12 +2,12 @@
 
 use kube::ResourceExt;
 use machineops_crds::{
-    DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, OperationKind, OperationPhase, Origin,
-    Record, Snapshot, UidRef, keys,
+    DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec,
+    OperationKind, OperationPhase, Origin, Record, Snapshot, Step, TargetStatus, UidRef, keys,
 };
 
-use super::facts::{Facts, Next, abandoned_by};
-use super::{decide, objects};
+use super::facts::{Facts, Next, Records, abandoned_by};
+use super::{decide, objects, quota};
 use crate::engine::api::{has_finalizer, is_deleting, set_finalizer};
 use crate::engine::conditions::cut;
 
@@ -69,11 +69,13 @@ pub fn decide(facts: &Facts, snapshot: &Snapshot) -> Next {
             let again = format!("To try again, run `kubectl machine resolve {own_name} --retry`");
             hold("ReleaseFailed", format!("{}: {cause}. {again}", failure.reason))
         }
-        None if !may_hold_a_system(facts, snapshot) => {
-            // A replace that is under way could still write the disk.
-            let running = facts.operations.iter().find(|other| other.phase() == OperationPhase::InProgress);
-            running.map_or_else(|| give_back(facts), |other| await_cancel("Releasing", &other.name_any()))
+        // A replace that is under way could still write the disk.
+        None if !may_hold_a_system(facts, snapshot)
+            && let Some(running) = facts.operations.iter().find(|it| it.phase() == OperationPhase::InProgress) =>
+        {
+            await_cancel("Releasing", &running.name_any())
         }
+        None if !may_hold_a_system(facts, snapshot) && !has_called_hooks(facts) => give_back(facts),
         _ if let Some(host) = snapshot.host_name.as_ref().filter(|_| facts.host().is_none()) => hold(
             "OwnershipUnknown",
             format!(
@@ -103,8 +105,30 @@ fn provide_spare(facts: &Facts) -> Option<Next> {
     }
 }
 
+/// One that a quota holds back is waiting for this one's seat.
 fn lacks_host(spare: &MachineAllocation) -> bool {
-    spare.spec.lifecycle == Lifecycle::Active && !spare.annotations().contains_key(keys::SNAPSHOT)
+    spare.spec.lifecycle == Lifecycle::Active
+        && !spare.annotations().contains_key(keys::SNAPSHOT)
+        && !quota::holds(spare)
+}
+
+/// What a hook of the first install did, such as moving a switch port, is for a hook of the release to undo.
+pub fn has_called_hooks(facts: &Facts) -> bool {
+    let install = facts.records.ledger.allocate.as_ref().and_then(|entry| facts.operation(entry)?.target());
+    install.is_some_and(|it| it.has_started(Step::CallWebhook) || it.has_started(Step::RunJob))
+}
+
+/// Whether all that is left of a release is its hooks: there is nothing to erase, or an earlier try has done that.
+pub fn needs_only_hooks(facts: &Facts, snapshot: &Snapshot) -> bool {
+    let Records { ledger, release, .. } = &facts.records;
+    let is_untouched = matches!(ledger.allocate, Some(LedgerEntry { ending: Some(Ending::Untouched(_)), .. }));
+    let has_done_it = |last: &MachineOperation| {
+        (&last.spec.quarantine, last.spec.is_set(MachineOperationSpec::ERASE)) == (&release.quarantine, release.erase)
+            && (last.spec.is_set(MachineOperationSpec::ONLY_HOOKS)
+                || last.target().is_some_and(TargetStatus::is_work_done))
+    };
+    ((is_untouched || ledger.release.is_none()) && !may_hold_a_system(facts, snapshot))
+        || ledger.release.as_ref().and_then(|entry| facts.operation(entry)).is_some_and(has_done_it)
 }
 
 /// An allocation that failed before its first write gives the Host back as it found it.

@@ -158,7 +158,6 @@ fn revision(class: &MachineClass, resolved: &Resolved) -> String {
     let mut inputs = json!([
         class.spec.provider,
         class.site(),
-        credential.reference.as_ref().map(|credential| &credential.name),
         provider_config.as_ref().map(|config| content(&config.reference)),
         recipe.bootstrap_files.as_ref().map(content),
         configuration::reference_to(version).hash,
@@ -170,5 +169,12 @@ fn revision(class: &MachineClass, resolved: &Resolved) -> String {
     if let Some((list, downloads)) = inputs.as_array_mut().zip(recipe.downloads.as_ref()) {
         list.push(json!(downloads));
     }
-    config_map::hash(&inputs)
+    let installed = config_map::hash(&inputs);
+    let whole = config_map::hash(&(&installed, credential.reference.as_ref().map(|credential| &credential.name)));
+    [installed_part(&installed), installed_part(&whole)].concat()
+}
+
+/// The half of a revision that leaves the credential out. A new credential is no reason for a pool to reinstall.
+pub fn installed_part(revision: &str) -> &str {
+    crate::engine::conditions::cut(revision, 32)
 }

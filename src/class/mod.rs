@@ -15,7 +15,7 @@ use machineops_crds::{Failure, MachineClass, MachineClassStatus, Offering};
 use machineops_provider_sdk::{Advice, ClassRequest, reason};
 
 pub use self::cloud_offering::for_provider;
-pub use self::inputs::{Resolved, of_host, resolve, site};
+pub use self::inputs::{Resolved, installed_part, of_host, resolve, site};
 pub use self::status::is_published;
 use crate::configuration;
 use crate::engine::calls::Call;

@@ -52,7 +52,7 @@ pub async fn obstacle(
         };
     }
     let Some(machine) = &subject.machine else { return Ok(None) };
-    let (own, name) = (Standing::of(ctx, Arc::new(machine.clone())), machine.name_any());
+    let (own, name) = (Standing::with_live_node(ctx, Arc::new(machine.clone())).await?, machine.name_any());
     if own.is_protected() {
         return Ok(Some(format!("{name} has the annotation {}", keys::DO_NOT_DISRUPT)));
     }

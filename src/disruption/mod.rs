@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
-use kube::{Resource, ResourceExt};
+use kube::{Api, Resource, ResourceExt};
 use machineops_crds::{
     Host, Lifecycle, Machine, MachineAllocation, MachineOperation, Management, OperationPhase, PowerState, Record,
     ReleaseRequest, keys,
@@ -42,10 +42,11 @@ pub fn disturbed_by(operation: &MachineOperation) -> Option<&str> {
     target.machine_ref.as_deref().filter(|_| target.steps.iter().any(|step| operation::disturbs(step.name)))
 }
 
-/// The Machines of a class that have an operation running.
+/// The Machines of a class that have an operation running, other than a repair.
 pub fn busy(ctx: &Context, class: &str) -> BTreeSet<String> {
     let open = ctx.cache.operations.filter(|it| label(it, keys::OPEN_IN_CLASS) == Some(class));
-    let running = open.iter().filter(|it| it.phase() == OperationPhase::InProgress);
+    let running =
+        open.iter().filter(|it| it.phase() == OperationPhase::InProgress && label(&***it, keys::REPAIR_OF).is_none());
     running.filter_map(|it| it.target()?.machine_ref.clone()).collect()
 }
 
@@ -83,6 +84,13 @@ impl Standing {
             allocation: machine.spec.allocation_ref.as_ref().and_then(|it| ctx.cache.allocations.get(&it.name)),
             machine,
         }
+    }
+
+    /// With the Node as it is now. A cache that lags would show one that has been cured as still down.
+    pub async fn with_live_node(ctx: &Context, machine: Arc<Machine>) -> Result<Self> {
+        let found = Api::<Node>::all(ctx.target.clone()).get_opt(&machine.name_any()).await?;
+        let node = found.filter(|it| node::has_provider_id(it, node::provider_id_of(&machine).as_deref()));
+        Ok(Self { node: node.map(Arc::new), ..Self::of(ctx, machine) })
     }
 
     pub fn in_class(ctx: &Context, class: &str) -> Vec<Self> {

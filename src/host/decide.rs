@@ -186,7 +186,9 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
 /// A free server that starts up has probably been put to use by someone who does not know of this Host.
 fn is_powered_on_by_another(facts: &Facts, status: &HostStatus) -> bool {
     let could_be_ours = facts.operations.iter().any(|operation| match operation.spec.operation_kind {
-        OperationKind::HostAllocate => operation.target().is_some_and(|target| target.has_completed(Step::PowerOff)),
+        OperationKind::HostAllocate | OperationKind::HostErase => {
+            operation.target().is_some_and(|it| it.has_completed(Step::PowerOff) || it.has_started(Step::ProviderErase))
+        }
         OperationKind::HostCheck => false,
         _ => true,
     });

@@ -116,5 +116,5 @@ fn disk_left(target: &TargetStatus) -> Option<DiskState> {
         return Some(DiskState::Erased);
     }
     let keeps = target.input.erase_policy() == Some(ErasePolicy::None);
-    (keeps && target.failure.is_none()).then_some(DiskState::Kept)
+    (keeps && (target.failure.is_none() || target.is_work_done())).then_some(DiskState::Kept)
 }

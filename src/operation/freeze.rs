@@ -3,7 +3,8 @@
 use kube::ResourceExt;
 use machineops_crds::{
     Authority, BootstrapInput, Erase, ErasePolicy, Failure, Host, Identity, Input, InstanceInput, InstanceReport,
-    Isolation, Machine, NodeInput, OperationKind, Origin, Record, Snapshot, Step, Taint, TargetStatus, keys,
+    Isolation, Machine, MachineOperationSpec, NodeInput, OperationKind, Origin, Record, Snapshot, Step, Taint,
+    TargetStatus, keys,
 };
 
 use super::admit::Facts;
@@ -87,7 +88,14 @@ fn freeze_setup(
     let mut setup = facts.sources.host_setup.clone()?;
     let policy = if planned.overwrites_disk() { situation.erase } else { ErasePolicy::None };
     let erase = Erase { policy: Some(policy), ..setup.erase };
-    input.erase = Some(erase).filter(|_| !facts.operation.spec.operation_kind.installs());
+    let spec = &facts.operation.spec;
+    input.erase =
+        Some(erase).filter(|_| !spec.operation_kind.installs() && !spec.is_set(MachineOperationSpec::ONLY_HOOKS));
+    if planned.plans(Step::ProviderInstall) {
+        // For its hooks, which can tell the provider's inventory.
+        setup.check_lease(host)?;
+        input.network = setup.network.clone();
+    }
     if !planned.runs_installer() {
         return Ok(());
     }

@@ -50,10 +50,20 @@ impl HostSetup {
     }
 
     pub fn check_lease(&self, host: &Host) -> Result<(), Failure> {
-        let wait = |pool| {
-            format!("waiting for AddressPool {pool} to give Host {} an address: see its conditions", host.name_any())
-        };
-        self.awaited_pool().map_or(Ok(()), |pool| Err(Failure::new(LEASE_PENDING, wait(pool))))
+        let (Some(pool), name) = (self.awaited_pool(), host.name_any()) else { return Ok(()) };
+        Err(match AddressLease::read(host)? {
+            Some(AddressLease { pool: old, .. }) => Failure::new(
+                "InvalidSpec",
+                format!(
+                    "Host {name} has its addresses from AddressPool {old}, and its network now names {pool}. Give the \
+                     old network in its spec.network until it has been released"
+                ),
+            ),
+            None => Failure::new(
+                LEASE_PENDING,
+                format!("waiting for AddressPool {pool} to give Host {name} an address: see its conditions"),
+            ),
+        })
     }
 
     pub fn in_class(host: &Host, class: &MachineClass) -> Self {
@@ -150,8 +160,8 @@ fn with_lease(mut network: Network, host: &Host) -> Network {
     if network.addresses.is_some() {
         network.address_pool_ref = None;
     }
-    let names_pool = network.address_pool_ref.is_some();
-    let Some(lease) = AddressLease::read(host).ok().flatten().filter(|_| names_pool) else { return network };
+    let is_named = |lease: &AddressLease| network.address_pool_ref.as_ref().is_some_and(|it| it.name == lease.pool);
+    let Some(lease) = AddressLease::read(host).ok().flatten().filter(is_named) else { return network };
     let gateway = |is_v6| lease.gateways.iter().find(|it| it.contains(':') == is_v6).cloned();
     Network {
         address_pool_ref: None,

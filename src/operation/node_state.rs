@@ -28,6 +28,8 @@ pub struct NodeState {
     labels: BTreeMap<String, String>,
     taints: Vec<Taint>,
     cordoned: bool,
+    #[serde(rename = "doNotDisrupt", skip_serializing_if = "Option::is_none")]
+    do_not_disrupt: Option<String>,
 }
 
 impl Record for NodeState {
@@ -67,6 +69,7 @@ pub fn save(node: &Node) -> NodeState {
         labels,
         taints: taints(node).iter().map(|taint| Taint { time_added: None, ..taint.clone() }).filter(added).collect(),
         cordoned: node::is_cordoned(node) && !node.annotations().contains_key(keys::CORDONED_BY),
+        do_not_disrupt: node.annotations().get(keys::DO_NOT_DISRUPT).cloned(),
     }
 }
 
@@ -83,6 +86,7 @@ pub fn restored(node: &Node, input: &NodeInput, saved: &NodeState) -> Node {
         node.labels_mut().extend(input.labels.clone().into_iter().chain(saved.labels.clone()));
         node.annotations_mut()
             .insert(keys::APPLIED.to_owned(), json!({"labels": input.labels, "taints": configured}).to_string());
+        node.annotations_mut().extend(saved.do_not_disrupt.clone().map(|why| (keys::DO_NOT_DISRUPT.to_owned(), why)));
         let spec = node.spec.get_or_insert_default();
         spec.taints = Some(all).filter(|all| !all.is_empty());
         spec.unschedulable = spec.unschedulable.or(saved.cordoned.then_some(true));

@@ -51,6 +51,7 @@ pub fn steps(spec: &MachineOperationSpec, situation: Situation, providers: &[&De
         (OperationKind::HostCheck, _) if in_cloud || providers.is_empty() => return None,
         (OperationKind::HostCheck, _) if mounts => &[&[MountMedia, AwaitFetch, UnmountMedia]],
         (OperationKind::HostCheck, _) => &[],
+        (OperationKind::HostRelease, _) if spec.is_set(MachineOperationSpec::ONLY_HOOKS) => &[],
         (OperationKind::HostPowerOn, _) => &[&[PowerOn]],
         (OperationKind::HostPowerOff, _) => &[&[PowerOff]],
         (OperationKind::HostHardReboot, _) if able(Action::Reboot).is_some() => &[&[Reboot]],

@@ -127,9 +127,9 @@ pub fn check_machine(
     // The Host controller withdraws such a Host, but may not have looked since.
     let was_off = host.status.as_ref().is_some_and(|status| status.last_power_state == Some(PowerState::Off));
     let is_ours_to_stop = target.plans(Step::PowerOff) && !target.has_completed(Step::PowerOff);
-    // Once it is sent, an install may power the server on itself.
-    let awaits_install = target.plans(Step::ProviderInstall)
-        && !target.has_completed(Step::ProviderInstall)
+    // Once it is sent, an install or an erase may power the server on itself.
+    let is_to_come = |step| target.plans(step) && !target.has_completed(step);
+    let awaits_install = (is_to_come(Step::ProviderInstall) || is_to_come(Step::ProviderErase))
         && target.provider_operation.is_none()
         && !target.unsure;
     if takes_free_host(kind) && (is_ours_to_stop || awaits_install) && was_off && seen.power != sdk::PowerState::Off {

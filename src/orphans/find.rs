@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use futures::{StreamExt, stream};
 use kube::ResourceExt;
 use machineops_crds::{
@@ -75,6 +75,12 @@ async fn is_held(ctx: &Context, id: &str) -> Result<bool> {
 
 async fn has_machine(ctx: &Context, id: &str) -> Result<bool> {
     Ok(!api::labelled::<Machine>(&ctx.api(), keys::ALLOCATION_ID, id).await?.is_empty())
+}
+
+/// A sweep can take minutes, in which a restore may have brought its owner back.
+pub async fn check_still_unowned(ctx: &Context, id: &str) -> Result<()> {
+    ensure!(!is_held(ctx, id).await? && !has_machine(ctx, id).await?, "its allocation or its Machine has come back");
+    Ok(())
 }
 
 fn held_in_cache(ctx: &Context) -> BTreeSet<String> {

@@ -16,19 +16,19 @@ use crate::engine::{Context, conditions};
 
 const MOST_LISTED: usize = 1000;
 
-/// When each was first seen. It lives in memory, so a restart begins every grace period anew.
+/// When each was first seen, as removable or not. It lives in memory, so a restart begins every grace period anew.
 #[derive(Default)]
-pub struct Sightings(Mutex<BTreeMap<(OrphanKind, String), Timestamp>>);
+pub struct Sightings(Mutex<BTreeMap<(OrphanKind, String, bool), Timestamp>>);
 
 impl Sightings {
     pub fn count(&self, kind: OrphanKind) -> usize {
-        lock(&self.0).keys().filter(|(own, _)| *own == kind).count()
+        lock(&self.0).keys().filter(|(own, ..)| *own == kind).count()
     }
 
     /// One that was not found this time is forgotten.
     fn update(&self, found: &[Found], now: Timestamp) -> Vec<Timestamp> {
         let mut known = lock(&self.0);
-        let keys = || found.iter().map(|it| (it.kind, it.name.clone()));
+        let keys = || found.iter().map(|it| (it.kind, it.name.clone(), it.removal.is_ok()));
         let times: Vec<_> = keys().map(|key| known.get(&key).copied().unwrap_or(now)).collect();
         *known = keys().zip(times.clone()).collect();
         times

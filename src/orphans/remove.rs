@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use machineops_crds::{Host, MachineOperation, Management, OperationPhase, keys};
 use machineops_provider_sdk::{Action, Progress, SecretString, StepRequest, Target};
 
+use super::find::check_still_unowned;
 use crate::allocation;
 use crate::bootstrap::token;
 use crate::engine::providers::{self, Turn};
@@ -17,6 +18,7 @@ pub enum Removal {
     Claim(Arc<Host>),
     /// That of the operation with this UID.
     Token(String),
+    /// The target is named for the allocation's ID.
     Instance {
         provider: String,
         target: Box<Target>,
@@ -32,11 +34,13 @@ pub async fn remove(ctx: &Context, removal: &Removal) -> Result<()> {
     match removal {
         Removal::Token(operation_uid) => token::revoke(ctx, operation_uid).await,
         Removal::Claim(host) => {
+            check_still_unowned(ctx, host.claim_id().unwrap_or_default()).await?;
             let why = "its allocation vanished, and it may still be running. Its disk was not erased".to_owned();
             api::update(&ctx.api(), &**host, &allocation::unclaim(host, Some(why))).await.map(drop)
         }
         Removal::Instance { provider, target } => {
             let turn = ctx.providers.turn(provider, *target.clone()).await?;
+            check_still_unowned(ctx, &target.name).await?;
             run(ctx, &turn, StepRequest::new(Action::Release, turn.target.clone(), format!("orphan-{}", target.name)))
                 .await
         }

@@ -59,6 +59,8 @@ pub struct Facts<'a> {
     pub members: &'a [Member],
     /// The class's disruption budget.
     pub budget: usize,
+    /// How many of the class's Nodes count against that, beside those that are being released.
+    pub unavailable: usize,
     /// The pool is not paused, and its window is open.
     pub may_update: bool,
 }
@@ -86,6 +88,7 @@ pub fn decide(facts: &Facts) -> Moves {
     let mut plan = Plan {
         live: members.iter().filter(|it| it.is_live()).cloned().collect(),
         room: facts.budget.saturating_sub(count(members, |it| it.state == State::Leaving)),
+        unavailable: facts.unavailable,
         moves: Moves::default(),
     };
     let spent = members.iter().filter(|it| it.state == State::Failed && it.is_movable && (it.is_stale || it.may_retry));
@@ -100,7 +103,9 @@ pub fn decide(facts: &Facts) -> Moves {
         && plan.workers(|it| it.state == State::Up || is_old(it)) > replicas
         && plan.release_one(|it| !it.is_spare && is_old(it), pace.topology_key.is_some())
     {}
-    let surge = plan.workers(is_old).min(width);
+    // An update that stands still keeps what it has brought in, and no more.
+    let surge = plan.workers(is_old).min(width).min(if goes_on { usize::MAX } else { plan.workers(|it| !it.is_stale) });
+    let surge = surge.min(replicas);
     while plan.workers(|_| true) > replicas + surge && plan.release_one(|it| !it.is_spare, false) {}
 
     let wanted = replicas + if goes_on { surge } else { 0 };
@@ -124,6 +129,9 @@ struct Plan {
     live: Vec<Member>,
     /// How many more Nodes may be drained at once.
     room: usize,
+    /// So much of the room is only for those that are down themselves. A release cannot be taken back, so none is asked
+    /// for that would have to wait.
+    unavailable: usize,
     moves: Moves,
 }
 
@@ -140,10 +148,13 @@ impl Plan {
             let crowd = it.domain.as_ref().and_then(|domain| crowds.get(domain));
             (it.state, !it.is_stale, it.domain.as_ref().filter(|_| by_domain), Reverse(crowd), Reverse(*age))
         });
-        let Some((position, member)) = chosen.filter(|(_, it)| self.room > 0 || !it.is_installed()) else {
-            return false;
+        let fits = |it: &Member| match it.state {
+            State::Up if !it.is_spare => self.room > self.unavailable,
+            _ => self.room > 0 || !it.is_installed(),
         };
+        let Some((position, member)) = chosen.filter(|(_, it)| fits(it)) else { return false };
         self.room -= usize::from(member.is_installed());
+        self.unavailable = self.unavailable.saturating_sub((member.state == State::Down && !member.is_spare).into());
         self.moves.release.push(self.live.remove(position).name);
         true
     }

@@ -9,10 +9,12 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{
     Ending, Installed, Ledger, Lifecycle, Machine, MachineAllocation, MachineClass, MachineOperation, MachinePool,
-    Record, Snapshot, keys,
+    Record, ReleaseRequest, Snapshot, keys,
 };
 
 use super::decide::{Member, State};
+use crate::allocation::spare_name;
+use crate::class::installed_part;
 use crate::disruption::{self, Standing};
 use crate::engine::api::{is_deleting, label};
 use crate::engine::{Context, Kind, api, cache::Watched, conditions};
@@ -40,8 +42,8 @@ pub fn topology_key<'a>(pool: &'a MachinePool, class: &MachineClass) -> &'a str 
     pool.spec.topology_key.as_deref().unwrap_or(if class.spec.host_selector.is_some() { keys::RACK } else { ZONE })
 }
 
-pub fn revision(class: &MachineClass) -> Option<&String> {
-    class.status.as_ref()?.resolved_revision.as_ref()
+pub fn revision(class: &MachineClass) -> Option<&str> {
+    class.status.as_ref()?.resolved_revision.as_deref().map(installed_part)
 }
 
 async fn labelled<K: Kind>(ctx: &Context, watched: &Watched<K>, pool: &str, source: Source) -> Result<Vec<Arc<K>>> {
@@ -73,7 +75,15 @@ pub async fn roster(ctx: &Context, pool: &MachinePool, class: &MachineClass, sou
         });
         Member { is_movable, ..member }
     };
-    let members = allocations.iter().map(describe).collect();
+    let is_owed_a_spare = |it: &&Arc<MachineAllocation>| {
+        let is_asked_for = matches!(ReleaseRequest::read(&***it), Ok(Some(ReleaseRequest { spare: true, .. })));
+        let is_to_come = matches!(Ledger::read(&***it), Ok(Some(Ledger { spare: None, closed: false, .. })));
+        is_asked_for && is_to_come && !allocations.iter().any(|other| other.name_any() == spare_name(it))
+    };
+    // `replace --to-spare` brings its own replacement, and the pool must not make another.
+    let promised =
+        allocations.iter().filter(is_owed_a_spare).map(|it| Member { name: spare_name(it), ..Member::default() });
+    let members = allocations.iter().map(describe).chain(promised).collect();
     Ok(Roster {
         members,
         allocations: allocations.into_iter().map(|it| (it.name_any(), it)).collect(),
@@ -111,7 +121,7 @@ fn member(allocation: &MachineAllocation, standing: Option<&Standing>, class: &M
     Member {
         name: allocation.name_any(),
         is_spare: allocation.labels().contains_key(keys::SPARE),
-        is_stale: !is_pinned && own.zip(revision(class)).is_some_and(|(own, current)| own != current),
+        is_stale: !is_pinned && own.zip(revision(class)).is_some_and(|(own, current)| installed_part(own) != current),
         is_movable: false,
         may_retry: !matches!(ending, Some(Ending::Failed(_)))
             && failed_at.is_some_and(|at| at + RETRY_AFTER < Timestamp::now()),

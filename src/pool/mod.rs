@@ -75,13 +75,17 @@ impl Outlook {
         let strategy =
             pool.spec.update_strategy.type_.unwrap_or(if rolls { PoolUpdate::InPlace } else { PoolUpdate::OnDelete });
         let window = pool.spec.update_strategy.rollout.maintenance_window.as_ref();
-        let serving =
-            Standing::in_class(ctx, &class.name_any()).iter().filter(|it| it.has_served() && !it.is_spare()).count();
+        let (mut serving, busy) =
+            (Standing::in_class(ctx, &class.name_any()), disruption::busy(ctx, &class.name_any()));
+        serving.retain(|it| it.has_served() && !it.is_spare());
+        let is_unavailable =
+            |it: &&Standing| !it.is_retired() && (!it.is_up() || busy.contains(&it.machine.name_any()));
         let moves = decide::decide(&decide::Facts {
             spec: &pool.spec,
             strategy,
             members: &roster.members,
-            budget: budget::limit(Some(class), serving, 0),
+            budget: budget::limit(Some(class), serving.len(), 0),
+            unavailable: serving.iter().filter(is_unavailable).count(),
             may_update: !pool.spec.paused
                 && window.is_none_or(|it| window::next_opening(it, Timestamp::now()) == Ok(None)),
         });
@@ -97,7 +101,10 @@ async fn act(ctx: &Context, pool: &MachinePool, class: &MachineClass, outlook: O
     }
     // What is out of date was judged by the class's status, which may not show an edit yet.
     let resolved = api::split(class::resolve(ctx, class, &class.spec.configuration_ref).await)?.ok();
-    if resolved.as_ref().is_some_and(|resolved| Some(&resolved.revision) != gather::revision(class)) {
+    if resolved
+        .as_ref()
+        .is_some_and(|resolved| Some(class::installed_part(&resolved.revision)) != gather::revision(class))
+    {
         return Ok(());
     }
     for allocation in moves.promote.iter().filter_map(|name| roster.allocations.get(name)) {

@@ -55,8 +55,12 @@ pub fn status(
             conditions.set("Ready", false, "MembersFailing", &message);
         }
         None => {
-            let held = members.iter().find(|it| it.is_live() && !it.is_movable && counts.0 > pool.spec.replicas);
-            let held = held.map(|it| format!("MachineAllocation {} is busy, or must not be disrupted", it.name));
+            let held = (counts.0 > pool.spec.replicas).then(|| {
+                match members.iter().find(|it| it.is_live() && !it.is_movable) {
+                    Some(it) => format!("MachineAllocation {} is busy, or must not be disrupted", it.name),
+                    None => "it releases Nodes as its class's disruption budget allows".to_owned(),
+                }
+            });
             conditions.set(
                 "Ready",
                 false,

@@ -6,9 +6,10 @@ use machineops_crds::{
 };
 
 use super::gather::Roster;
-use crate::class::Resolved;
+use crate::class::{Resolved, installed_part};
 use crate::configuration;
 use crate::engine::api::edited;
+use crate::rollout::pace;
 use crate::rollout::targets::of_allocations;
 
 /// That of a rollout which succeeded. One that failed stays, since it is what stops the next.
@@ -24,11 +25,12 @@ pub enum Update {
     Stopped,
 }
 
-pub fn decide(pool: &MachinePool, strategy: PoolUpdate, roster: &Roster, revision: Option<&String>) -> Update {
+pub fn decide(pool: &MachinePool, strategy: PoolUpdate, roster: &Roster, revision: Option<&str>) -> Update {
     let is_due = strategy == PoolUpdate::InPlace && roster.members.iter().any(|it| it.is_due_for_update());
     let latest = roster.rollout.as_ref().map(|(_, rollout)| &**rollout);
-    let is_current =
-        |rollout: &MachineOperation| revision.is_none() || rollout.annotations().get(keys::CLASS_REVISION) == revision;
+    let is_current = |rollout: &MachineOperation| {
+        revision.is_none() || rollout.annotations().get(keys::CLASS_REVISION).map(|it| installed_part(it)) == revision
+    };
     match latest {
         Some(running) if !running.is_finished() => {
             let wanted = edited(running, |wanted| {
@@ -38,9 +40,7 @@ pub fn decide(pool: &MachinePool, strategy: PoolUpdate, roster: &Roster, revisio
             });
             if wanted == *running { Update::Rest } else { Update::Steer(wanted.into()) }
         }
-        Some(last) if is_due && is_current(last) && last.targets().iter().any(|it| it.failure.is_some()) => {
-            Update::Stopped
-        }
+        Some(last) if is_due && is_current(last) && last.targets().iter().any(pace::was_stopped) => Update::Stopped,
         Some(last) if is_due && is_current(last) && last.failure().is_some() => Update::Stopped,
         _ if is_due && !pool.spec.paused && revision.is_some() => Update::Start,
         _ => Update::Rest,

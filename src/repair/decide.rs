@@ -9,6 +9,7 @@ use crate::options::duration_or;
 
 /// A Node that stayed up for so long was cured, and starts again with the mildest remedy.
 const CURE: Duration = Duration::from_secs(3600);
+const RETRY_PREVENTED: Duration = Duration::from_secs(15 * 60);
 const DEFAULT_UNHEALTHY_SHARE: u32 = 20;
 
 #[derive(Clone, Debug, Default)]
@@ -25,7 +26,15 @@ pub struct Patient {
 pub enum Attempt {
     Waiting,
     Running,
-    Ended { remedy: Remedy, at: Timestamp, was_cancelled: bool },
+    Ended { remedy: Remedy, at: Timestamp, fate: Fate },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Tried,
+    /// By a hook, or by a fault that is not the host's, such as an image server that is down.
+    Prevented,
+    Cancelled,
 }
 
 pub struct Facts<'a> {
@@ -60,9 +69,7 @@ pub fn decide(facts: &Facts) -> Decision {
             (_, None) => {}
             (last, Some(since)) => {
                 match next_remedy(last, since).filter(|it| facts.policy.up_to.is_none_or(|last| *it <= last)) {
-                    Some(remedy) => {
-                        due.push((since + duration_or(facts.policy.after.as_ref(), 10), &patient.machine, remedy))
-                    }
+                    Some(remedy) => due.push((due_at(facts.policy, last, since), &patient.machine, remedy)),
                     None => decision.given_up.push(patient.machine.clone()),
                 }
             }
@@ -75,11 +82,20 @@ pub fn decide(facts: &Facts) -> Decision {
     decision
 }
 
+fn due_at(policy: &Repair, last: Option<Attempt>, down_since: Timestamp) -> Timestamp {
+    let overdue = down_since + duration_or(policy.after.as_ref(), 10);
+    match last {
+        Some(Attempt::Ended { at, fate: Fate::Prevented, .. }) => overdue.max(at + RETRY_PREVENTED),
+        _ => overdue,
+    }
+}
+
 fn next_remedy(last: Option<Attempt>, down_since: Timestamp) -> Option<Remedy> {
-    let Some(Attempt::Ended { remedy, at, was_cancelled }) = last else { return Some(Remedy::SoftReboot) };
+    let Some(Attempt::Ended { remedy, at, fate }) = last else { return Some(Remedy::SoftReboot) };
     match remedy {
         _ if down_since > at + CURE => Some(Remedy::SoftReboot),
-        _ if was_cancelled => Some(Remedy::SoftReboot).filter(|_| down_since > at),
+        _ if fate == Fate::Cancelled => Some(Remedy::SoftReboot).filter(|_| down_since > at),
+        _ if fate == Fate::Prevented => Some(remedy),
         Remedy::SoftReboot => Some(Remedy::PowerCycle),
         Remedy::PowerCycle => Some(Remedy::Replace),
         Remedy::Replace | Remedy::Quarantine => Some(Remedy::Quarantine),
@@ -112,18 +128,21 @@ mod tests {
 
     #[test]
     fn each_remedy_follows_the_last_unless_that_cured_it_or_a_person_stopped_it() {
-        let ended = |remedy, was_cancelled| Some(Attempt::Ended { remedy, at: minute(100), was_cancelled });
+        let ended = |remedy, fate| Some(Attempt::Ended { remedy, at: minute(100), fate });
         for (last, down_since, want) in [
             (None, 0, Some(Remedy::SoftReboot)),
-            (ended(Remedy::SoftReboot, false), 0, Some(Remedy::PowerCycle)),
-            (ended(Remedy::PowerCycle, false), 130, Some(Remedy::Replace)),
-            (ended(Remedy::Replace, false), 90, Some(Remedy::Quarantine)),
-            (ended(Remedy::Replace, false), 161, Some(Remedy::SoftReboot)),
-            (ended(Remedy::PowerCycle, true), 0, None),
-            (ended(Remedy::PowerCycle, true), 101, Some(Remedy::SoftReboot)),
+            (ended(Remedy::SoftReboot, Fate::Tried), 0, Some(Remedy::PowerCycle)),
+            (ended(Remedy::PowerCycle, Fate::Tried), 130, Some(Remedy::Replace)),
+            (ended(Remedy::Replace, Fate::Tried), 90, Some(Remedy::Quarantine)),
+            (ended(Remedy::Replace, Fate::Tried), 161, Some(Remedy::SoftReboot)),
+            (ended(Remedy::PowerCycle, Fate::Cancelled), 0, None),
+            (ended(Remedy::PowerCycle, Fate::Cancelled), 101, Some(Remedy::SoftReboot)),
+            (ended(Remedy::Replace, Fate::Prevented), 90, Some(Remedy::Replace)),
         ] {
             assert_eq!(next_remedy(last, minute(down_since)), want, "{last:?} {down_since}");
         }
+        let due = |fate| due_at(&Repair::default(), ended(Remedy::Replace, fate), minute(0));
+        assert_eq!([Fate::Tried, Fate::Prevented].map(due), [minute(10), minute(115)]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use machineops_crds::{MachineAllocation, MachineOperation, OperationKind, OperationPhase, Remedy, Step, keys};
 
-use super::decide::{Attempt, Patient};
+use super::decide::{Attempt, Fate, Patient};
 use crate::allocation;
 use crate::disruption::{self, Standing};
 use crate::engine::api::{is_deleting, label};
@@ -54,7 +54,7 @@ pub fn cases(ctx: &Context, class: &str) -> BTreeMap<String, Case> {
         let (machine, (number, last)) = (standing.machine.name_any(), latest.remove(&stem(&standing)).unzip());
         let attempt = last.as_deref().map(attempt);
         let patient = Patient {
-            is_busy: busy.contains(&machine) && attempt != Some(Attempt::Running),
+            is_busy: busy.contains(&machine),
             is_left_alone: is_left_alone(&standing, last.as_deref()),
             down_since: match &standing.node {
                 Some(found) => node::down_since(found),
@@ -76,9 +76,17 @@ fn attempt(operation: &MachineOperation) -> Attempt {
         OperationKind::HostReplace => Remedy::Replace,
         _ => Remedy::PowerCycle,
     };
-    let was_cancelled = operation.failure().is_some_and(|failure| failure.reason == "Cancelled");
+    let is_untouched = operation.target().is_none_or(|it| !it.is_host_touched());
+    let is_hooks_doing = operation.target().is_some_and(|it| it.steps.iter().any(|it| it.failed && it.name.is_hook()));
+    let is_hosts_fault = |reason: &str| allocation::HOST_FAULTS.contains(&reason) || reason == "InstanceNotFound";
+    let fate = match operation.failure().map(|failure| failure.reason) {
+        Some(reason) if reason == "Cancelled" => Fate::Cancelled,
+        Some(_) if is_untouched && is_hooks_doing => Fate::Prevented,
+        Some(reason) if is_untouched && remedy == Remedy::Replace && !is_hosts_fault(&reason) => Fate::Prevented,
+        _ => Fate::Tried,
+    };
     match operation.status.as_ref().and_then(|status| status.completed_at.as_ref()) {
-        Some(at) if !is_deleting(operation) => Attempt::Ended { remedy, at: at.0, was_cancelled },
+        Some(at) if !is_deleting(operation) => Attempt::Ended { remedy, at: at.0, fate },
         _ if operation.phase() == OperationPhase::InProgress => Attempt::Running,
         _ => Attempt::Waiting,
     }

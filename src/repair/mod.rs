@@ -18,9 +18,10 @@ use machineops_crds::{
 
 use self::decide::Decision;
 use self::gather::Case;
-use crate::disruption::{self, budget};
+use crate::disruption::{self, Standing, budget};
 use crate::engine::conditions::{self, Conditions};
 use crate::engine::{Context, api};
+use crate::machine::node;
 use crate::options;
 
 const CONDITION: &str = "RepairAllowed";
@@ -85,6 +86,11 @@ async fn apply(ctx: &Context, policy: &Repair, case: &Case, remedy: Remedy) -> R
             ..MachineOperationSpec::new(OperationKind::HostReplace)
         },
         Remedy::Quarantine => {
+            // A release cannot be taken back.
+            let present = Standing::with_live_node(ctx, case.standing.machine.clone()).await?;
+            if present.is_protected() || present.node.as_deref().is_some_and(node::is_ready) {
+                return Ok(());
+            }
             // A pool makes its own replacement.
             let spare = api::label(allocation, keys::POOL).is_none_or(|pool| ctx.cache.pools.get(pool).is_none());
             let request =

@@ -204,8 +204,14 @@ fn child(rollout: &MachineOperation, target: &TargetStatus) -> MachineOperation 
 
 async fn gather<'a>(ctx: &Context, rollout: &'a MachineOperation) -> Result<pace::Facts<'a>> {
     let is_own = |child: &MachineOperation| label(child, keys::PARENT_UID) == rollout.metadata.uid.as_deref();
-    let mut facts =
-        pace::Facts { operation: rollout, children: BTreeMap::new(), protected: [].into(), now: Timestamp::now() };
+    let mut facts = pace::Facts {
+        operation: rollout,
+        children: BTreeMap::new(),
+        protected: [].into(),
+        deferred: [].into(),
+        now: Timestamp::now(),
+    };
+    let mut is_one_down = false;
     for target in rollout.targets().iter().filter(|target| pace::is_open(target)) {
         let name = child_name(target);
         let mut child = ctx.cache.operations.get(name);
@@ -215,7 +221,14 @@ async fn gather<'a>(ctx: &Context, rollout: &'a MachineOperation) -> Result<pace
         facts.children.extend(child.filter(|child| is_own(child)).map(|child| (name.to_owned(), child)));
         let machine = target.machine_ref.as_ref().and_then(|name| ctx.cache.machines.get(name));
         let standing = machine.map(|machine| Standing::of(ctx, machine));
-        facts.protected.extend(standing.filter(Standing::is_protected).map(|it| it.machine.name_any()));
+        match standing {
+            Some(it) if it.is_protected() => drop(facts.protected.insert(it.machine.name_any())),
+            Some(it) if it.is_up() => drop(facts.deferred.insert(it.machine.name_any())),
+            _ => is_one_down |= target.phase == OperationPhase::Pending,
+        }
+    }
+    if !is_one_down {
+        facts.deferred.clear();
     }
     Ok(facts)
 }

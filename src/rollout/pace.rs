@@ -17,20 +17,14 @@ use crate::engine::conditions::{self, Conditions};
 use crate::operation::status::with_phase;
 
 const SKIPPED: &str = "Skipped";
+/// Skipped because a person cancelled or deleted its operation.
+const WITHDRAWN: &str = "Withdrawn";
 /// So that the status fits even if every Machine fails. Its own operation has the whole message.
 const MESSAGE_BYTES: usize = 160;
 const MOST_SKIPPED: usize = 200;
 /// Refusals which say that the Machine is no longer the rollout's to work on.
-const REASONS_TO_SKIP: [&str; 8] = [
-    "Cancelled",
-    "ClaimChanged",
-    "HostManual",
-    "HostNotFound",
-    "HostUnmanaged",
-    "MachineFenced",
-    "MachineNotFound",
-    STOPPED,
-];
+const REASONS_TO_SKIP: [&str; 7] =
+    ["ClaimChanged", "HostManual", "HostNotFound", "HostUnmanaged", "MachineFenced", "MachineNotFound", STOPPED];
 
 pub struct Facts<'a> {
     pub operation: &'a MachineOperation,
@@ -38,6 +32,8 @@ pub struct Facts<'a> {
     pub children: BTreeMap<String, Arc<MachineOperation>>,
     /// The Machines that must not be disrupted.
     pub protected: BTreeSet<String>,
+    /// Those that let one that is down go first, since that may be what has spent the budget.
+    pub deferred: BTreeSet<String>,
     pub now: Timestamp,
 }
 
@@ -67,7 +63,7 @@ pub fn decide(facts: &Facts) -> (MachineOperationStatus, Vec<Order>) {
         let Some(child) = facts.child(target).filter(|child| child.phase() == Pending).cloned() else { continue };
         orders.extend(match (child.spec.suspend, target.phase) {
             (true, _) if stop.is_some() => Some(Order::Prune(child)),
-            (false, _) if stop.is_some() || facts.is_protected(target) => Some(Order::HoldBack(child)),
+            (false, _) if stop.is_some() || facts.must_wait(target) => Some(Order::HoldBack(child)),
             (true, InProgress) if halted.is_none() => Some(Order::LetGo(child)),
             _ => None,
         });
@@ -98,6 +94,10 @@ impl Facts<'_> {
         self.children.get(child_name(target))
     }
 
+    fn must_wait(&self, target: &TargetStatus) -> bool {
+        self.is_protected(target) || target.machine_ref.as_ref().is_some_and(|name| self.deferred.contains(name))
+    }
+
     fn is_protected(&self, target: &TargetStatus) -> bool {
         target.machine_ref.as_ref().is_some_and(|name| self.protected.contains(name))
     }
@@ -109,38 +109,46 @@ pub fn is_open(target: &TargetStatus) -> bool {
 
 /// Not one that was skipped, or whose turn never came.
 pub fn has_failed(target: &TargetStatus) -> bool {
-    target.failure.as_ref().is_some_and(|failure| ![SKIPPED, STOPPED].contains(&failure.reason.as_str()))
+    target.failure.as_ref().is_some_and(|failure| ![SKIPPED, WITHDRAWN, STOPPED].contains(&failure.reason.as_str()))
+}
+
+/// By a failure or by a person, so that starting it again unasked would be wrong.
+pub fn was_stopped(target: &TargetStatus) -> bool {
+    target.failure.as_ref().is_some_and(|failure| failure.reason != SKIPPED)
 }
 
 /// Brings a Machine's entry up to date with its operation.
 fn follow(facts: &Facts, target: &mut TargetStatus, skipped: &mut Vec<Skipped>) {
     let is_stopping =
         conditions::find(facts.operation.status.as_ref().map_or(&[], |it| &it.conditions), PRUNED).is_some();
-    let mut skip = |target: &TargetStatus, why: &str| {
+    let mut skip = |target: &TargetStatus, reason: &str, why: &str| {
         let why = conditions::cut(why, MESSAGE_BYTES).to_owned();
         if skipped.len() < MOST_SKIPPED {
             skipped.push(Skipped { machine: target.machine_ref.clone().unwrap_or_default(), why: why.clone() });
         }
-        Failure::new(SKIPPED, why)
+        Failure::new(reason, why)
     };
     let failure = match facts.child(target) {
         None if target.phase == InProgress => {
             Failure::new("OperationMissing", "its operation was deleted, so its outcome is unknown")
         }
         None if is_stopping => Failure::new(STOPPED, "its turn never came"),
-        None => skip(target, "its operation was deleted"),
+        None => skip(target, WITHDRAWN, "its operation was deleted"),
         Some(child) => {
             let status = child.status.as_ref();
             target.started_at = status.and_then(|status| status.started_at.clone());
             target.completed_at = status.and_then(|status| status.completed_at.clone());
             match child.failure() {
                 Some(it) if child.target().is_none() && REASONS_TO_SKIP.contains(&it.reason.as_str()) => {
-                    skip(target, &it.message)
+                    skip(target, SKIPPED, &it.message)
+                }
+                Some(it) if child.target().is_none() && it.reason == "Cancelled" => {
+                    skip(target, WITHDRAWN, &it.message)
                 }
                 Some(it) => Failure::new(it.reason, conditions::cut(&it.message, MESSAGE_BYTES)),
                 None => {
                     target.phase = match (child.phase(), child.spec.suspend) {
-                        (Pending, true) if is_stopping || facts.is_protected(target) => Pending,
+                        (Pending, true) if is_stopping || facts.must_wait(target) => Pending,
                         (Pending, true) => target.phase,
                         (Pending, false) => InProgress,
                         (phase, _) => phase,
@@ -185,7 +193,7 @@ fn give_turns(facts: &Facts, pace: &Rollout, targets: &mut [TargetStatus]) {
         canaries => canaries.min(pace.width(targets.len())),
     };
     let room = width.saturating_sub(count(targets, |it| it.phase == InProgress));
-    let may_go = |target: &TargetStatus| target.phase == Pending && !facts.is_protected(target);
+    let may_go = |target: &TargetStatus| target.phase == Pending && !facts.must_wait(target);
     let leader = targets.iter().find(|it| it.phase == InProgress).or(targets.iter().find(|it| may_go(it)));
     let current = leader.and_then(domain).map(str::to_owned);
     for target in targets.iter_mut().filter(|it| may_go(it) && domain(it) == current.as_deref()).take(room) {
@@ -200,6 +208,7 @@ fn obstacle(facts: &Facts, targets: &[TargetStatus]) -> Option<String> {
     match children.first() {
         _ if children.iter().any(|child| child.phase() != Pending) => None,
         Some(child) => child.status.as_ref().filter(|_| !child.spec.suspend)?.message.clone(),
+        None if !facts.deferred.is_empty() => None,
         None => Some(match targets.iter().find(|it| is_open(it) && facts.is_protected(it)) {
             Some(it) => format!("{} has the annotation {}", it.machine_ref.as_ref()?, keys::DO_NOT_DISRUPT),
             None => "its maxUnavailable is 0".to_owned(),

@@ -32,6 +32,11 @@ async fn an_address_reaches_its_host_stays_through_a_replace_and_returns_on_rele
     world.kubectl(&format!("machine replace {} --force", nodes[0])).await.succeeded();
     assert_eq!(settings(&nodes[0]), before);
 
+    world.set_class(json!({"network": {"addressPoolRef": {"name": "again"}}})).await;
+    let replace = format!("machine replace {} --force", nodes[0]);
+    world.kubectl(&replace).await.failed_with(&["its addresses from AddressPool lan"]);
+    world.set_class(json!({"network": {"addressPoolRef": {"name": "lan"}}})).await;
+
     world.create("MachineAllocation", "late", json!({"classRef": {"name": "workers"}})).await;
     let status = pool_shows(&world, "lan", "Sufficient", "Exhausted").await.status.unwrap();
     assert_eq!((status.leases, json!(status.ipv4)), (2, json!({"total": 2, "used": 2, "free": 0})));

@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, StatusCode};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
-use machineops_crds::{OperationKind, Step};
+use machineops_crds::{MachineAllocation, OperationKind, Step};
 use machineops_lab::services::Awx;
 use serde_json::{Value, json};
 use sha2::Sha256;
@@ -72,6 +72,7 @@ async fn every_change_is_told_in_order_after_an_outage_and_a_kill_and_nothing_wa
     world.quick_start().await;
     world.allocate("web").await;
     world.kubectl("machine release web --force").await.succeeded();
+    world.kubectl("delete machineallocation web --wait=false").await.succeeded();
     world.host_becomes(HOST, machineops_crds::HostState::Available).await;
     world.kill_operator().await;
     assert!(!receiver.got(503).is_empty());
@@ -91,6 +92,7 @@ async fn every_change_is_told_in_order_after_an_outage_and_a_kill_and_nothing_wa
     .await;
     until("the allocation's are told", || told("web").ends_with("Ready Fenced Released")).await;
     until("the operation's are told", || told("-release").ends_with("InProgress Complete")).await;
+    world.goes::<MachineAllocation>("web").await;
     assert!(told("web").contains("Launching"));
 }
 
@@ -116,6 +118,29 @@ async fn a_webhook_may_hold_or_refuse_an_operation_before_anything_is_touched() 
     receiver.answer("hook.Before", 200);
     replacing.await.unwrap().succeeded();
     assert!(!receiver.got(500).is_empty() && world.writes() == [2]);
+}
+
+#[tokio::test]
+async fn a_release_calls_its_hooks_without_erasing_twice_or_erasing_what_was_never_written() {
+    let (world, _) = World::allocated(&[]).await;
+    let (receiver, url) = Receiver::start(&world).await;
+    let webhook = json!({"url": url, "secretRef": {"name": "hooks"}});
+    let hooks = json!([
+        {"name": "move", "when": "Before", "webhook": webhook, "operations": ["HostAllocate"]},
+        {"name": "park", "when": "After", "webhook": webhook, "operations": ["HostRelease"]},
+    ]);
+    world.set_class(json!({"hooks": hooks})).await;
+    receiver.answer("*", 409);
+    world.kubectl("machine release web --force").await.failed_with(&["HookFailed"]);
+    let changes = world.all_changes();
+    receiver.answer("hook.After", 200);
+    world.kubectl("machine resolve web --retry --force").await.succeeded();
+    let host = world.host_becomes(HOST, machineops_crds::HostState::Available).await;
+    assert!(json!(host.metadata.annotations).to_string().contains("Erased"));
+
+    world.kubectl("machine allocate --class workers --name next").await.failed_with(&["HookFailed"]);
+    world.kubectl("machine release next --force").await.succeeded();
+    assert_eq!((receiver.got(200).len(), world.all_changes()), (2, changes));
 }
 
 #[tokio::test]

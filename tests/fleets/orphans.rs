@@ -61,6 +61,12 @@ async fn claims_tokens_and_media_are_reported_and_removed_only_on_request() {
     assert!(world.lab.metrics().await.unwrap().contains("machineops_orphans{kind=\"Media\"} 1"));
 
     world.kill_operator().await;
+    world.start_operator(&[REMOVING[0], "--remove-orphans-after=1h"]).await;
+    let log = || std::fs::read_to_string(world.lab.operator_log()).unwrap();
+    until("it is swept again and again", || log().matches("an orphan: a boot image").count() >= 3).await;
+    assert!(world.lab.servers()[free].bmc.media().is_some() && world.join_tokens().await.len() == 1);
+
+    world.kill_operator().await;
     world.start_operator(&REMOVING).await;
     until("the media goes", || world.lab.servers()[free].bmc.media().is_none()).await;
     assert_eq!((world.join_tokens().await.len(), orphans(&world).await), (0, want[2..].to_vec()));

@@ -1,10 +1,13 @@
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use machineops_crds::{Host, HostState, MachineAllocation, MachineOperation, MachinePool, OperationKind, Step, keys};
+use machineops_crds::{
+    Host, HostState, Lifecycle, MachineAllocation, MachineConfiguration, MachineOperation, MachinePool, OperationKind,
+    Step, keys,
+};
 use machineops_lab::{Observer, image_without_loader, sample_image};
 use serde_json::{Value, json};
 
-use crate::support::{World, eventually, reason};
+use crate::support::{World, eventually, message, reason};
 
 async fn pool_shows(world: &World, type_: &str, want: &str) -> MachinePool {
     let shows = |it: &MachinePool| {
@@ -43,7 +46,17 @@ async fn a_pool_spreads_promotes_its_spare_and_gives_back_the_unhealthy_first() 
     let oldest = world.get::<MachineAllocation>("web-1").await.unwrap().status.unwrap().machine_ref.unwrap().name;
     world.kill_node(&oldest).await;
     world.wait_for("web", "misses one", |it: &MachinePool| it.status.as_ref().unwrap().ready_replicas == 2).await;
+    let manage = async |how| {
+        drop(world.patch::<Host>(&world.server_of(&oldest).name, json!({"spec": {"management": how}})).await)
+    };
+    manage("Manual").await;
+    world.host_shows_its_spec(&world.server_of(&oldest).name).await;
     world.kubectl("scale machinepool web --replicas 2").await.succeeded();
+    // The Manual one stays, and has spent the budget that the others would need.
+    let held = pool_shows(&world, "Ready", "Scaling").await;
+    assert!(message(held.conditions(), "Ready").contains("web-1 is busy, or must not be disrupted"));
+    assert!(world.list::<MachineAllocation>().await.iter().all(|it| it.spec.lifecycle == Lifecycle::Active));
+    manage("Managed").await;
     world.goes::<MachineAllocation>("web-1").await;
     pool_shows(&world, "Ready", "Scaled").await;
     world.ready_boot_id(&spare).await;
@@ -57,7 +70,8 @@ async fn a_pool_spreads_promotes_its_spare_and_gives_back_the_unhealthy_first() 
 #[tokio::test]
 async fn a_pool_updates_in_place_stops_at_a_bad_image_and_is_undone() {
     let world = World::start(2, &[]).await;
-    create_pool(&world, json!({"replicas": 2, "paused": true, "updateStrategy": {"type": "InPlace"}})).await;
+    world.patch::<MachineConfiguration>("worker", json!({"spec": {"updateStrategy": {"type": "RollingUpdate"}}})).await;
+    create_pool(&world, json!({"replicas": 2, "paused": true})).await;
     let (image, observer) = (world.publish("new", sample_image()).await, Observer::start(&world.lab).await.unwrap());
     pool_shows(&world, "Drifted", "Paused").await;
     world.kubectl("machine resume pool/web").await.succeeded();
@@ -95,4 +109,15 @@ async fn an_update_onto_spares_has_the_new_node_ready_before_the_old_one_goes() 
     world.kubectl("machine undo web --force").await.succeeded();
     world.goes::<MachineAllocation>("web-2").await;
     assert!(world.server_of(&old).has_image(world.lab.image()).unwrap());
+}
+
+#[tokio::test]
+async fn a_member_that_is_replaced_by_a_spare_is_replaced_once() {
+    let world = World::start(3, &[]).await;
+    create_pool(&world, json!({"replicas": 1})).await;
+    world.kubectl("machine replace web-1 --to-spare --force").await.succeeded();
+    world.goes::<MachineAllocation>("web-1").await;
+    pool_shows(&world, "Ready", "Scaled").await;
+    let [left] = world.list::<MachineAllocation>().await.try_into().unwrap();
+    assert!(left.labels().contains_key(keys::SPARE_FOR) && world.writes().iter().sum::<usize>() == 2);
 }

@@ -1,7 +1,9 @@
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube::api::Patch;
-use machineops_crds::{HostState, MachineAllocation, MachineClass, MachineOperation, OperationKind, Step, keys};
+use machineops_crds::{
+    Host, HostState, Lifecycle, MachineAllocation, MachineClass, MachineOperation, OperationKind, Step, keys,
+};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
@@ -24,8 +26,15 @@ async fn a_dead_node_is_repaired_with_no_command_typed_unless_it_is_to_be_left_a
     world.class_shows("workers", "RepairAllowed", "Watching").await;
     assert_eq!(repairs(&world).await, [""; 0]);
 
-    let changes = world.bmc().changes().len();
+    world.patch::<Host>(HOST, json!({"spec": {"management": "Manual"}})).await;
+    world.host_shows_its_spec(HOST).await;
     world.kubectl(&format!("annotate machine {node} machineops.dev/do-not-disrupt-")).await.succeeded();
+    world.set_class(json!({"repair": {"after": "20ms"}})).await;
+    world.wait_for("workers", "is looked at", has_seen_it).await;
+    assert_eq!(repairs(&world).await, [""; 0]);
+
+    let changes = world.bmc().changes().len();
+    world.patch::<Host>(HOST, json!({"spec": {"management": "Managed"}})).await;
     world.reaches(OperationKind::HostHardReboot, Step::AwaitKubelet).await;
     world.sim().hold_kubelet(false);
     world.finished(&format!("{node}-repair-2")).await;
@@ -40,6 +49,23 @@ async fn a_dead_node_is_repaired_with_no_command_typed_unless_it_is_to_be_left_a
     world.set_class(json!({"repair": {"maxUnhealthy": 0}})).await;
     world.class_shows("workers", "RepairAllowed", "TooManyUnhealthy").await;
     assert_eq!((repairs(&world).await.len(), world.is_on()), (2, false));
+}
+
+fn has_seen_it(class: &MachineClass) -> bool {
+    class.conditions().iter().all(|it| it.observed_generation == class.metadata.generation)
+}
+
+#[tokio::test]
+async fn a_replace_that_could_not_start_for_want_of_its_image_quarantines_nothing() {
+    let (world, node) = World::allocated(&[]).await;
+    std::fs::remove_file(&world.lab.image().path).unwrap();
+    world.kill_node(&node).await;
+    world.set_class(json!({"repair": {"after": "10ms", "rebootTimeout": "2s"}})).await;
+    assert_eq!(world.failure_of(&format!("{node}-repair-3")).await, "ImageNotFound");
+    world.set_class(json!({"repair": {"after": "20ms"}})).await;
+    world.wait_for("workers", "is looked at", has_seen_it).await;
+    let lifecycle = world.get::<MachineAllocation>("web").await.unwrap().spec.lifecycle;
+    assert_eq!((lifecycle, repairs(&world).await.len()), (Lifecycle::Active, 3));
 }
 
 fn not_ready() -> serde_json::Value {
@@ -60,8 +86,6 @@ async fn b25_repair_stops_when_all_nodes_are_down_and_when_its_replacements_neve
     let class = world.class_shows("workers", "RepairAllowed", "TooManyUnhealthy").await;
     assert!(message(class.conditions(), "RepairAllowed").contains("of 3 Nodes are down"));
     world.set_class(json!({"repair": {"after": "10ms"}})).await;
-    let has_seen_it =
-        |it: &MachineClass| it.conditions().iter().all(|c| c.observed_generation == it.metadata.generation);
     world.wait_for("workers", "is looked at", has_seen_it).await;
     assert_eq!(repairs(&world).await, [""; 0]);
 
@@ -83,7 +107,7 @@ async fn a_host_that_no_remedy_brings_back_is_quarantined_and_another_takes_its_
     let world = World::start(2, &[]).await;
     let node = world.allocate("web").await;
     world.kill_node(&node).await;
-    world.set_class(json!({"repair": {"after": "10ms", "rebootTimeout": "2s"}})).await;
+    world.set_class(json!({"repair": {"after": "10ms", "rebootTimeout": "2s"}, "quotas": {"*": 1}})).await;
     let replace = world.reaches(OperationKind::HostReplace, Step::JoinNode).await.name_any();
     world.patch::<MachineOperation>(&replace, json!({"spec": {"timeout": "1s"}})).await;
     world.host_becomes(&world.server_of(&node).name, HostState::Quarantined).await;

@@ -1,5 +1,9 @@
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use machineops_crds::{MachineOperation, OperationKind, OperationPhase, Step};
+use kube::ResourceExt;
+use machineops_crds::{
+    MachineClass, MachineConfiguration, MachineOperation, OperationKind, OperationPhase, Step, keys,
+};
 use machineops_lab::{Observer, Outage, image_without_loader, sample_image};
 use serde_json::json;
 
@@ -60,7 +64,11 @@ async fn a_bad_image_stops_at_the_canary_and_undo_restores_that_host() {
     assert!(world.kubectl("machine describe all").await.succeeded().contains("kubectl machine undo all"));
 
     world.kubectl("machine undo all").await.failed_with(&["--force"]);
-    world.kubectl("machine undo all --force").await.succeeded();
+    // Another class follows the same configuration, and has no part in this.
+    world.create("MachineClass", "other", json!(world.get::<MachineClass>("workers").await.unwrap().spec)).await;
+    let before = world.get::<MachineConfiguration>("worker").await.unwrap().spec;
+    assert!(world.kubectl("machine undo all --force").await.succeeded().contains("pinned"));
+    assert_eq!(world.get::<MachineConfiguration>("worker").await.unwrap().spec, before);
     world.ready_boot_id(&nodes[0]).await;
     world.machine_shows(&nodes[0], "Synced", "UpToDate").await;
     assert_eq!((world.writes(), observer.worst().servers), (vec![3, 1, 1], 1));
@@ -112,4 +120,26 @@ async fn the_power_ons_of_a_rack_are_spaced() {
     world.kubectl("machine power-on r1-03").await.succeeded();
     world.kubectl("machine cancel second").await.succeeded();
     assert_eq!(world.lab.servers().iter().map(|it| it.hardware.is_on()).collect::<Vec<_>>(), [true, false, true]);
+}
+
+#[tokio::test]
+async fn a_target_that_dies_goes_first_and_one_that_turns_manual_is_passed_over() {
+    let world = World::start(3, &[]).await;
+    let nodes = world.fill(3).await;
+    world.set_class(json!({"disruption": {"maxUnavailable": 0}})).await;
+    world.kubectl(&format!("{REPLACE} --force --wait=false")).await.succeeded();
+    world.operation_says("all", "its maxUnavailable is 0").await;
+    world.kubectl(r#"patch host r1-02 --type=merge -p {"spec":{"management":"Manual"}}"#).await.succeeded();
+    world.kill_node(&nodes[2]).await;
+    world.machine_shows(&nodes[2], "Ready", "NodeNotReady").await;
+    world.set_class(json!({"disruption": {"maxUnavailable": 1}})).await;
+    let first = world.reaches(OperationKind::HostReplace, Step::JoinNode).await;
+    assert_eq!(first.spec.machine_ref.as_ref(), Some(&nodes[2]));
+    world.server_of(&nodes[2]).simulated().unwrap().hold_kubelet(false);
+    assert_eq!((world.failure_of("all").await.as_str(), world.writes()), ("none", vec![2, 1, 2]));
+
+    // A person's own replace goes ahead, and leaves the Node as protected as it was.
+    world.kubectl(&format!("annotate node {} machineops.dev/do-not-disrupt=db", nodes[0])).await.succeeded();
+    world.kubectl(&format!("machine replace {} --force", nodes[0])).await.succeeded();
+    assert_eq!(world.get::<Node>(&nodes[0]).await.unwrap().annotations()[keys::DO_NOT_DISRUPT], "db");
 }

@@ -1,6 +1,6 @@
 use futures::future::join_all;
 use kube::ResourceExt;
-use machineops_crds::{Host, HostState, MachineAllocation, OperationKind, keys};
+use machineops_crds::{Host, HostState, MachineAllocation, MachineOperation, OperationKind, keys};
 use machineops_lab::{LabConfig, Servers};
 use serde_json::json;
 
@@ -20,11 +20,7 @@ async fn a_host_changes_tenant_only_after_a_full_erase_and_naming_a_tenant_needs
     give_to(json!({"tenant": "red"})).await;
     let allocate = "machine allocate --class workers --as on-call --name";
     world.kubectl(&format!("{allocate} red --tenant red")).await.failed_with(&["verb use on tenants/red"]);
-    world
-        .wait_for(HOST, "is seen", |it: &Host| {
-            it.status.as_ref().unwrap().observed_generation == it.metadata.generation
-        })
-        .await;
+    world.host_shows_its_spec(HOST).await;
     assert!(
         world.kubectl(&format!("{allocate} none --dry-run")).await.succeeded().contains("belongs to the tenant red")
     );
@@ -35,6 +31,10 @@ async fn a_host_changes_tenant_only_after_a_full_erase_and_naming_a_tenant_needs
     world.kubectl("create clusterrolebinding red --clusterrole red --user on-call").await.succeeded();
     world.kubectl(&format!("{allocate} red --tenant red")).await.succeeded();
     world.kubectl("label malloc red machineops.dev/quota-seat- --as on-call").await.failed_with(&["verb configure"]);
+    world.create("MachineAllocation", "own", json!({"classRef": {"name": "nothing"}})).await;
+    let id = world.get::<Host>(HOST).await.unwrap().spec.claim_ref.unwrap().id;
+    let forge = format!("label malloc own machineops.dev/allocation-id={id} --overwrite --as on-call");
+    world.kubectl(&forge).await.failed_with(&["verb configure"]);
     world.create("MachineOperation", "foreign", json!({"operationKind": "HostPowerOff", "hostRef": HOST})).await;
     assert_eq!(world.failure_of("foreign").await, "TenantMismatch");
     world.kubectl("machine host erase r1-01 --force").await.failed_with(&["not a free Host"]);
@@ -92,4 +92,17 @@ async fn allocations_that_race_for_a_quota_never_exceed_it_and_share_no_host() {
     let first = settled(2, 3).await;
     world.kubectl(&format!("machine release {} --force", first[0])).await.succeeded();
     assert!(!settled(2, 2).await.contains(&first[0]));
+}
+
+#[tokio::test]
+async fn a_free_host_that_someone_powers_on_is_not_erased_by_an_erase_that_was_waiting() {
+    let world = World::start(1, &["--host-poll-interval=200ms"]).await;
+    world
+        .create("MachineOperation", "wipe", json!({"operationKind": "HostErase", "hostRef": HOST, "suspend": true}))
+        .await;
+    world.operation_says("wipe", "it is paused").await;
+    world.lab.servers()[0].hardware.power_on(Default::default()).await.unwrap();
+    world.host_becomes(HOST, HostState::Registered).await;
+    world.patch::<MachineOperation>("wipe", json!({"spec": {"suspend": false}})).await;
+    assert_eq!((world.failure_of("wipe").await.as_str(), world.is_on()), ("EraseNotAllowed", true));
 }

@@ -8,8 +8,8 @@ use kube::api::ObjectMeta;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{
     Amount, ConfigurationRef, Machine, MachineClass, MachineConfiguration, MachineConfigurationVersion,
-    MachineOperation, MachineOperationSpec, MachinePhase, MachinePool, OperationKind, OperationPhase, Rollout, Step,
-    TargetStatus, UidRef, keys,
+    MachineOperation, MachineOperationSpec, MachinePhase, MachinePool, OperationKind, OperationPhase, PoolUpdate,
+    Rollout, Step, TargetStatus, UidRef, keys,
 };
 use serde_json::json;
 
@@ -65,23 +65,23 @@ pub async fn undo(client: &Client, Undoing { rollout: name, care, waiting }: Und
         "Stops",
         running.iter().map(|it| format!("{}. The hosts that it has begun are put back too", it.name_any())),
     );
-    say_field(
-        "Sets back",
-        shown
-            .classes
-            .iter()
-            .map(|(class, ((name, number), _))| format!("class {class}, to {}", version_name(name, *number))),
-    );
+    let all_classes = api::all(&Api::<MachineClass>::all(client.clone())).await?;
+    let set_back_to = |(class, (old, new)): (&String, &(Version, Version))| {
+        let how = if must_pin(class, old, new, &shown, &all_classes) { ", pinned in its configurationRef" } else { "" };
+        format!("class {class}, to {}{how}", version_name(&old.0, old.1))
+    };
+    say_field("Sets back", shown.classes.iter().map(set_back_to));
+    let mut pools = api::all(&Api::<MachinePool>::all(client.clone())).await?;
+    pools.retain(|it| shown.classes.contains_key(&it.spec.class_ref.name));
+    pools.retain(|it| it.spec.update_strategy.type_ != Some(PoolUpdate::OnDelete));
     let hosts = |((name, number), machines): (&Version, &BTreeMap<String, String>)| {
         format!("{} on {}", version_name(name, *number), some_of(&Vec::from_iter(machines.keys().cloned())))
     };
     say_field(
         "Reinstalls",
-        shown
-            .hosts
-            .iter()
-            .map(hosts)
-            .chain(pool.iter().map(|_| "whatever the pool has updated, at its own pace".to_owned())),
+        shown.hosts.iter().map(hosts).chain(
+            pools.iter().map(|it| format!("what the pool {} has updated, if it follows its class", it.name_any())),
+        ),
     );
     if care.dry_run.is_set() {
         say("This was a dry run. Nothing was changed.");
@@ -96,7 +96,7 @@ pub async fn undo(client: &Client, Undoing { rollout: name, care, waiting }: Und
     }
     let plan = plan(client, rollout.as_ref(), pool.as_ref()).await?;
     for (class, (old, new)) in &plan.classes {
-        match set_back(client, class, old, new).await {
+        match set_back(client, class, old, must_pin(class, old, new, &plan, &all_classes)).await {
             // The hosts of a rollout can be saved by someone who may not edit a class.
             Err(error) if pool.is_none() => {
                 warn(format!("class {class} still installs the new version: {}", describe_error(&error)))
@@ -185,10 +185,19 @@ async fn installs(client: &Client, class: &str) -> Result<Option<Version>> {
     Ok(reference.version.or(latest).map(|number| (reference.name, number)))
 }
 
-/// A class that follows its configuration keeps doing so: the old template becomes the latest again.
-async fn set_back(client: &Client, class: &str, old: &Version, new: &Version) -> Result<()> {
-    let class = Api::<MachineClass>::all(client.clone()).get(class).await?;
-    if class.spec.configuration_ref.version.is_some() || old.0 != new.0 {
+/// An edit to the configuration would not reach this class, or would reach one that has no part in this.
+fn must_pin(class: &str, old: &Version, new: &Version, plan: &Plan, all: &[MachineClass]) -> bool {
+    let follows =
+        |it: &&MachineClass| it.spec.configuration_ref == ConfigurationRef { name: old.0.clone(), version: None };
+    let followers: Vec<_> = all.iter().filter(follows).map(|it| it.name_any()).collect();
+    let goes_back_too = |name: &String| plan.classes.get(name).is_some_and(|(own, _)| own == old);
+    old.0 != new.0 || !followers.iter().any(|name| name == class) || !followers.iter().all(goes_back_too)
+}
+
+/// A class that is not pinned keeps following its configuration: the old template becomes the latest again.
+async fn set_back(client: &Client, class: &str, old: &Version, pin: bool) -> Result<()> {
+    if pin {
+        let class = Api::<MachineClass>::all(client.clone()).get(class).await?;
         return patch_spec(client, &class, json!({"configurationRef": {"name": old.0, "version": old.1}}))
             .await
             .map(drop);

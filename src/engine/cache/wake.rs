@@ -14,7 +14,7 @@ use crate::engine::conditions;
 use crate::host::identity;
 use crate::machine::node;
 use crate::operation::depends;
-use crate::{config_map, configuration};
+use crate::{config_map, configuration, feedback};
 
 pub fn wake_waiting_allocations(ctx: &Context) {
     ctx.cache.allocations.wake_each(|allocation| {
@@ -149,9 +149,12 @@ pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
     if change.touches(|it| (it.metadata.generation, &it.metadata.uid, it.annotations(), it.labels(), it.finalizers())) {
         ctx.cache.allocations.wake(&allocation.name_any());
         wake_family(ctx, allocation);
-        if let Some(replaced) = label(allocation, keys::SPARE_FOR) {
-            ctx.cache.allocations.wake_each(|other| other.id() == Some(replaced));
-        }
+    }
+    if change.touches(feedback::Subject::has_unsent) && conditions::is_true(allocation.conditions(), "Released") {
+        ctx.cache.allocations.wake(&allocation.name_any());
+    }
+    if let Some(replaced) = label(allocation, keys::SPARE_FOR) {
+        ctx.cache.allocations.wake_each(|other| other.id() == Some(replaced));
     }
 }
 

@@ -7,7 +7,8 @@ fn member(name: usize, state: State) -> Member {
 }
 
 fn moves(spec: &MachinePoolSpec, strategy: PoolUpdate, members: &[Member], budget: usize) -> Moves {
-    decide(&Facts { spec, strategy, members, budget, may_update: true })
+    let unavailable = count(members, |it| it.state == State::Down);
+    decide(&Facts { spec, strategy, members, budget, unavailable, may_update: !spec.paused })
 }
 
 #[test]
@@ -25,6 +26,16 @@ fn scaling_down_takes_the_unhealthy_then_the_stale_then_the_fullest_rack_and_kee
     let spec = MachinePoolSpec { replicas: 3, ..Default::default() };
     assert_eq!(moves(&spec, PoolUpdate::OnDelete, &members, 9).release, ["6", "4", "3", "1"]);
     assert_eq!(moves(&spec, PoolUpdate::OnDelete, &members, 1).release, ["6", "4"]);
+    assert_eq!(moves(&spec, PoolUpdate::OnDelete, &members, 3).release, ["6", "4", "3"]);
+}
+
+#[test]
+fn a_pool_whose_update_is_paused_still_scales_down() {
+    let old = |name| Member { is_stale: true, ..member(name, State::Up) };
+    for (members, replicas, want) in [([old(0), old(1)], 1, 1), ([old(0), member(1, State::Up)], 0, 2)] {
+        let spec = MachinePoolSpec { replicas, paused: true, ..Default::default() };
+        assert_eq!(moves(&spec, PoolUpdate::OntoSpares, &members, 9).release.len(), want);
+    }
 }
 
 #[test]

@@ -55,8 +55,9 @@ fn a_rollout_keeps_to_its_width_its_rack_and_its_canary_whatever_happens_around_
                         Some((name.to_owned(), seen.or(live.get(name))?.clone()))
                     };
                     let children = rollout.targets().iter().filter_map(read).collect();
+                    let deferred = names.iter().filter(|_| random.u8(..30) == 0).cloned().collect();
                     let (status, orders) =
-                        decide(&Facts { operation: &rollout, children, protected: protected.clone(), now });
+                        decide(&Facts { operation: &rollout, children, protected: protected.clone(), deferred, now });
                     rollout.status = Some(status);
                     for order in orders.into_iter().filter(|_| random.u8(..4) > 0) {
                         let (Order::LetGo(seen) | Order::HoldBack(seen) | Order::Prune(seen)) = &order;
