@@ -336,10 +336,11 @@ spec:
       message: an allocation's userData, adopt and records choose what runs on a host, and need the verb configure
       reason: Forbidden
     - expression: >-
-        ['machineops.dev/quota-seat', 'machineops.dev/pool'].all(key, object.metadata.?labels[?key].orValue('')
+        ['machineops.dev/allocation-id', 'machineops.dev/spare-for', 'machineops.dev/quota-seat', 'machineops.dev/pool']
+        .all(key, object.metadata.?labels[?key].orValue('')
         == (oldObject == null ? '' : oldObject.metadata.?labels[?key].orValue('')))
         || authorizer.group('machineops.dev').resource('machineallocations').check('configure').allowed()
-      message: an allocation's place in a quota or a pool needs the verb configure
+      message: an allocation's ID, and its place in a quota or a pool, need the verb configure
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -131,7 +131,7 @@ async fn a_target_that_dies_goes_first_and_one_that_turns_manual_is_passed_over(
     world.operation_says("all", "its maxUnavailable is 0").await;
     world.kubectl(r#"patch host r1-02 --type=merge -p {"spec":{"management":"Manual"}}"#).await.succeeded();
     world.kill_node(&nodes[2]).await;
-    world.machine_shows(&nodes[2], "Ready", "NodeNotReady").await;
+    world.machine_shows(&nodes[2], "Ready", "Pending").await;
     world.set_class(json!({"disruption": {"maxUnavailable": 1}})).await;
     let first = world.reaches(OperationKind::HostReplace, Step::JoinNode).await;
     assert_eq!(first.spec.machine_ref.as_ref(), Some(&nodes[2]));

@@ -102,7 +102,7 @@ async fn a_free_host_that_someone_powers_on_is_not_erased_by_an_erase_that_was_w
         .await;
     world.operation_says("wipe", "it is paused").await;
     world.lab.servers()[0].hardware.power_on(Default::default()).await.unwrap();
-    world.host_becomes(HOST, HostState::Registered).await;
+    world.wait_for(HOST, "is withdrawn", |it: &Host| it.annotations().contains_key(keys::WITHDRAWN)).await;
     world.patch::<MachineOperation>("wipe", json!({"spec": {"suspend": false}})).await;
     assert_eq!((world.failure_of("wipe").await.as_str(), world.is_on()), ("EraseNotAllowed", true));
 }
