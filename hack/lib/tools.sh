@@ -75,6 +75,12 @@ use_lab_tools() {
     done
 }
 
+# target_folder ROOT: where cargo builds that workspace.
+target_folder() {
+    cargo metadata --manifest-path "$1/Cargo.toml" --no-deps --format-version 1 |
+        sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
+}
+
 # Puts all that the tests run on PATH.
 use_test_tools() {
     use_lab_tools kubeadm

@@ -101,20 +101,22 @@ async fn add_own_objects(ctx: &Context, facts: &mut Facts) -> Result<()> {
     let id = &facts.id().to_owned();
     let (hosts, operations) = (ctx.api::<Host>(), ctx.api());
     (facts.claimed, facts.operations) = tokio::try_join!(
-        api::labelled(&hosts, keys::ALLOCATION_ID, id),
-        api::labelled(&operations, keys::ALLOCATION_ID, id)
+        ctx.cache.hosts.recent.labelled(&hosts, keys::ALLOCATION_ID, id),
+        ctx.cache.operations.recent.labelled(&operations, keys::ALLOCATION_ID, id)
     )?;
     facts.claimed.retain(|host| host.claim_id() == Some(id));
     let Some(snapshot) = &facts.records.snapshot else {
         facts.node = facts.allocation.spec.adopt.as_ref().and_then(|adopt| ctx.cache.nodes.get(&adopt.node_name));
-        let is_cached = !ctx.cache.machines.filter(|machine| machine.allocation_id() == Some(id)).is_empty();
+        let is_cached = !ctx.cache.machines.labelled(keys::ALLOCATION_ID, id).is_empty();
         if is_cached || !facts.records.ledger.tried.is_empty() || facts.retirement().is_some() {
             facts.machine = api::labelled(&ctx.api(), keys::ALLOCATION_ID, id).await?.pop();
         }
         return Ok(());
     };
     // The claim is in the spec. The label only helps to find it, and `kubectl replace` may have dropped that.
-    if let Some(name) = snapshot.host_name.as_ref().filter(|_| facts.host().is_none()) {
+    // Another replica may have just noted a write to its disk, so it is read live in any case.
+    if let Some(name) = &snapshot.host_name {
+        facts.claimed.retain(|host| host.metadata.name.as_ref() != Some(name));
         facts.claimed.extend(hosts.get_opt(name).await?.filter(|host| host.claim_id() == Some(id)));
     }
     let name = facts.machine_name(snapshot);

@@ -74,7 +74,10 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
         let post = PostParams::default();
         match next {
             Next::Update(wanted) => drop(api::update(&allocations, &facts.allocation, &wanted).await?),
-            Next::UpdateHost { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
+            Next::UpdateHost { current, wanted } => {
+                ctx.metrics.claim_attempts.inc_by(wanted.spec.claim_ref.is_some().into());
+                ctx.cache.hosts.recent.wrote(api::update(&ctx.api(), &*current, &wanted).await)?;
+            }
             Next::Plan { provider, request } => return Ok(start_plan(&ctx, name, provider, *request)),
             Next::Deploy(version) => configuration::deploy(&ctx, &version).await?,
             Next::CreateMachine(machine) => drop(ctx.api().create(&post, &*machine).await?),
@@ -85,9 +88,11 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
                 Err(kube::Error::Api(status)) if status.is_already_exists() => {
                     return rest(&ctx, &facts, Some(decide::name_taken(&operation.name_any()))).await;
                 }
-                result => drop(result?),
+                result => drop(ctx.cache.operations.recent.wrote(result.map_err(Into::into))?),
             },
-            Next::UpdateOperation { current, wanted } => drop(api::update(&ctx.api(), &*current, &wanted).await?),
+            Next::UpdateOperation { current, wanted } => {
+                ctx.cache.operations.recent.wrote(api::update(&ctx.api(), &*current, &wanted).await)?;
+            }
             Next::CreateSpare(spare) => drop(allocations.create(&post, &spare).await?),
             Next::Rest(hold) => return rest(&ctx, &facts, hold).await,
         }

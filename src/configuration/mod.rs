@@ -18,6 +18,7 @@ use machineops_crds::{
 use self::decide::Next;
 pub use self::decide::version_name;
 pub use self::lookup::{PENDING, deploy, find, installed_on, installed_version, reference_to, selecting};
+use crate::engine::cache::By;
 use crate::engine::{Context, api};
 
 pub async fn reconcile(cached: Arc<MachineConfiguration>, ctx: Arc<Context>) -> Result<Action> {
@@ -73,7 +74,10 @@ async fn prune(
 
 pub async fn reconcile_version(version: Arc<MachineConfigurationVersion>, ctx: Arc<Context>) -> Result<Action> {
     let name = version.name_any();
-    let machines = ctx.cache.machines.filter(|machine| installed_on(machine).is_some_and(|it| it.version_name == name));
+    let machines = ctx
+        .cache
+        .machines
+        .among(&[By::Version(name.clone())], |it| installed_on(it).is_some_and(|it| it.version_name == name));
     let status = MachineConfigurationVersionStatus {
         deployed: version.is_deployed() || !machines.is_empty(),
         deployed_machines: machines.len().try_into()?,

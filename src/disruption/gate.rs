@@ -10,8 +10,8 @@ use machineops_crds::{Failure, MachineOperation, Management, OperationPhase, key
 
 use super::budget::{self, Census};
 use super::{Standing, disturbed_by, is_automatic};
+use crate::engine::Context;
 use crate::engine::api::label;
-use crate::engine::{Context, api};
 use crate::machine::node;
 use crate::operation::Subject;
 use crate::rollout;
@@ -67,9 +67,9 @@ pub async fn obstacle(
 }
 
 async fn census(ctx: &Context, class: &str) -> Result<Census> {
-    let live = api::labelled::<MachineOperation>(&ctx.api(), keys::OPEN_IN_CLASS, class).await?;
+    let live = ctx.cache.operations.recent.labelled::<MachineOperation>(&ctx.api(), keys::OPEN_IN_CLASS, class).await?;
     // One that has just ended counts until the caches have caught up with what it left.
-    let cached = ctx.cache.operations.filter(|it| label(it, keys::OPEN_IN_CLASS) == Some(class));
+    let cached = ctx.cache.operations.labelled(keys::OPEN_IN_CLASS, class);
     let disturbed: BTreeSet<_> = live.iter().chain(cached.iter().map(Arc::as_ref)).filter_map(disturbed_by).collect();
     let runs = |it: &&MachineOperation| it.phase() == OperationPhase::InProgress && disturbed_by(it).is_some();
     let mut census =

@@ -32,6 +32,11 @@ pub fn is_automatic(operation: &MachineOperation) -> bool {
         || operation.spec.is_set(AUTOMATIC)
 }
 
+/// Only the budget, a window or a mark on its Machine may be keeping it from starting.
+pub fn is_gated(operation: &MachineOperation) -> bool {
+    operation.phase() == OperationPhase::Pending && !operation.spec.suspend && is_automatic(operation)
+}
+
 pub fn is_protected(object: &impl Resource) -> bool {
     object.annotations().get(keys::DO_NOT_DISRUPT).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
 }
@@ -44,7 +49,7 @@ pub fn disturbed_by(operation: &MachineOperation) -> Option<&str> {
 
 /// The Machines of a class that have an operation running, other than a repair.
 pub fn busy(ctx: &Context, class: &str) -> BTreeSet<String> {
-    let open = ctx.cache.operations.filter(|it| label(it, keys::OPEN_IN_CLASS) == Some(class));
+    let open = ctx.cache.operations.labelled(keys::OPEN_IN_CLASS, class);
     let running =
         open.iter().filter(|it| it.phase() == OperationPhase::InProgress && label(&***it, keys::REPAIR_OF).is_none());
     running.filter_map(|it| it.target()?.machine_ref.clone()).collect()
@@ -94,9 +99,7 @@ impl Standing {
     }
 
     pub fn in_class(ctx: &Context, class: &str) -> Vec<Self> {
-        let mut machines = ctx.cache.machines.filter(|machine| label(machine, keys::CLASS) == Some(class));
-        machines.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-        machines.into_iter().map(|machine| Self::of(ctx, machine)).collect()
+        ctx.cache.machines.labelled(keys::CLASS, class).into_iter().map(|machine| Self::of(ctx, machine)).collect()
     }
 
     /// A Node stays Ready for a while after its host has lost power.

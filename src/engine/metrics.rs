@@ -65,6 +65,7 @@ pub struct Metrics {
     operation_durations: Durations<1>,
     step_durations: Durations<1>,
     leader: Gauge,
+    pub claim_attempts: Counter,
 }
 
 impl Metrics {
@@ -82,7 +83,9 @@ impl Metrics {
             calls.durations.clone(),
         );
         registry.register("provider_call_errors", "Those that failed", calls.errors.clone());
-        Self { registry, finished, operation_durations, step_durations, leader }
+        let claim_attempts = Counter::default();
+        registry.register("claim_attempts", "Tries at claiming a Host", claim_attempts.clone());
+        Self { registry, finished, operation_durations, step_durations, leader, claim_attempts }
     }
 
     pub fn start_leading(&self) {

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use machineops_crds::{Host, Identity, Record};
 use machineops_provider_sdk::HardwareIdentity;
 
-use crate::engine::cache::Cache;
+use crate::engine::cache::{Cache, hardware};
 use crate::machine::node;
 
 pub fn load(identity: &Identity) -> HardwareIdentity {
@@ -50,13 +50,12 @@ pub struct Twins {
 
 impl Twins {
     pub fn find(cache: &Cache, host: &Host, identity: &HardwareIdentity) -> Self {
-        let hosts = cache.hosts.filter(|other| other.metadata.name != host.metadata.name && host_is(other, identity));
-        let nodes = cache.nodes_anywhere(|node| of_node(node).is_same_machine(identity));
+        let is_twin = |other: &Host| other.metadata.name != host.metadata.name && host_is(other, identity);
+        let (hosts, nodes) = (cache.hosts.among(&hardware(identity), is_twin), cache.nodes_on(identity));
         let mut twins = Self {
             hosts: hosts.iter().map(|host| host.name_any()).collect(),
             nodes: nodes.iter().map(|node| node.name_any()).collect(),
         };
-        twins.hosts.sort();
         twins.nodes.sort();
         twins
     }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use machineops_crds::{Host, HostStatus, RefusedLogin};
 use machineops_provider_sdk::{self as sdk, LoginRecord, RedfishConnection};
 
-use crate::engine::cache::Cache;
+use crate::engine::cache::{By, Cache};
 
 pub fn store(status: &mut HostStatus, record: &LoginRecord) {
     if status.redfish.is_none() && *record == LoginRecord::default() {
@@ -21,7 +21,7 @@ pub fn store(status: &mut HostStatus, record: &LoginRecord) {
 pub fn load(cache: &Cache, host: &Host) -> LoginRecord {
     let endpoint = |host: &Host| host.spec.redfish.as_ref().map(|bmc| RedfishConnection::endpoint_of(&bmc.url));
     let own = endpoint(host);
-    let neighbours = cache.hosts.filter(|other| !refused(other).is_empty() && endpoint(other) == own);
+    let neighbours = cache.hosts.among(&[By::RefusedLogin], |other| endpoint(other) == own);
     let all = neighbours.iter().flat_map(|other| refused(other)).chain(refused(host));
     LoginRecord {
         accepted: host.status.as_ref().and_then(|status| status.redfish.as_ref()?.accepted_credentials.clone()),
@@ -29,6 +29,6 @@ pub fn load(cache: &Cache, host: &Host) -> LoginRecord {
     }
 }
 
-fn refused(host: &Host) -> &[RefusedLogin] {
+pub fn refused(host: &Host) -> &[RefusedLogin] {
     host.status.as_ref().and_then(|status| status.redfish.as_ref()).map_or(&[], |redfish| &redfish.refused_logins)
 }

@@ -57,13 +57,13 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     };
     let seen = reading.and_then(Readings::main).map(|seen| seen.identity.clone());
     let identity = identity::pinned(&host).or(seen).unwrap_or_default();
+    let mut operations = ctx.cache.operations.labelled(keys::HOST_UID, &host.uid().unwrap_or_default());
+    operations.retain(|operation| !operation.is_finished());
     let facts = decide::Facts {
         host: &host,
         reading,
         twins: identity::Twins::find(&ctx.cache, &host, &identity),
-        operations: ctx.cache.operations.filter(|operation| {
-            !operation.is_finished() && operation.labels().get(keys::HOST_UID) == host.metadata.uid.as_ref()
-        }),
+        operations,
         may_pin: !ctx.options.require_pins && !ctx.options.paused,
         paused: ctx.options.paused,
         now: Timestamp::now(),

@@ -13,6 +13,7 @@ use machineops_crds::{Machine, Template, keys};
 
 use self::status::Facts;
 use crate::configuration;
+use crate::engine::cache::By;
 use crate::engine::{Context, api};
 
 pub async fn reconcile(machine: Arc<Machine>, ctx: Arc<Context>) -> Result<Action> {
@@ -24,7 +25,7 @@ pub async fn reconcile(machine: Arc<Machine>, ctx: Arc<Context>) -> Result<Actio
     let facts = Facts {
         machine: &machine,
         node: ctx.cache.nodes.get(&name).filter(|node| node::has_provider_id(node, provider_id.as_deref())),
-        operations: ctx.cache.operations.filter(|operation| {
+        operations: ctx.cache.operations.among(&[By::Target(&name)], |operation| {
             operation.spec.machine_ref.as_ref().or(operation.target().and_then(|target| target.machine_ref.as_ref()))
                 == Some(&name)
         }),

@@ -31,6 +31,7 @@ use self::boot_image::BaseImage;
 use self::fetches::Fetches;
 pub use self::image_check::ImageChecks;
 pub use self::installer_calls::load_disk;
+pub use self::server::public_part;
 use crate::engine::Context;
 use crate::engine::key::{Purpose, SharedKey};
 use crate::options::Options;

@@ -17,6 +17,7 @@ use machineops_crds::MachineOperation;
 
 use super::boot_image::BaseImage;
 use crate::engine::Context;
+use crate::engine::cache::By;
 use crate::engine::key::Purpose;
 
 const PUBLIC_CHARS: usize = 8;
@@ -65,7 +66,7 @@ async fn find(ctx: &Arc<Context>, file: &str) -> Result<(Arc<BaseImage>, Vec<u8>
         let uid = operation.metadata.uid.as_deref().unwrap_or_default();
         public_part(uid) == public && !operation.is_finished() && key.accepts(Purpose::Media, uid, proof)
     };
-    let mut operation = ctx.cache.operations.filter(is_named).pop().ok_or(UNKNOWN)?;
+    let mut operation = ctx.cache.operations.among(&[By::Media(public)], is_named).pop().ok_or(UNKNOWN)?;
     // A quick BMC asks before the cache has seen the operation start, and does not ask twice.
     if operation.target().is_none() {
         let live = ctx.api::<MachineOperation>().get_opt(&operation.name_any()).await;

@@ -1,5 +1,7 @@
 //! The calls of an installer that has no BMC behind it, and waits for a job.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -20,11 +22,12 @@ pub async fn next_job(ctx: &Context, call: &NextJob) -> Result<Result<Option<Job
         starter.is_some_and(|uid| key.accepts(Purpose::Ticket, uid, call.ticket.expose_secret()))
     });
     let Some(host) = host else { return Ok(Err("no Host has this name and ticket".to_owned())) };
-    let is_open = |operation: &MachineOperation| {
-        operation.labels().get(keys::HOST_UID) == host.metadata.uid.as_ref()
-            && installer_calls::open_target(operation).is_ok_and(|it| it.installs_without_bmc() && it.install.is_none())
+    let is_open = |operation: &Arc<MachineOperation>| {
+        installer_calls::open_target(operation).is_ok_and(|it| it.installs_without_bmc() && it.install.is_none())
     };
-    if let Some(operation) = ctx.cache.operations.filter(is_open).pop() {
+    if let Some(operation) =
+        ctx.cache.operations.labelled(keys::HOST_UID, &host.uid().unwrap_or_default()).into_iter().find(is_open)
+    {
         return Ok(Ok(ctx.installer()?.job(key, &operation)));
     }
     if let Some(status) = host::system::with_waiting_installer(&host, Timestamp::now()) {

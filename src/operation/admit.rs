@@ -13,7 +13,7 @@ use super::depends::Dependencies;
 use super::host_setup::LEASE_PENDING;
 use super::sources::Sources;
 use super::subject::Subject;
-use super::{freeze, gates, ledger, parameters, plan, safety};
+use super::{freeze, gates, ledger, parameters, plan, run, safety};
 use crate::engine::api::{edited, is_deleting, set_finalizer};
 use crate::engine::conditions;
 use crate::host::reach;
@@ -128,7 +128,11 @@ fn admit(facts: &Facts, now: Timestamp) -> Result<Admission, Failure> {
         }
         input => Input { hooks: gates.hooks, probes: gates.probes, ..input? },
     };
+    // The first step only reads, so its first try is stored with the start.
+    planned.steps.iter_mut().take(1).for_each(|first| first.started_at = Some(run::microseconds(now)));
     Ok(Admission::Start(Box::new(TargetStatus {
+        attempts: 1,
+        last_attempt_at: Some(conditions::seconds(now)),
         machine_ref: subject.machine.as_ref().map(Machine::name_any),
         host_ref: subject.host.as_ref().map(ResourceExt::name_any),
         observed_generation: subject.machine.as_ref().and_then(|machine| machine.metadata.generation),

@@ -11,10 +11,11 @@ use machineops_provider_sdk::{ConnectionKind, HardwareIdentity};
 use super::depends::Dependencies;
 use super::subject::Subject;
 use super::{Outcome, admit, drain, plan, run, safety, sources};
+use crate::engine::Context;
+use crate::engine::cache::{By, hardware};
 use crate::engine::calls::Call;
 use crate::engine::providers::cluster_error;
 use crate::engine::target::TargetSource;
-use crate::engine::{Context, api};
 use crate::host::identity;
 use crate::machine::node;
 
@@ -26,10 +27,11 @@ pub async fn for_admission<'a>(
     let mut queue = Vec::new();
     if let Some(uid) = subject.uid() {
         // The live list shows what runs. The cache adds older operations that have not been given their label yet.
-        queue = api::labelled(&ctx.api(), keys::HOST_UID, &uid).await?;
+        queue = ctx.cache.operations.recent.labelled(&ctx.api(), keys::HOST_UID, &uid).await?;
         let host = subject.host.as_ref().and_then(|host| host.metadata.name.as_ref());
         let machine = subject.machine.as_ref().and_then(|machine| machine.metadata.name.as_ref());
-        let unlabelled = ctx.cache.operations.filter(|other| {
+        let names: Vec<_> = host.into_iter().chain(machine).map(|name| By::Target(name)).collect();
+        let unlabelled = ctx.cache.operations.among(&names, |other| {
             let names_it = (host.is_some() && other.spec.host_ref.as_ref() == host)
                 || (machine.is_some() && other.spec.machine_ref.as_ref() == machine);
             names_it && !other.labels().contains_key(keys::HOST_UID)
@@ -49,9 +51,9 @@ pub async fn for_admission<'a>(
     let dependencies = Dependencies::of(waiting, |name| ctx.cache.operations.get(name));
     let pinned = subject.host.as_ref().and_then(identity::pinned);
     let machine = subject.machine.as_ref().and_then(|machine| machine.metadata.name.as_deref());
-    let on_control_plane =
-        ctx.cache.nodes_anywhere(|it| node::runs_control_plane(it) && is_of(it, machine, pinned.as_ref()));
-    let control_plane_node = on_control_plane.first().map(|node| node.name_any());
+    let named = [&ctx.cache.nodes, &ctx.cache.home_nodes].into_iter().filter_map(|nodes| nodes.get(machine?));
+    let mut nodes = named.chain(pinned.iter().flat_map(|it| ctx.cache.nodes_on(it)));
+    let control_plane_node = nodes.find(|it| node::runs_control_plane(it)).map(|node| node.name_any());
     let site_fault = site_fault(ctx, &subject);
     let container_isolation = ctx.options.experimental_container_isolation;
     let (host_exec, agent_download_prefixes) = (ctx.options.enable_host_exec, &ctx.options.agent_download_prefix[..]);
@@ -134,7 +136,7 @@ pub async fn for_step<'a>(
     }
     let awaited = target.current().is_some_and(|step| step.name == Step::JoinNode) && node.is_none();
     let own = identity::load(&target.input.identity);
-    let twin = awaited.then(|| ctx.cache.nodes.filter(|node| identity::of_node(node).is_same_machine(&own)).pop());
+    let twin = awaited.then(|| ctx.cache.nodes.among(&hardware(&own), |node| is_of(node, None, Some(&own))).pop());
     let id = target.input.allocation_id.as_deref().filter(|id| !id.is_empty());
     let holder = match (&target.host_ref, &target.machine_ref) {
         (Some(host), _) => ctx.cache.hosts.get(host).and_then(|host| Some(host.spec.claim_ref.clone()?.name)),

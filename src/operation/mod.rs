@@ -43,6 +43,7 @@ pub use self::preview::preview;
 use self::run::Then;
 pub use self::subject::Subject;
 use crate::disruption::{self, gate};
+use crate::engine::cache::By;
 use crate::engine::calls::Call;
 use crate::engine::{Context, api, providers};
 use crate::feedback::{self, Subject as _};
@@ -122,7 +123,8 @@ async fn start(ctx: &Context, mut operation: MachineOperation) -> Result<Option<
     if !subject.is_served(ctx) && !api::is_deleting(&operation) && !operation.spec.cancel {
         return Ok(None);
     }
-    operation = api::update(&ctx.api(), &operation, &admit::stamped(&operation, &subject)).await?;
+    let stamped = api::update(&ctx.api(), &operation, &admit::stamped(&operation, &subject)).await;
+    operation = ctx.cache.operations.recent.wrote(stamped)?;
 
     let host_uid = operation.labels().get(keys::HOST_UID).cloned().unwrap_or_default();
     let _alone = ctx.admissions.acquire(&host_uid).await;
@@ -224,7 +226,7 @@ pub async fn record(
     mut status: MachineOperationStatus,
 ) -> Result<MachineOperation> {
     feedback::note(ctx, operation, &mut status);
-    let stored = api::update_status(&ctx.api(), operation, status).await?;
+    let stored = ctx.cache.operations.recent.wrote(api::update_status(&ctx.api(), operation, status).await)?;
     let step = |operation: &MachineOperation| operation.target().and_then(TargetStatus::current).map(|step| step.name);
     if let Some(failure) = stored.failure() {
         ctx.events.tell(&stored, EventType::Warning, &failure.reason, &failure.message).await;
@@ -238,6 +240,10 @@ pub async fn record(
     }
     ctx.metrics.count(operation, &stored);
     Ok(stored)
+}
+
+fn is_awaited(ctx: &Context, name: &str) -> bool {
+    !ctx.cache.operations.among(&[By::DependsOn(name)], |other| depends::is_waiting_for(other, name)).is_empty()
 }
 
 /// Lets go of a finished operation, and deletes it when its time is up.
@@ -256,13 +262,7 @@ async fn retire(ctx: &Context, operation: &MachineOperation) -> Result<Action> {
     match status::time_to_live(operation, Timestamp::now()) {
         _ if ctx.options.events_url.is_some() && operation.has_unsent() => {}
         // Its outcome is still needed.
-        Some(Duration::ZERO)
-            if !ctx
-                .cache
-                .operations
-                .filter(|other| depends::is_waiting_for(other, &operation.name_any()))
-                .is_empty() =>
-        {
+        Some(Duration::ZERO) if is_awaited(ctx, &operation.name_any()) => {
             return Ok(Action::requeue(ctx.options.timing.poll_interval));
         }
         Some(Duration::ZERO) => api::delete(&ctx.api(), operation).await?,

@@ -48,7 +48,7 @@ pub fn revision(class: &MachineClass) -> Option<&str> {
 
 async fn labelled<K: Kind>(ctx: &Context, watched: &Watched<K>, pool: &str, source: Source) -> Result<Vec<Arc<K>>> {
     Ok(match source {
-        Source::Cache => watched.filter(|it| label(it, keys::POOL) == Some(pool)),
+        Source::Cache => watched.labelled(keys::POOL, pool),
         Source::Live => api::labelled(&ctx.api(), keys::POOL, pool).await?.into_iter().map(Arc::new).collect(),
     })
 }

@@ -10,6 +10,7 @@ use super::decide::{Attempt, Fate, Patient};
 use crate::allocation;
 use crate::disruption::{self, Standing};
 use crate::engine::api::{is_deleting, label};
+use crate::engine::cache::By;
 use crate::engine::{Context, conditions};
 use crate::machine::node;
 
@@ -39,7 +40,7 @@ fn stem(standing: &Standing) -> String {
 /// By Machine.
 pub fn cases(ctx: &Context, class: &str) -> BTreeMap<String, Case> {
     let mut latest = BTreeMap::new();
-    for operation in ctx.cache.operations.filter(|it| it.labels().contains_key(keys::REPAIR_OF)) {
+    for operation in ctx.cache.operations.among(&[By::Repair], |it| it.labels().contains_key(keys::REPAIR_OF)) {
         let name = operation.name_any();
         let Some((stem, Ok(number))) = name.rsplit_once("-repair-").map(|(stem, n)| (stem, n.parse::<u32>())) else {
             continue;
@@ -124,7 +125,7 @@ pub fn launching(ctx: &Context, class: &str) -> usize {
 pub fn failures(ctx: &Context, class: &str, cases: &BTreeMap<String, Case>) -> Vec<String> {
     let up = cases.values().filter(|case| case.standing.is_up());
     let last_success = up.filter_map(|case| case.standing.node.as_ref()?.creation_timestamp()).max();
-    let failed = ctx.cache.operations.filter(|it| {
+    let failed = ctx.cache.operations.among(&[By::label(keys::CLASS, class)], |it| {
         let is_replace = label(it, keys::REPAIR_OF).is_some() && it.spec.operation_kind == OperationKind::HostReplace;
         let is_launch = it.spec.operation_kind == OperationKind::HostAllocate && it.failure().is_some();
         (is_replace || is_launch)

@@ -18,11 +18,19 @@ use machineops_crds::{
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+pub use self::index::{By, hardware};
+use self::index::{Index, Keys};
+use self::recent::Recent;
 pub use self::wake::read_pools_again;
+use super::api::label;
 use super::target::TargetSource;
 use super::{Context, Kind};
+use crate::host::identity;
+use machineops_provider_sdk::HardwareIdentity;
 use machineops_provider_sdk::locks::lock;
 
+mod index;
+mod recent;
 mod wake;
 mod wake_fleet;
 
@@ -54,13 +62,20 @@ impl Wakeups {
 
 /// The cached objects of one kind. They may be out of date: nothing destructive rests on them alone.
 pub struct Watched<K: Kind> {
+    pub recent: Arc<Recent>,
     store: Store<K>,
+    index: Arc<Index<K>>,
     wakeups: Arc<Wakeups>,
 }
 
 impl<K: Kind> Watched<K> {
-    fn new(writer: &Writer<K>) -> Self {
-        Self { store: writer.as_reader(), wakeups: Arc::default() }
+    fn new(writer: &Feed<K>) -> Self {
+        Self {
+            store: writer.store.as_reader(),
+            index: writer.index.clone(),
+            recent: writer.recent.clone(),
+            wakeups: Arc::default(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<Arc<K>> {
@@ -69,6 +84,16 @@ impl<K: Kind> Watched<K> {
 
     pub fn filter(&self, wanted: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
         self.store.state_filter(wanted)
+    }
+
+    /// As [`Self::filter`], for a test that only those with one of these keys can pass.
+    pub fn among(&self, keys: &[By], wanted: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
+        self.index.names(keys).iter().filter_map(|name| self.get(name)).filter(|object| wanted(object)).collect()
+    }
+
+    /// For the labels that are indexed. Both return them in the order of their names.
+    pub fn labelled(&self, key: &'static str, value: &str) -> Vec<Arc<K>> {
+        self.among(&[By::label(key, value)], |object| label(object, key) == Some(value))
     }
 
     pub fn all(&self) -> Vec<Arc<K>> {
@@ -81,6 +106,10 @@ impl<K: Kind> Watched<K> {
 
     pub fn wake_each(&self, wanted: impl Fn(&K) -> bool) {
         self.filter(wanted).iter().for_each(|object| self.wakeups.wake(object.name_any()));
+    }
+
+    pub fn wake_among(&self, keys: &[By], wanted: impl Fn(&K) -> bool) {
+        self.among(keys, wanted).iter().for_each(|object| self.wakeups.wake(object.name_any()));
     }
 
     pub fn store(&self) -> Store<K> {
@@ -116,28 +145,55 @@ pub struct Cache {
     pub home_nodes: Watched<Node>,
 }
 
+/// The writing end of a [`Watched`].
+struct Feed<K: Kind> {
+    recent: Arc<Recent>,
+    store: Writer<K>,
+    index: Arc<Index<K>>,
+}
+
+impl<K: Kind> Feed<K> {
+    fn indexed(keys: Keys<K>) -> Self {
+        Self { recent: Arc::default(), store: Writer::default(), index: Arc::new(Index::new(keys)) }
+    }
+}
+
+impl<K: Kind> Default for Feed<K> {
+    fn default() -> Self {
+        Self::indexed(|_| Vec::new())
+    }
+}
+
 #[derive(Default)]
 pub struct Writers {
-    hosts: Writer<Host>,
-    classes: Writer<MachineClass>,
-    allocations: Writer<MachineAllocation>,
-    machines: Writer<Machine>,
-    operations: Writer<MachineOperation>,
-    configurations: Writer<MachineConfiguration>,
-    versions: Writer<MachineConfigurationVersion>,
-    credentials: Writer<MachineOperationCredential>,
-    reviews: Writer<MachineReview>,
-    sites: Writer<Site>,
-    pools: Writer<MachinePool>,
-    address_pools: Writer<AddressPool>,
-    config_maps: Writer<PartialObjectMeta<ConfigMap>>,
-    nodes: Writer<Node>,
-    home_nodes: Writer<Node>,
+    hosts: Feed<Host>,
+    classes: Feed<MachineClass>,
+    allocations: Feed<MachineAllocation>,
+    machines: Feed<Machine>,
+    operations: Feed<MachineOperation>,
+    configurations: Feed<MachineConfiguration>,
+    versions: Feed<MachineConfigurationVersion>,
+    credentials: Feed<MachineOperationCredential>,
+    reviews: Feed<MachineReview>,
+    sites: Feed<Site>,
+    pools: Feed<MachinePool>,
+    address_pools: Feed<AddressPool>,
+    config_maps: Feed<PartialObjectMeta<ConfigMap>>,
+    nodes: Feed<Node>,
+    home_nodes: Feed<Node>,
 }
 
 impl Cache {
     pub fn new() -> (Self, Writers) {
-        let writers = Writers::default();
+        let writers = Writers {
+            hosts: Feed::indexed(index::of_host),
+            allocations: Feed::indexed(index::of_allocation),
+            machines: Feed::indexed(index::of_machine),
+            operations: Feed::indexed(index::of_operation),
+            nodes: Feed::indexed(index::of_node),
+            home_nodes: Feed::indexed(index::of_node),
+            ..Writers::default()
+        };
         let cache = Self {
             hosts: Watched::new(&writers.hosts),
             classes: Watched::new(&writers.classes),
@@ -163,8 +219,9 @@ impl Cache {
     }
 
     /// A Host may be running as a Node of the management cluster too.
-    pub fn nodes_anywhere(&self, wanted: impl Fn(&Node) -> bool) -> Vec<Arc<Node>> {
-        [self.nodes.filter(&wanted), self.home_nodes.filter(&wanted)].concat()
+    pub fn nodes_on(&self, machine: &HardwareIdentity) -> Vec<Arc<Node>> {
+        let is_there = |node: &Node| identity::of_node(node).is_same_machine(machine);
+        [&self.nodes, &self.home_nodes].map(|nodes| nodes.among(&hardware(machine), is_there)).concat()
     }
 
     /// No decision is made before this: an empty Node cache would show a running server as free.
@@ -207,13 +264,13 @@ pub fn watch(ctx: &Arc<Context>, mut writers: Writers, parts: &mut JoinSet<Resul
     let without_images = |node: &mut Node| node.status.iter_mut().for_each(|status| status.images = None);
     parts.spawn(follow(ctx.clone(), Api::all(ctx.target.clone()), writers.nodes, without_images, wake::on_node));
     if ctx.target_source == TargetSource::Home {
-        writers.home_nodes.apply_watcher_event(&watcher::Event::InitDone);
+        writers.home_nodes.store.apply_watcher_event(&watcher::Event::InitDone);
     } else {
         parts.spawn(follow(ctx.clone(), ctx.api(), writers.home_nodes, without_images, wake::on_node));
     }
 
     let secrets = Api::namespaced(ctx.home.clone(), &ctx.options.credential_secret_namespace);
-    parts.spawn(follow(ctx.clone(), secrets, Writer::default(), name_only, wake::on_secret));
+    parts.spawn(follow(ctx.clone(), secrets, Feed::default(), name_only, wake::on_secret));
     let config_maps = Api::namespaced(ctx.home.clone(), &ctx.options.provider_config_namespace);
     parts.spawn(follow(ctx.clone(), config_maps, writers.config_maps, name_only, wake::on_config_map));
 }
@@ -240,13 +297,16 @@ impl<'a, K> Change<'a, K> {
 async fn follow<K: Kind>(
     ctx: Arc<Context>,
     api: Api<K>,
-    mut writer: Writer<K>,
+    Feed { store: mut writer, index, recent }: Feed<K>,
     trim: fn(&mut K),
     changed: fn(&Context, &Change<K>),
 ) -> Result<()> {
     let store = writer.as_reader();
     let announce = |old: Option<&K>, new: Option<&K>| {
+        old.inspect(|old| index.retire(old, new));
         if let Some(latest) = new.or(old) {
+            // What a change wakes must find that change in a list.
+            recent.saw(latest);
             changed(&ctx, &Change { old, new, latest });
         }
     };
@@ -259,11 +319,19 @@ async fn follow<K: Kind>(
         match &event {
             Ok(event @ watcher::Event::Apply(new)) => {
                 let old = store.get(&ObjectRef::from_obj(new));
+                index.add(new);
                 writer.apply_watcher_event(event);
                 announce(old.as_deref(), Some(new));
             }
-            Ok(event @ watcher::Event::Delete(old)) => {
+            Ok(event @ watcher::Event::InitApply(new)) => {
+                index.add(new);
                 writer.apply_watcher_event(event);
+            }
+            Ok(event @ watcher::Event::Delete(old)) => {
+                // Its last state may differ from the one that was cached.
+                let cached = store.get(&ObjectRef::from_obj(old));
+                writer.apply_watcher_event(event);
+                cached.inspect(|cached| index.retire(cached, None));
                 announce(Some(old), None);
             }
             // A new list replaces the cache at once. What differs is what the watch missed.

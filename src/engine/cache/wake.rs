@@ -5,21 +5,18 @@ use kube::core::PartialObjectMeta;
 use kube::{Resource, ResourceExt};
 use machineops_crds::{
     FailedAttempt, Failure, Host, Machine, MachineAllocation, MachineClass, MachineConfiguration,
-    MachineConfigurationVersion, MachineOperation, MachineOperationCredential, OperationPhase, Site, keys,
+    MachineConfigurationVersion, MachineOperation, MachineOperationCredential, OperationPhase, PowerState, Site, keys,
 };
 
-use super::{Change, Context, wake_fleet};
-use crate::engine::api::label;
+use super::{By, Change, Context, hardware, wake_fleet};
+use crate::engine::api::{edited, label};
 use crate::engine::conditions;
 use crate::host::identity;
 use crate::machine::node;
-use crate::operation::depends;
 use crate::{config_map, configuration, feedback};
 
 pub fn wake_waiting_allocations(ctx: &Context) {
-    ctx.cache.allocations.wake_each(|allocation| {
-        !allocation.annotations().contains_key(keys::SNAPSHOT) && !allocation.finalizers().is_empty()
-    });
+    ctx.cache.allocations.wake_among(&[By::Choosing], |_| true);
 }
 
 /// All that may be waiting for an input of a class.
@@ -50,16 +47,14 @@ fn wake_users_of_credentials(ctx: &Context) {
 /// The allocation and the open operations that share this object's allocation ID.
 fn wake_family(ctx: &Context, member: &impl Resource) {
     let Some(id) = label(member, keys::ALLOCATION_ID).filter(|id| !id.is_empty()) else { return };
-    ctx.cache.allocations.wake_each(|allocation| allocation.id() == Some(id));
-    ctx.cache.operations.wake_each(|other| {
-        label(other, keys::ALLOCATION_ID) == Some(id) && (!other.is_finished() || !other.finalizers().is_empty())
-    });
+    let family = [By::label(keys::ALLOCATION_ID, id)];
+    ctx.cache.allocations.wake_among(&family, |_| true);
+    ctx.cache.operations.wake_among(&family, |other| !other.is_finished() || !other.finalizers().is_empty());
 }
 
 fn wake_queue(ctx: &Context, host_uid: Option<&str>) {
-    ctx.cache
-        .operations
-        .wake_each(|other| other.phase() == OperationPhase::Pending && label(other, keys::HOST_UID) == host_uid);
+    let Some(uid) = host_uid else { return };
+    ctx.cache.operations.wake_among(&[By::label(keys::HOST_UID, uid)], |it| it.phase() == OperationPhase::Pending);
 }
 
 pub fn on_host(ctx: &Context, change: &Change<Host>) {
@@ -74,15 +69,25 @@ pub fn on_host(ctx: &Context, change: &Change<Host>) {
     }
     if change.touches(|host| host.annotations().get(keys::IDENTITY)) {
         for identity in [change.old, change.new].into_iter().flatten().filter_map(identity::pinned) {
-            ctx.cache.hosts.wake_each(|other| identity::host_is(other, &identity));
+            ctx.cache.hosts.wake_among(&hardware(&identity), |_| true);
         }
     }
     if change.touches(|host| &host.spec.claim_ref) {
         [change.old, change.new].into_iter().flatten().for_each(|host| wake_family(ctx, host));
     }
-    ctx.cache.classes.wake_each(|class| class.spec.host_selector.is_some());
-    wake_waiting_allocations(ctx);
+    // A class goes through all its Hosts, and their power is nothing to it.
+    if change.touches(apart_from_power) {
+        ctx.cache.classes.wake_each(|class| class.spec.host_selector.is_some());
+        wake_waiting_allocations(ctx);
+    }
     wake_queue(ctx, host.metadata.uid.as_deref());
+}
+
+fn apart_from_power(host: &Host) -> Host {
+    edited(host, |host| {
+        host.metadata.resource_version = None;
+        host.status.iter_mut().for_each(|it| (it.power_state, it.last_power_state) = (PowerState::Unknown, None));
+    })
 }
 
 pub fn on_class(ctx: &Context, change: &Change<MachineClass>) {
@@ -154,7 +159,7 @@ pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
         ctx.cache.allocations.wake(&allocation.name_any());
     }
     if let Some(replaced) = label(allocation, keys::SPARE_FOR) {
-        ctx.cache.allocations.wake_each(|other| other.id() == Some(replaced));
+        ctx.cache.allocations.wake_among(&[By::label(keys::ALLOCATION_ID, replaced)], |_| true);
     }
 }
 
@@ -183,7 +188,9 @@ pub fn on_operation(ctx: &Context, change: &Change<MachineOperation>) {
     if change.touches(MachineOperation::phase) {
         wake_family(ctx, operation);
         wake_queue(ctx, label(operation, keys::HOST_UID));
-        ctx.cache.operations.wake_each(|other| depends::is_waiting_for(other, &operation.name_any()));
+        ctx.cache
+            .operations
+            .wake_among(&[By::DependsOn(&operation.name_any())], |it| it.phase() == OperationPhase::Pending);
         if let Some(host) = operation.target().and_then(|target| target.host_ref.as_ref()) {
             // An operation that failed may have met a fault that the Host does not show yet.
             let has_ssh = || ctx.cache.hosts.get(host).is_some_and(|host| host.spec.ssh.is_some());
@@ -218,7 +225,7 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
     wake_fleet::on_node(ctx, change);
     if change.touches(node::system_uuid) {
         for identity in [change.old, change.new].into_iter().flatten().map(identity::of_node) {
-            ctx.cache.hosts.wake_each(|host| identity::host_is(host, &identity));
+            ctx.cache.hosts.wake_among(&hardware(&identity), |_| true);
         }
     }
     if (change.touches(|node| (&node.metadata.uid, &node.spec, node::is_ready(node), node::boot_id(node)))
@@ -227,7 +234,7 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
     {
         ctx.cache.machines.wake(&machine.name_any());
         wake_family(ctx, &*machine);
-        ctx.cache.operations.wake_each(|it| !it.is_finished() && it.spec.machine_ref == machine.metadata.name);
+        ctx.cache.operations.wake_among(&[By::Target(&machine.name_any())], |it| !it.is_finished());
     }
 }
 

@@ -8,7 +8,7 @@ use machineops_crds::{
 };
 
 use super::wake::wake_waiting_allocations;
-use super::{Change, Context, Watched};
+use super::{By, Change, Context, Watched};
 use crate::disruption;
 use crate::engine::Kind;
 use crate::engine::api::label;
@@ -24,16 +24,11 @@ fn wake_counters(ctx: &Context, member: &impl Resource) {
 }
 
 fn wake_gated(ctx: &Context, is_meant: impl Fn(&MachineOperation) -> bool) {
-    ctx.cache.operations.wake_each(|operation| {
-        operation.phase() == OperationPhase::Pending
-            && !operation.spec.suspend
-            && is_meant(operation)
-            && disruption::is_automatic(operation)
-    });
+    ctx.cache.operations.wake_among(&[By::Gated], is_meant);
 }
 
 fn wake_rollouts(ctx: &Context) {
-    ctx.cache.operations.wake_each(|operation| operation.is_rollout() && !operation.is_finished());
+    ctx.cache.operations.wake_among(&[By::OpenRollout], |_| true);
 }
 
 fn wake_feedback<K: Kind + Subject>(ctx: &Context, watched: &Watched<K>, change: &Change<K>) {

@@ -6,7 +6,7 @@ use machineops_crds::{Failure, InstallStatus, MediaFetched, Step, TargetStatus};
 use machineops_provider_sdk::{Advice, Progress, ProviderError, reason};
 
 use super::provider_step::{begin, failure_of, try_again};
-use super::{Facts, Verdict, say, spell};
+use super::{Facts, Then, Verdict, say, spell};
 use crate::operation::call::HostCall;
 use crate::operation::{Outcome, plan};
 
@@ -31,7 +31,7 @@ pub fn look(facts: &Facts, target: &mut TargetStatus, call: HostCall) -> Verdict
             let after = try_again(facts, target, error);
             begin(facts, target, call, after)
         }
-        _ => begin(facts, target, call, Duration::ZERO),
+        _ => Verdict::Go(Then::Call { call, after: Duration::ZERO }),
     }
 }
 

@@ -250,6 +250,6 @@ fn spell(duration: Duration) -> humantime::FormattedDuration {
 }
 
 /// As the API server stores it.
-fn microseconds(time: Timestamp) -> MicroTime {
+pub fn microseconds(time: Timestamp) -> MicroTime {
     MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
 }
