@@ -71,6 +71,7 @@ pub async fn run_in(mut config: Config, options: Options, providers: Vec<Arc<dyn
 }
 
 fn start_controllers(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) {
+    host::spread_first_readings(ctx);
     parts.spawn(ctx.control(&ctx.cache.hosts, host::reconcile));
     parts.spawn(ctx.control(&ctx.cache.classes, class::reconcile));
     parts.spawn(ctx.control(&ctx.cache.machines, machine::reconcile));

@@ -28,22 +28,9 @@ pub fn records(allocation: &MachineAllocation) -> Result<Records, RecordError> {
     })
 }
 
-/// `None` if the allocation is another operator's.
-pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Records) -> Result<Option<Facts>> {
-    let class_name = &allocation.spec.class_ref.name;
-    let class = match records.ledger.allocate {
-        Some(_) => ctx.cache.classes.get(class_name),
-        None => ctx.api::<MachineClass>().get_opt(class_name).await?.map(Arc::new),
-    };
-    let is_served = match (&records.snapshot, &class) {
-        (Some(snapshot), _) => ctx.serves(snapshot.site_name.as_deref(), &snapshot.provider),
-        (None, class) => class.as_ref().is_none_or(|class| ctx.serves(class.site(), &class.spec.provider)),
-    };
-    if !is_served {
-        return Ok(None);
-    }
+fn bare(ctx: &Context, allocation: MachineAllocation, records: Records, class: Option<Arc<MachineClass>>) -> Facts {
     let is_told = conditions::is_true(allocation.conditions(), "Released") && !allocation.has_unsent();
-    let mut facts = Facts {
+    Facts {
         owes_events: ctx.options.events_url.is_some() && !is_told,
         allocation,
         records,
@@ -58,7 +45,38 @@ pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Record
         spare: None,
         other_seats: 0,
         now: Timestamp::now(),
+    }
+}
+
+/// For one that is in use, from the caches alone. They are enough to see that there is nothing to do.
+pub fn cached_facts(ctx: &Context, allocation: &MachineAllocation) -> Option<Facts> {
+    let is_in_use = conditions::is_true(allocation.conditions(), "Allocated") && allocation.spec.consumer_ref.is_none();
+    let (id, cache) = (allocation.id().filter(|_| is_in_use)?, &ctx.cache);
+    let class = cache.classes.get(&allocation.spec.class_ref.name);
+    let mut facts = bare(ctx, allocation.clone(), records(allocation).ok()?, class);
+    let name = facts.machine_name(facts.records.snapshot.as_ref()?);
+    (facts.machine, facts.node) = (cache.machines.get(&name).map(Arc::unwrap_or_clone), cache.nodes.get(&name));
+    facts.claimed = cache.hosts.labelled(keys::ALLOCATION_ID, id).into_iter().map(Arc::unwrap_or_clone).collect();
+    facts.operations =
+        cache.operations.labelled(keys::ALLOCATION_ID, id).into_iter().map(Arc::unwrap_or_clone).collect();
+    Some(facts)
+}
+
+/// `None` if the allocation is another operator's.
+pub async fn facts(ctx: &Context, allocation: MachineAllocation, records: Records) -> Result<Option<Facts>> {
+    let class_name = &allocation.spec.class_ref.name;
+    let class = match records.ledger.allocate {
+        Some(_) => ctx.cache.classes.get(class_name),
+        None => ctx.api::<MachineClass>().get_opt(class_name).await?.map(Arc::new),
     };
+    let is_served = match (&records.snapshot, &class) {
+        (Some(snapshot), _) => ctx.serves(snapshot.site_name.as_deref(), &snapshot.provider),
+        (None, class) => class.as_ref().is_none_or(|class| ctx.serves(class.site(), &class.spec.provider)),
+    };
+    if !is_served {
+        return Ok(None);
+    }
+    let mut facts = bare(ctx, allocation, records, class);
     if facts.allocation.id().is_some() {
         add_own_objects(ctx, &mut facts).await?;
     }

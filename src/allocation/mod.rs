@@ -38,6 +38,9 @@ use crate::{configuration, feedback, tenant};
 pub type PlanAnswer = Result<Plan, ProviderError>;
 
 pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Result<Action> {
+    if gather::cached_facts(&ctx, &cached).is_some_and(|facts| is_at_rest(&ctx, &facts)) {
+        return Ok(Action::await_change());
+    }
     let (allocations, name) = (ctx.api::<MachineAllocation>(), cached.name_any());
     loop {
         // Read live: an out-of-date copy would claim a second Host, or make an operation again.
@@ -97,6 +100,12 @@ pub async fn reconcile(cached: Arc<MachineAllocation>, ctx: Arc<Context>) -> Res
             Next::Rest(hold) => return rest(&ctx, &facts, hold).await,
         }
     }
+}
+
+fn is_at_rest(ctx: &Context, facts: &Facts) -> bool {
+    let mut status = status::status(facts, None);
+    feedback::note(ctx, &facts.allocation, &mut status);
+    decide::decide(facts) == Next::Rest(None) && facts.allocation.status == Some(status)
 }
 
 fn start_plan(ctx: &Arc<Context>, name: String, provider: String, request: PlanRequest) -> Action {

@@ -1,4 +1,4 @@
-//! When a provider is next asked about each object. It lives in memory: after a restart, every one is simply due.
+//! When a provider is next asked about each object. It lives in memory, and one that is not in it is due.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -38,6 +38,11 @@ impl Schedule {
         let wait = wait.max(*waits.start());
         entries.insert(name.to_owned(), Entry { inputs, due: Instant::now() + wait, failures });
         wait
+    }
+
+    /// For an answer from before the start.
+    pub fn assume(&self, name: &str, inputs: String, wait: Duration) {
+        lock(&self.0).insert(name.to_owned(), Entry { inputs, due: Instant::now() + wait, failures: 0 });
     }
 
     pub fn expire(&self, name: &str) {

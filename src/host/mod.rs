@@ -16,7 +16,7 @@ use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
-use machineops_crds::{Host, Management, keys};
+use machineops_crds::{Host, HostStatus, Management, keys};
 use machineops_provider_sdk::{ConnectionKind, Depth, Observation, ProviderError, reason};
 
 pub use self::listen::Listeners;
@@ -27,6 +27,8 @@ use crate::engine::providers::Turn;
 use crate::engine::{Context, api, conditions, connection, providers};
 
 /// Parts are swapped, and some BMCs learn of them only once the host has run.
+/// So few need not wait their turn after a start.
+const READ_AT_ONCE: usize = 8;
 const INVENTORY_REFRESH: Duration = Duration::from_secs(60 * 60);
 
 pub type Reading = Result<Observation, ProviderError>;
@@ -41,6 +43,20 @@ pub struct Readings {
 impl Readings {
     fn main(&self) -> Option<&Observation> {
         self.bmc.as_ref().or(self.system.as_ref())?.as_ref().ok()
+    }
+}
+
+/// At the start. Reading every BMC at once would hold up the operations that were running, and again at each poll.
+pub fn spread_first_readings(ctx: &Context) {
+    let is_known = |host: &Host| {
+        let is_current = |it: &HostStatus| it.observed_generation == host.metadata.generation && it.inventory.is_some();
+        host.status.as_ref().is_some_and(is_current) && reach::fault(host, host.conditions()).is_none()
+    };
+    let known = ctx.cache.hosts.filter(|host| ctx.serves_host(host) && is_known(host));
+    for (place, host) in known.iter().enumerate().skip(READ_AT_ONCE) {
+        let (name, share) = (host.name_any(), place as f64 / known.len() as f64);
+        ctx.host_schedule.assume(&name, inputs(host), ctx.options.timing.host_poll_interval.mul_f64(share));
+        ctx.inventory_schedule.assume(&name, inputs(host), INVENTORY_REFRESH.mul_f64(share));
     }
 }
 
@@ -94,7 +110,7 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     }
     if !conditions::is_true(stored.conditions(), BMC_REACHABLE) {
         ctx.host_listeners.forget(&host.name_any());
-    } else if ctx.host_schedule.wait(&host.name_any(), &inputs(&stored)).is_some() {
+    } else if reading.is_some() && ctx.host_schedule.wait(&host.name_any(), &inputs(&stored)).is_some() {
         ctx.host_listeners.keep(&ctx, &stored, inputs(&stored));
     }
     if call == Call::Running || stored.spec.management == Management::Unmanaged {

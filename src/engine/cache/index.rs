@@ -47,7 +47,7 @@ impl<'a> By<'a> {
 }
 
 /// Two identities of one machine have at least one of these in common.
-pub fn hardware(identity: &HardwareIdentity) -> Vec<By<'static>> {
+pub fn hardware<'a>(identity: &HardwareIdentity) -> Vec<By<'a>> {
     // The last two fields of a UUID are the same in both byte orders.
     let tail = identity.uuid().and_then(|uuid| Some(uuid.splitn(4, '-').last()?.to_owned()));
     tail.into_iter().chain(identity.serials().map(str::to_owned)).map(By::Hardware).collect()
@@ -61,7 +61,8 @@ fn of_labels(object: &impl kube::Resource) -> impl Iterator<Item = By<'_>> {
 
 pub fn of_host(host: &Host) -> Vec<By<'_>> {
     let refused = (!logins::refused(host).is_empty()).then_some(By::RefusedLogin);
-    identity::pinned(host).iter().flat_map(hardware).chain(refused).collect()
+    let marks = identity::pinned(host).as_ref().map(hardware).unwrap_or_default();
+    of_labels(host).chain(marks).chain(refused).collect()
 }
 
 pub fn of_node(node: &Node) -> Vec<By<'_>> {

@@ -13,7 +13,7 @@ use crate::engine::api::{edited, label};
 use crate::engine::conditions;
 use crate::host::identity;
 use crate::machine::node;
-use crate::{config_map, configuration, feedback};
+use crate::{config_map, configuration};
 
 pub fn wake_waiting_allocations(ctx: &Context) {
     ctx.cache.allocations.wake_among(&[By::Choosing], |_| true);
@@ -155,7 +155,8 @@ pub fn on_allocation(ctx: &Context, change: &Change<MachineAllocation>) {
         ctx.cache.allocations.wake(&allocation.name_any());
         wake_family(ctx, allocation);
     }
-    if change.touches(feedback::Subject::has_unsent) && conditions::is_true(allocation.conditions(), "Released") {
+    // Unless its finalizer waits for that, or a pass has just judged the status that this one replaces to be right.
+    if ["Allocated", "Released"].iter().any(|type_| conditions::is_true(allocation.conditions(), type_)) {
         ctx.cache.allocations.wake(&allocation.name_any());
     }
     if let Some(replaced) = label(allocation, keys::SPARE_FOR) {
