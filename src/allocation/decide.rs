@@ -1,6 +1,9 @@
 //! An allocation's next step. The order is finalizer, claim, snapshot, Machine, operation, ledger: each is stored
 //! before the next begins, so a crash at any point leaves nothing that the next pass cannot find.
 
+#[cfg(test)]
+mod tests;
+
 use kube::ResourceExt;
 use machineops_crds::{
     Ending, Failure, Ledger, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec,
