@@ -60,7 +60,7 @@ fn store<K: Resource>(all: &mut [K], mut wanted: K) {
     }
 }
 
-/// The cache lags, and writes land late and in any order, as after crashes.
+/// The cache lags, Hosts come and go in it, and writes land late and in any order, as after crashes.
 #[test]
 fn no_host_is_given_to_two_allocations_and_none_is_left_claimed_for_nothing() {
     let mut extra_claims = 0;
@@ -74,8 +74,8 @@ fn no_host_is_given_to_two_allocations_and_none_is_left_claimed_for_nothing() {
         let (mut cached, mut on_their_way, mut holdings) = (hosts.clone(), Vec::new(), Vec::new());
         for step in 0..400 {
             let is_calm = step >= 300;
-            if is_calm || random.u8(..6) == 0 {
-                cached = hosts.clone();
+            if is_calm || random.bool() {
+                cached = hosts.iter().filter(|_| is_calm || random.bool()).cloned().collect();
             }
             on_their_way.push(decide(&facts(&allocations[random.usize(..allocations.len())], &hosts, &cached)));
             while !on_their_way.is_empty() && (is_calm || random.bool()) {
