@@ -64,7 +64,7 @@ pub struct Lab {
     servers: Vec<Server>,
     image: ServedImage,
     _image_server: ImageServer,
-    pub(crate) control_plane: ControlPlane,
+    control_plane: ControlPlane,
     folder: Folder,
 }
 

@@ -1,7 +1,6 @@
 //! A real control plane and simulated servers, for the demo and the tests.
 
 mod balancer;
-pub mod bench;
 pub mod bmc;
 pub mod boot_image;
 mod chart;

@@ -31,11 +31,6 @@ impl Drive {
         Ok(Arc::new(Self { serial: serial.into(), path, kubelet_certificate: Mutex::default() }))
     }
 
-    /// A file that was made larger is a larger disk.
-    pub(super) fn size_bytes(&self) -> u64 {
-        self.path.metadata().map_or(0, |file| file.len()).max(DISK_BYTES)
-    }
-
     /// It follows its file's permissions.
     pub(super) fn is_read_only(&self) -> bool {
         self.path.metadata().is_ok_and(|file| file.permissions().readonly())
@@ -91,7 +86,7 @@ impl Machine {
             cpu_threads: 64,
             memory_bytes: 256 << 30,
             mac: format!("02{mac}"),
-            disks: self.drives().iter().map(|drive| (drive.serial.clone(), drive.size_bytes())).collect(),
+            disks: self.drives().iter().map(|drive| (drive.serial.clone(), DISK_BYTES)).collect(),
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use machineops_install_protocol::{DiskIdentity, MachineIdentity, Network, Nic};
 use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
 
-use super::machine::{Drive, Machine};
+use super::machine::{DISK_BYTES, Drive, Machine};
 use super::power::Power;
 use crate::lock;
 
@@ -64,7 +64,7 @@ impl Platform for SimPlatform {
     }
 
     fn spare_memory_bytes(&self) -> io::Result<u64> {
-        Ok(1 << 30)
+        Ok(DISK_BYTES)
     }
 
     fn own_erase(&self, _: &Disk) -> io::Result<Box<dyn OwnErase>> {
@@ -76,7 +76,7 @@ impl Platform for SimPlatform {
         let found = self.named_drives().into_iter().find(|(known, _)| known.name == disk.name);
         let (_, drive) = found.ok_or(io::ErrorKind::NotFound)?;
         let file = File::options().read(true).write(!drive.is_read_only()).open(&drive.path)?;
-        Ok(Box::new(Device { file, size_bytes: drive.size_bytes(), drive, boot: self.clone() }))
+        Ok(Box::new(Device { file, drive, boot: self.clone() }))
     }
 
     fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()> {
@@ -111,7 +111,7 @@ fn describe(number: usize, slot: usize, drive: &Drive) -> Disk {
             wwn: None,
             model: Some("Sparse file".into()),
             by_path: Some(format!("pci-0000:{:02x}:00.0-nvme-1", slot + 1)),
-            size_bytes: drive.size_bytes(),
+            size_bytes: DISK_BYTES,
         },
         sector_bytes: 512,
         rotational: false,
@@ -123,7 +123,6 @@ fn describe(number: usize, slot: usize, drive: &Drive) -> Disk {
 #[derive(Debug)]
 struct Device {
     file: File,
-    size_bytes: u64,
     drive: Arc<Drive>,
     boot: SimPlatform,
 }
@@ -138,7 +137,7 @@ impl Write for Device {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.boot.power.run(|| {
             // A file would grow, and a disk does not.
-            if self.file.stream_position()? + bytes.len() as u64 > self.size_bytes {
+            if self.file.stream_position()? + bytes.len() as u64 > DISK_BYTES {
                 return Err(io::ErrorKind::StorageFull.into());
             }
             if !self.boot.has_written.swap(true, Ordering::SeqCst) {
