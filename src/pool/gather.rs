@@ -71,7 +71,8 @@ pub async fn roster(ctx: &Context, pool: &MachinePool, class: &MachineClass, sou
         let member = member(allocation, standing, class, topology_key(pool, class));
         // A Machine that lacks the pool's label is not known here, so nothing says that it may be touched.
         let is_movable = standing.map_or(!member.is_installed(), |it| {
-            !it.is_off_limits() && !(member.is_installed() && busy.contains(&it.machine.name_any()))
+            let is_busy = member.is_installed() && busy.contains(&it.machine.name_any());
+            !it.is_off_limits() && !is_busy
         });
         Member { is_movable, ..member }
     };

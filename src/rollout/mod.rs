@@ -88,7 +88,7 @@ async fn resolve(ctx: &Context, rollout: &MachineOperation) -> Result<MachineOpe
     if let Some(window) = spec.rollout.as_ref().and_then(|it| it.maintenance_window.as_ref()) {
         window::next_opening(window, now).map_err(|why| Failure::new("InvalidSpec", why))?;
     }
-    let dependencies = Dependencies::of([rollout].into_iter(), |name| ctx.cache.operations.get(name));
+    let dependencies = Dependencies::of([rollout], |name| ctx.cache.operations.get(name));
     if let Some(blocker) = dependencies.blocker(rollout)? {
         return Ok(status::waiting(rollout, &format!("waiting for MachineOperation {blocker}"), now));
     }

@@ -83,7 +83,7 @@ async fn every_change_is_told_in_order_after_an_outage_and_a_kill_and_nothing_wa
         let mut all: Vec<_> =
             receiver.got(204).into_iter().filter(|it| it["subject"].as_str().unwrap().ends_with(subject)).collect();
         all.dedup();
-        assert!((1..).zip(&all).all(|(n, it)| it["data"]["sequence"] == n.to_string()), "{all:#?}");
+        assert!((1..).zip(&all).all(|(n, it)| it["data"]["sequence"] == json!(n.to_string())), "{all:#?}");
         all.iter().map(|it| short_type(it).split('.').nth(1).unwrap().to_owned()).collect::<Vec<_>>().join(" ")
     };
     until("the Host's are told", || {

@@ -79,6 +79,10 @@ class Example(rpc.ProviderServicer):
     def Plan(self, request: pb.PlanRequest, context: object) -> pb.PlanResponse:
         return pb.PlanResponse(plan=pb.Plan(provider_id=SCHEME + request.host_name))
 
+    def ListInstances(self, request: pb.ClassRequest, context: object) -> pb.ListInstancesResponse:
+        # It marks no server with an installation, so none is ever taken for an orphan.
+        return pb.ListInstancesResponse()
+
     def Inventory(self, request: pb.InventoryRequest, context: object) -> pb.InventoryResponse:
         server = self.own(request.target)
         power = pb.POWER_STATE_ON if server and server.is_on else pb.POWER_STATE_OFF
