@@ -17,6 +17,7 @@ struct Entry {
     inputs: String,
     due: Instant,
     failures: u32,
+    is_assumed: bool,
 }
 
 impl Schedule {
@@ -36,13 +37,19 @@ impl Schedule {
             false => (before.saturating_add(1), Duration::from_secs(1 << before.min(16)).min(*waits.end())),
         };
         let wait = wait.max(*waits.start());
-        entries.insert(name.to_owned(), Entry { inputs, due: Instant::now() + wait, failures });
+        entries.insert(name.to_owned(), Entry { inputs, due: Instant::now() + wait, failures, is_assumed: false });
         wait
+    }
+
+    /// Whether these inputs have been asked about since the start.
+    pub fn has_answer(&self, name: &str, inputs: &str) -> bool {
+        lock(&self.0).get(name).is_some_and(|entry| entry.inputs == inputs && !entry.is_assumed)
     }
 
     /// For an answer from before the start.
     pub fn assume(&self, name: &str, inputs: String, wait: Duration) {
-        lock(&self.0).insert(name.to_owned(), Entry { inputs, due: Instant::now() + wait, failures: 0 });
+        lock(&self.0)
+            .insert(name.to_owned(), Entry { inputs, due: Instant::now() + wait, failures: 0, is_assumed: true });
     }
 
     pub fn expire(&self, name: &str) {

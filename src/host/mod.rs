@@ -110,7 +110,7 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     }
     if !conditions::is_true(stored.conditions(), BMC_REACHABLE) {
         ctx.host_listeners.forget(&host.name_any());
-    } else if reading.is_some() && ctx.host_schedule.wait(&host.name_any(), &inputs(&stored)).is_some() {
+    } else if ctx.host_schedule.has_answer(&host.name_any(), &inputs(&stored)) {
         ctx.host_listeners.keep(&ctx, &stored, inputs(&stored));
     }
     if call == Call::Running || stored.spec.management == Management::Unmanaged {
