@@ -81,6 +81,8 @@ async fn events_bring_a_reading_forward_and_polls_stand_in_for_them() {
         until("a stream opens", || server.bmc.open_streams() == 1).await;
         server.hardware.power_on(Default::default()).await.unwrap();
         world.power_shows(&server.name, PowerState::On).await;
+        // The simulated BMC looks at the power every 100 ms, and has no event for an on and off between two looks.
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
         server.hardware.power_off().await;
         world.power_shows(&server.name, PowerState::Off).await;
     }
