@@ -343,10 +343,12 @@ impl TargetStatus {
         self.steps.iter().any(|step| step.sent) || self.install.as_ref().is_some_and(|install| install.disk.is_some())
     }
 
-    /// Nothing is left but the hooks that come after it.
+    /// It has got as far as a hook that comes after all else. A failure takes the steps behind it out of the plan.
     pub fn is_work_done(&self) -> bool {
-        let mut work = self.steps.iter().filter(|step| !step.name.is_hook());
-        work.all(|step| step.ended_at.is_some() && !step.failed)
+        (0..self.steps.len()).any(|position| {
+            self.steps[position].ended_at.is_some()
+                && self.hook_at(position).is_some_and(|hook| hook.when == crate::HookTime::After)
+        })
     }
 
     pub fn has_started(&self, name: Step) -> bool {

@@ -26,9 +26,9 @@ use crate::engine::calls::Call;
 use crate::engine::providers::Turn;
 use crate::engine::{Context, api, conditions, connection, providers};
 
-/// Parts are swapped, and some BMCs learn of them only once the host has run.
 /// So few need not wait their turn after a start.
 const READ_AT_ONCE: usize = 8;
+/// Parts are swapped, and some BMCs learn of them only once the host has run.
 const INVENTORY_REFRESH: Duration = Duration::from_secs(60 * 60);
 
 pub type Reading = Result<Observation, ProviderError>;

@@ -126,19 +126,25 @@ async fn a_release_calls_its_hooks_without_erasing_twice_or_erasing_what_was_nev
     let (receiver, url) = Receiver::start(&world).await;
     let webhook = json!({"url": url, "secretRef": {"name": "hooks"}});
     let hooks = json!([
-        {"name": "move", "when": "Before", "webhook": webhook, "operations": ["HostAllocate"]},
+        {"name": "move", "when": "Before", "webhook": webhook, "operations": ["HostAllocate", "HostRelease"]},
         {"name": "park", "when": "After", "webhook": webhook, "operations": ["HostRelease"]},
     ]);
     world.set_class(json!({"hooks": hooks})).await;
     receiver.answer("*", 409);
     world.kubectl("machine release web --force").await.failed_with(&["HookFailed"]);
+    assert!(world.lab.servers()[0].has_partition_table().unwrap());
+    receiver.answer("hook.Before", 204);
+    world.kubectl("machine resolve web --retry --force").await.failed_with(&["HookFailed", "park"]);
+    assert!(!world.lab.servers()[0].has_partition_table().unwrap());
     let changes = world.all_changes();
     receiver.answer("hook.After", 200);
     world.kubectl("machine resolve web --retry --force").await.succeeded();
     let host = world.host_becomes(HOST, machineops_crds::HostState::Available).await;
     assert!(json!(host.metadata.annotations).to_string().contains("Erased"));
 
+    receiver.answer("hook.Before", 409);
     world.kubectl("machine allocate --class workers --name next").await.failed_with(&["HookFailed"]);
+    receiver.answer("hook.Before", 204);
     world.kubectl("machine release next --force").await.succeeded();
     assert_eq!((receiver.got(200).len(), world.all_changes()), (2, changes));
 }
