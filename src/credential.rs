@@ -1,6 +1,7 @@
 //! The credential for a Site and a provider, and the controller that says whether each can be used.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use k8s_openapi::ByteString;
@@ -10,6 +11,7 @@ use kube::runtime::controller::Action;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{AuthMode, Failure, MachineOperationCredential, SecretRef, UidRef};
 use machineops_provider_sdk::Credentials;
+use machineops_provider_sdk::locks::lock;
 
 use crate::bootstrap::settings::is_object_name;
 use crate::engine::conditions::Conditions;
@@ -64,8 +66,30 @@ fn secret_name<'a>(credential: &'a MachineOperationCredential, allowed: &str) ->
     }
 }
 
+/// The Secrets that have been read by name. Otherwise each poll of each BMC would cost the API server a request.
+#[derive(Default)]
+pub struct KnownSecrets(Mutex<HashMap<String, Credentials>>);
+
+impl KnownSecrets {
+    pub fn forget(&self, name: &str) {
+        lock(&self.0).remove(name);
+    }
+}
+
+/// It is read again unless the watch shows the very version that was last read.
 pub async fn secret(ctx: &Context, name: &str) -> Result<Credentials> {
-    secret_in(&ctx.home, &ctx.options.credential_secret_namespace, name).await
+    let watched = ctx.cache.secrets.get(name).map(|secret| version_of(&*secret));
+    let known = lock(&ctx.known_secrets.0).get(name).filter(|it| Some(&it.version) == watched.as_ref()).cloned();
+    if let Some(known) = known {
+        return Ok(known);
+    }
+    let read = secret_in(&ctx.home, &ctx.options.credential_secret_namespace, name).await?;
+    lock(&ctx.known_secrets.0).insert(name.to_owned(), read.clone());
+    Ok(read)
+}
+
+fn version_of(secret: &impl ResourceExt) -> String {
+    format!("{}/{}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default())
 }
 
 pub async fn secret_in(client: &Client, namespace: &str, name: &str) -> Result<Credentials> {
@@ -74,7 +98,7 @@ pub async fn secret_in(client: &Client, namespace: &str, name: &str) -> Result<C
         bail!(Failure::new("AuthSecretNotFound", format!("{source} does not exist: create it, or correct the name")));
     };
     let text = |(key, value): (String, ByteString)| (key, String::from_utf8_lossy(&value.0).as_ref().into());
-    let version = format!("{}/{}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
+    let version = version_of(&secret);
     Ok(Credentials { source, version, values: secret.data.into_iter().flatten().map(text).collect() })
 }
 

@@ -166,6 +166,9 @@ pub struct Timing {
     /// How long a host may take from power-on to a Ready Node
     #[arg(long, env = "MACHINEOPS_JOIN_TIMEOUT", default_value = "30m", value_parser = duration)]
     pub join_timeout: Duration,
+    /// How long a system that was started by kexec may take to register its Node, before its power is cycled
+    #[arg(long, env = "MACHINEOPS_KEXEC_TIMEOUT", default_value = "5m", value_parser = duration)]
+    pub kexec_timeout: Duration,
     /// The life of a join token. It is renewed while the Node is awaited
     #[arg(long, env = "MACHINEOPS_JOIN_TOKEN_TTL", default_value = "15m", value_parser = duration)]
     pub join_token_ttl: Duration,

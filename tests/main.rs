@@ -21,6 +21,7 @@ mod holds;
 mod hosts;
 mod installer_calls;
 mod joins;
+mod kexec;
 mod layers;
 mod main_job;
 mod manual;

@@ -1,5 +1,6 @@
 //! The main job with real firmware, installer, cloud-init, kubelet and kubeadm. Run it with `hack/test --vm`.
 
+mod kexec;
 mod over_ssh;
 
 use std::fs::{self, File};
@@ -35,6 +36,11 @@ async fn run(world: &World, command: &str) {
     let start = Instant::now();
     let printed = world.kubectl(command).await.succeeded();
     println!("$ kubectl {command}\n{printed}That took {} s.", start.elapsed().as_secs());
+}
+
+/// The firmware says this each time that it hands over to a loader.
+fn firmware_boots(vm: &VmHost) -> usize {
+    String::from_utf8_lossy(&fs::read(vm.console_log()).unwrap()).matches("BdsDxe: starting Boot").count()
 }
 
 fn sha256(path: &Path) -> String {

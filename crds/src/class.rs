@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{TENANT_PATTERN, unchanged};
+use crate::common::{TENANT_PATTERN, is_false, unchanged};
 use crate::{
     ClassBootstrap, ConfigMapRef, ConfigurationRef, ContentRef, Erase, NameRef, Network, RootDisk, UidRef, UserData,
     VersionRef,
@@ -46,6 +46,9 @@ pub struct MachineClassSpec {
     pub network: Option<Network>,
     /// Defaults for a Host's `erase`.
     pub erase: Option<Erase>,
+    /// The installer starts the new system by kexec where it can, which saves a boot through the firmware.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub kexec: bool,
     pub bootstrap: Option<ClassBootstrap>,
     pub user_data: Option<UserData>,
     /// A Host with less, or of which that is not known, is not offered.

@@ -32,6 +32,9 @@ pub struct Input {
     pub root_disk: Option<RootDisk>,
     pub network: Option<Network>,
     pub erase: Option<Erase>,
+    /// As in the MachineClass.
+    #[serde(skip_serializing_if = "is_false")]
+    pub kexec: bool,
     pub node: Option<NodeInput>,
     pub bootstrap: Option<BootstrapInput>,
     pub configuration: Option<VersionRef>,
@@ -39,7 +42,7 @@ pub struct Input {
     /// For a HostExec.
     pub script: Option<ContentRef>,
     /// The system was joined as it is, so leaving undoes only what that join did.
-    #[serde(skip_serializing_if = "crate::common::is_false")]
+    #[serde(skip_serializing_if = "is_false")]
     pub was_joined: bool,
     /// Each in the order of its steps.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -271,6 +271,9 @@ pub struct InstallStatus {
     pub total_bytes: Option<i64>,
     #[serde(default, skip_serializing_if = "is_false")]
     pub done: bool,
+    /// It went on to start the new system by kexec.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub kexec: bool,
     pub failure: Option<Failure>,
     #[serde(default)]
     pub log: InstallLog,

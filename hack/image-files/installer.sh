@@ -24,7 +24,7 @@ INSTALLER_DRIVERS=(
 installer_root() {
     debian_root installer --variant=extract \
         --components=main,non-free-firmware --include=firmware-bnx2,firmware-bnx2x,firmware-qlogic \
-        --include=linux-image-amd64,busybox,udev,kmod,ca-certificates,systemd-boot-efi,nvme-cli,hdparm,sg3-utils
+        --include=linux-image-amd64,busybox,udev,kmod,ca-certificates,systemd-boot-efi,nvme-cli,hdparm,sg3-utils,kexec-tools
 }
 
 installer_image() {
@@ -34,7 +34,7 @@ installer_image() {
     # Static, because this machine's C library need not be that of the initramfs.
     cargo rustc --config "$files/installer-profile.toml" --profile installer \
         --package machineops-installer --bin machineops-installer -- -C target-feature=+crt-static >&2
-    target=$(cargo metadata --no-deps --format-version 1 | grep -oP '"target_directory":"\K[^"]+')
+    target=$(target_folder .)
     build installer.iso make_iso "$root" "$target/installer/machineops-installer"
 }
 
@@ -60,7 +60,7 @@ make_initramfs() {
     cp -R "$files/initramfs/." initramfs
     cp "$program" initramfs/bin
     cat root/usr/share/ca-certificates/mozilla/*.crt >initramfs/etc/ssl/certs/ca-certificates.crt
-    for path in bin/{busybox,udevadm} lib/udev/{ata_id,scsi_id} sbin/hdparm usr/sbin/nvme usr/bin/sg_{opcodes,sanitize}; do
+    for path in bin/{busybox,udevadm} lib/udev/{ata_id,scsi_id} sbin/{hdparm,kexec} usr/sbin/nvme usr/bin/sg_{opcodes,sanitize}; do
         take_program "$path"
     done
     take lib/udev/rules.d/{60-persistent-storage,80-drivers}.rules lib64/ld-linux-x86-64.so.2

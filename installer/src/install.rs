@@ -12,9 +12,9 @@ use crate::operator::Operator;
 use crate::platform::Disk;
 use crate::progress::Progress;
 use crate::table::Table;
-use crate::{Error, choose, erase, seed};
+use crate::{Error, Finished, choose, erase, kernel, seed};
 
-pub fn install(install: &Install, disk: &Disk, operator: &Operator, progress: &Progress) -> Result<(), Error> {
+pub fn install(install: &Install, disk: &Disk, operator: &Operator, progress: &Progress) -> Result<Finished, Error> {
     let (console, platform) = (operator.console, operator.console.platform);
     let write_failed = |source| operator.explain_write_error(disk, source);
 
@@ -55,11 +55,20 @@ pub fn install(install: &Install, disk: &Disk, operator: &Operator, progress: &P
     table.write(&mut root).map_err(write_failed)?;
 
     // Without an entry, most firmware still finds the loader at its default path.
-    let entry = table.boot_entry().ok_or(io::Error::other("the image has no EFI system partition"));
-    if let Err(error) = entry.and_then(|entry| platform.add_boot_entry(&entry)) {
+    let esp = || table.boot_entry().ok_or(io::Error::other("the image has no EFI system partition"));
+    if let Err(error) = esp().and_then(|esp| platform.add_boot_entry(&esp)) {
         console.log(format!("no boot entry was added: {error}"));
     }
-    Ok(())
+    if !install.kexec {
+        return Ok(Finished::Install);
+    }
+    let found = match table.has_extended_boot_partition() {
+        true => Err(io::Error::other("the image has an extended boot loader partition")),
+        false => esp().and_then(|esp| kernel::find(&mut root, &esp, memory_bytes)),
+    };
+    let loaded = found.and_then(|kernel| platform.load_kernel(&kernel));
+    let loaded = loaded.inspect_err(|why| console.log(format!("no kexec, so the firmware will start it: {why}")));
+    Ok(if loaded.is_ok() { Finished::InstallWithKernel } else { Finished::Install })
 }
 
 /// The download's own errors come through the decoders inside I/O errors.

@@ -8,6 +8,7 @@ mod download;
 mod erase;
 mod error;
 mod install;
+mod kernel;
 mod operator;
 pub mod platform;
 mod progress;
@@ -39,7 +40,13 @@ fn connect_and_work(first: &Job, platform: &dyn Platform) -> Result<(), Error> {
     console.log(format!("operation {}, reporting to {}", first.operation, first.report_url));
     let operator = Operator::new(first, console)?;
     let mut ending = connect::connect(first.network.as_ref(), console).and_then(|()| attempt(&operator));
-    let Some(host) = &first.standby_for else { return ending.map(drop) };
+    let Some(host) = &first.standby_for else {
+        return match ending? {
+            // If this fails, the operator cycles the power in the end.
+            Finished::InstallWithKernel => start_kernel(platform).map_err(Error::Interrupted),
+            Finished::Install | Finished::Erase => Ok(()),
+        };
+    };
     if let Err(error @ (Error::NoCard { .. } | Error::Network(_) | Error::Unreachable { .. })) = &ending
         && !operator.has_given_order()
     {
@@ -51,6 +58,9 @@ fn connect_and_work(first: &Job, platform: &dyn Platform) -> Result<(), Error> {
     loop {
         match ending {
             Ok(Finished::Install) => return platform.restart().map_err(Error::Interrupted),
+            Ok(Finished::InstallWithKernel) => {
+                return start_kernel(platform).or_else(|_| platform.restart()).map_err(Error::Interrupted);
+            }
             Err(error @ Error::Interrupted(_)) => return Err(error),
             Err(error) => platform.log(&format!("stopped: {}", error.with_causes())),
             Ok(Finished::Erase) => {}
@@ -62,8 +72,16 @@ fn connect_and_work(first: &Job, platform: &dyn Platform) -> Result<(), Error> {
     }
 }
 
+fn start_kernel(platform: &dyn Platform) -> std::io::Result<()> {
+    platform.log("starting the new system by kexec");
+    platform.start_kernel().inspect_err(|error| platform.log(&format!("kexec failed: {error}")))
+}
+
+#[derive(PartialEq)]
 enum Finished {
     Install,
+    /// The new system's kernel is loaded, and is started once the operator knows.
+    InstallWithKernel,
     Erase,
 }
 
@@ -72,7 +90,8 @@ fn attempt(operator: &Operator) -> Result<Finished, Error> {
     match work(operator) {
         Ok(finished) => {
             console.log("all is on the disk");
-            operator.report(Event::Done).map(|()| finished)
+            let done = if finished == Finished::InstallWithKernel { Event::DoneWithKexec } else { Event::Done };
+            operator.report(done).map(|()| finished)
         }
         Err(error) => {
             if let Some(reason) = error.reason() {
@@ -107,8 +126,7 @@ fn work(operator: &Operator) -> Result<Finished, Error> {
         }
         Task::Erase(task) => {
             choose::require_writable(&disks, if task.all_disks { &order.used_disks } else { &[] })?;
-            erase::erase(*task, root, &disks, operator, progress)
+            erase::erase(*task, root, &disks, operator, progress).map(|()| Finished::Erase)
         }
-    })?;
-    Ok(if matches!(order.task, Task::Install(_)) { Finished::Install } else { Finished::Erase })
+    })
 }

@@ -38,6 +38,12 @@ pub trait Platform: Sync {
     /// For a host that has no BMC to do it.
     fn restart(&self) -> io::Result<()>;
 
+    /// Readies it for [`Self::start_kernel`]. An error changes nothing.
+    fn load_kernel(&self, kernel: &Kernel) -> io::Result<()>;
+
+    /// Hands the machine over to the loaded kernel, without the firmware.
+    fn start_kernel(&self) -> io::Result<()>;
+
     /// Waits between two tries. An error ends the run: the lab uses that when it cuts the power.
     fn pause(&self, duration: Duration) -> io::Result<()>;
 
@@ -54,6 +60,12 @@ pub trait OwnErase: std::fmt::Display + Send + Sync {
 pub trait BlockDevice: Read + Write + Seek + Send + std::fmt::Debug {
     /// Returns once all that was written would survive a power cut.
     fn sync(&mut self) -> io::Result<()>;
+}
+
+pub struct Kernel {
+    pub image: Vec<u8>,
+    pub initrd: Vec<u8>,
+    pub command_line: String,
 }
 
 /// An EFI system partition, whose loader is `\EFI\BOOT\BOOTX64.EFI`.

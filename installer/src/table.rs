@@ -24,6 +24,7 @@ const FIRST_USABLE: u64 = 34;
 const MBR_RECORDS: Range<usize> = 446..510;
 const MBR_SIGNATURE: [u8; 2] = [0x55, 0xaa];
 const MBR_PROTECTIVE_TYPE: u8 = 0xee;
+const EXTENDED_BOOT: uuid::Uuid = uuid::uuid!("bc13c2ff-59e6-4262-a352-b275fd6f7172");
 
 /// An image's table, on its way to a larger disk.
 pub struct Table {
@@ -73,6 +74,11 @@ impl Table {
 
     fn next_number(&self) -> u32 {
         self.partitions.last_key_value().map_or(1, |(number, _)| number + 1)
+    }
+
+    /// systemd-boot reads entries from such a partition too.
+    pub fn has_extended_boot_partition(&self) -> bool {
+        self.partitions.values().any(|partition| partition.part_type_guid.guid == EXTENDED_BOOT)
     }
 
     pub fn boot_entry(&self) -> Option<BootEntry> {

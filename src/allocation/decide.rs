@@ -110,8 +110,9 @@ fn restore_snapshot(facts: &Facts) -> Next {
 
 /// The entry, with its operation's ending once that is known.
 fn settle(facts: &Facts, entry: &Option<LedgerEntry>, what: &str) -> Option<LedgerEntry> {
-    let LedgerEntry { operation, ending } = entry.clone()?;
-    let ending = ending.or_else(|| match facts.operations.iter().find(|found| UidRef::to(*found) == operation) {
+    let entry = entry.as_ref()?;
+    let LedgerEntry { operation, ending } = entry.clone();
+    let ending = ending.or_else(|| match facts.operation(entry) {
         Some(found) => ending_of(found),
         // Only an install's last step lifts the start-up taint.
         None if what == "Allocate" && facts.own_node().is_some_and(|node| !node::is_starting(node)) => {
@@ -131,7 +132,7 @@ fn settle(facts: &Facts, entry: &Option<LedgerEntry>, what: &str) -> Option<Ledg
 /// The UID of a HostAllocate that has vanished, and so could not delete its own join token.
 pub fn orphaned_token(facts: &Facts) -> Option<&str> {
     let entry = facts.records.ledger.allocate.as_ref().filter(|entry| entry.ending.is_none())?;
-    let is_gone = !facts.operations.iter().any(|operation| UidRef::to(operation) == entry.operation);
+    let is_gone = facts.operation(entry).is_none();
     entry
         .operation
         .uid

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use machineops_crds::{
     DiskRecord, DiskState, Ending, LedgerEntry, Lifecycle, MachineAllocation, MachineOperation, MachineOperationSpec,
-    OperationKind, OperationPhase, Origin, Record, Snapshot, Step, TargetStatus, UidRef, keys,
+    OperationKind, OperationPhase, Origin, Record, Snapshot, Step, TargetStatus, keys,
 };
 
 use super::facts::{Facts, Next, Records, abandoned_by};
@@ -55,10 +55,10 @@ pub fn decide(facts: &Facts, snapshot: &Snapshot) -> Next {
     let name = objects::release_name(&facts.operation_stem(snapshot), facts.records.release.retry);
     match &ledger.release {
         Some(LedgerEntry { ending: Some(Ending::Complete), .. }) => give_back(facts),
-        Some(LedgerEntry { operation, ending: None }) => {
+        Some(entry @ LedgerEntry { operation, ending: None }) => {
             // `release` may be run again with other drain options while this one waits.
             let drain = &facts.records.release.drain;
-            match facts.operations.iter().find(|found| UidRef::to(*found) == *operation && found.spec.drain != *drain) {
+            match facts.operation(entry).filter(|found| found.spec.drain != *drain) {
                 Some(current) => Next::update_operation(current, |wanted| wanted.spec.drain = drain.clone()),
                 None => hold("Releasing", format!("MachineOperation {} is running", operation.name)),
             }

@@ -7,6 +7,7 @@ use machineops_provider_sdk::{
     Connection, ConnectionKind, ExternalConnection, ProviderError, RedfishConnection, SshConnection, SshServer, Target,
     Trust, reason,
 };
+use sha2::{Digest, Sha256};
 
 use super::Context;
 use super::providers::{cluster_error, give_up};
@@ -26,7 +27,13 @@ pub fn bmc_kind(host: &Host) -> ConnectionKind {
     if host.spec.external.is_some() { ConnectionKind::External } else { ConnectionKind::Redfish }
 }
 
-/// Reads the credentials afresh.
+/// All of a Host that a reading depends on, as a digest.
+pub fn inputs(host: &Host) -> String {
+    let pins = [keys::TLS_PIN, keys::SSH_PINS, keys::IDENTITY].map(|key| host.annotations().get(key));
+    let all = (&host.metadata.uid, &host.spec.redfish, &host.spec.ssh, &host.spec.external, host.spec.management, pins);
+    hex::encode(&Sha256::digest(format!("{all:?}"))[..16])
+}
+
 pub async fn target(ctx: &Context, provider: &str, host: &Host) -> Result<Target, ProviderError> {
     match (ctx.providers.describe(provider).map(|it| it.connection), &host.spec.redfish, &host.spec.ssh) {
         (Some(ConnectionKind::Redfish), Some(redfish), _) => to_bmc(ctx, host, redfish).await,

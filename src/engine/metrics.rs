@@ -65,15 +65,17 @@ pub struct Metrics {
     operation_durations: Durations<1>,
     step_durations: Durations<1>,
     leader: Gauge,
+    tasks: Gauge,
     pub claim_attempts: Counter,
 }
 
 impl Metrics {
     pub fn new(calls: &ProviderCalls) -> Self {
-        let (finished, leader) = (Family::default(), Gauge::default());
+        let (finished, leader, tasks) = (Family::default(), Gauge::default(), Gauge::default());
         let (operation_durations, step_durations) = (long_durations(), long_durations());
         let mut registry = Registry::with_prefix(PREFIX);
         registry.register("leader", "1 on the replica that runs the controllers", leader.clone());
+        registry.register("tasks", "The runtime's tasks that have not ended", tasks.clone());
         registry.register("operations_finished", "Operations that have ended", finished.clone());
         registry.register("operation_duration_seconds", "Operations that succeeded", operation_durations.clone());
         registry.register("step_duration_seconds", "Steps that succeeded", step_durations.clone());
@@ -85,7 +87,7 @@ impl Metrics {
         registry.register("provider_call_errors", "Those that failed", calls.errors.clone());
         let claim_attempts = Counter::default();
         registry.register("claim_attempts", "Tries at claiming a Host", claim_attempts.clone());
-        Self { registry, finished, operation_durations, step_durations, leader, claim_attempts }
+        Self { registry, finished, operation_durations, step_durations, leader, tasks, claim_attempts }
     }
 
     pub fn start_leading(&self) {
@@ -122,6 +124,7 @@ fn seconds(first: &StepStatus, last: &StepStatus) -> f64 {
 
 pub fn encode(ctx: &Context) -> Result<String, fmt::Error> {
     let mut text = String::new();
+    ctx.metrics.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
     encode_registry(&mut text, &ctx.metrics.registry)?;
     if ctx.metrics.leader.get() == 1 {
         encode_registry(&mut text, &census(ctx))?;

@@ -44,7 +44,7 @@ use self::schedule::Schedule;
 use self::target::TargetSource;
 use crate::media::{ImageChecks, Installer};
 use crate::options::Options;
-use crate::{allocation, class, disruption, host, operation, orphans};
+use crate::{allocation, class, credential, disruption, host, operation, orphans};
 
 /// A kind that the operator watches.
 pub trait Kind: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static {}
@@ -63,6 +63,7 @@ pub struct Context {
     key: Option<SharedKey>,
     installer: Option<Installer>,
     pub images: ImageChecks,
+    pub known_secrets: credential::KnownSecrets,
     pub host_calls: Calls<host::Readings>,
     pub host_schedule: Schedule,
     pub inventory_schedule: Schedule,
@@ -109,6 +110,7 @@ impl Context {
             key,
             installer,
             images: ImageChecks::default(),
+            known_secrets: credential::KnownSecrets::default(),
             host_calls: Calls::new(cache.hosts.wakeups()),
             host_schedule: Schedule::default(),
             inventory_schedule: Schedule::default(),

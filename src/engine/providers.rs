@@ -164,7 +164,7 @@ pub struct Turn {
     _queue: OwnedMutexGuard<()>,
 }
 
-/// Reads the Host's credentials afresh, and waits for its endpoint.
+/// Finds the Host's credentials, and waits for its endpoint.
 pub async fn turn(ctx: &Context, provider: &str, host: &Host) -> Result<Turn, ProviderError> {
     ctx.providers.turn(provider, connection::target(ctx, provider, host).await?).await
 }

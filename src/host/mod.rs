@@ -23,6 +23,7 @@ pub use self::listen::Listeners;
 pub use self::offer::{is_being_discovered, is_free, suits};
 use self::reach::BMC_REACHABLE;
 use crate::engine::calls::Call;
+use crate::engine::connection::inputs;
 use crate::engine::providers::Turn;
 use crate::engine::{Context, api, conditions, connection, providers};
 
@@ -127,15 +128,6 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
         _ => start_reading(&ctx, stored, Depth::Full),
     }
     Ok(Action::await_change())
-}
-
-/// All that a reading depends on.
-fn inputs(host: &Host) -> String {
-    let pins = [keys::TLS_PIN, keys::SSH_PINS, keys::IDENTITY].map(|key| host.annotations().get(key));
-    format!(
-        "{:?}",
-        (&host.metadata.uid, &host.spec.redfish, &host.spec.ssh, &host.spec.external, host.spec.management, pins)
-    )
 }
 
 fn start_reading(ctx: &Arc<Context>, host: Host, depth: Depth) {

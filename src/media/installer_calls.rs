@@ -48,6 +48,7 @@ pub fn redeem(
             done_bytes: None,
             total_bytes: None,
             done: false,
+            kexec: false,
             failure: None,
             log: InstallLog::default(),
         }),
@@ -65,11 +66,11 @@ pub fn report(
     if install.done || install.failure.is_some() {
         // The reply to the last report may have been lost. Nothing else may follow it.
         return match event {
-            Event::Done | Event::Failed { .. } => Ok(install),
+            Event::Done | Event::DoneWithKexec | Event::Failed { .. } => Ok(install),
             _ => Err("this job is over".to_owned()),
         };
     }
-    open_target(operation)?;
+    let target = open_target(operation)?;
     install.last_report_at = seconds(now);
     let Log { dropped, lines } = log.within_limits();
     install.log = InstallLog { dropped: dropped.into(), lines };
@@ -85,10 +86,14 @@ pub fn report(
             (install.done_bytes, install.total_bytes) =
                 (i64::try_from(*done_bytes).ok(), i64::try_from(*total_bytes).ok());
         }
-        Event::Done if install.disk.is_none() => {
+        Event::Done | Event::DoneWithKexec if install.disk.is_none() => {
             return Err("no disk was chosen, so none can be done".to_owned());
         }
-        Event::Done => (install.done, install.done_bytes) = (true, install.total_bytes),
+        Event::DoneWithKexec if !target.input.kexec => return Err("this job allows no kexec".to_owned()),
+        Event::Done | Event::DoneWithKexec => {
+            (install.done, install.done_bytes) = (true, install.total_bytes);
+            install.kexec = *event == Event::DoneWithKexec;
+        }
         Event::Failed { reason, message } => {
             install.failure = Some(Failure::new(reason_or(reason, "InstallFailed"), cut(message, MESSAGE_BYTES)));
         }

@@ -44,7 +44,8 @@ async fn install(ctx: &Context, operation: &MachineOperation, input: &Input, sur
     let network = input.network.as_ref().map(network::parse).transpose().map_err(invalid)?;
     let network = network.map(|it| network::with_cards_of(it, survey));
     let bootstrap::Seed { user_data, meta_data } = bootstrap::seed_for(ctx, operation).await?;
-    Ok(Install { image, user_data, meta_data, network_config: network.as_ref().map(network::for_cloud_init) })
+    let network_config = network.as_ref().map(network::for_cloud_init);
+    Ok(Install { image, user_data, meta_data, network_config, kexec: input.kexec })
 }
 
 fn erase(input: &Input) -> Result<Task, Failure> {

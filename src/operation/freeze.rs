@@ -106,6 +106,7 @@ fn freeze_setup(
     }
     setup.check_root_disk().and_then(|()| setup.check_network(host)).map_err(invalid)?;
     (input.root_disk, input.network) = (setup.root_disk, setup.network);
+    input.kexec = setup.kexec && planned.plans(Step::WriteImage);
     Ok(())
 }
 

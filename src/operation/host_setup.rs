@@ -21,17 +21,19 @@ pub struct HostSetup {
     pub root_disk: Option<RootDisk>,
     pub network: Option<Network>,
     pub erase: Erase,
+    pub kexec: bool,
 }
 
 impl HostSetup {
-    /// The network and the erase policy follow the class as it stands. Deleting the class does not reset them.
+    /// All but the root disk follows the class as it stands. Deleting the class resets only `kexec`.
     pub async fn read(client: &Client, host: &Host, allocation: Option<&MachineAllocation>) -> Result<Self> {
         let Some(allocation) = allocation else { return Ok(Self::of(host, Self::default())) };
         let snapshot = Snapshot::read(allocation).map_err(Failure::from)?;
         let class = Api::<MachineClass>::all(client.clone()).get_opt(&allocation.spec.class_ref.name).await?;
         let (root_disk, network, erase) = snapshot.map(|it| (it.root_disk, it.network, it.erase)).unwrap_or_default();
+        let kexec = class.as_ref().is_some_and(|class| class.spec.kexec);
         let (network, erase) = class.map_or((network, erase), |class| (class.spec.network, class.spec.erase));
-        let setup = Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default() });
+        let setup = Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default(), kexec });
         let may_change_hands = host.spec.shared || host.spec.tenant != allocation.spec.tenant;
         Ok(if may_change_hands { setup.thorough() } else { setup })
     }
@@ -67,8 +69,8 @@ impl HostSetup {
     }
 
     pub fn in_class(host: &Host, class: &MachineClass) -> Self {
-        let MachineClassSpec { root_disk, network, erase, .. } = class.spec.clone();
-        Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default() })
+        let MachineClassSpec { root_disk, network, erase, kexec, .. } = class.spec.clone();
+        Self::of(host, Self { root_disk, network, erase: erase.unwrap_or_default(), kexec })
     }
 
     fn of(host: &Host, class: Self) -> Self {
@@ -87,6 +89,7 @@ impl HostSetup {
         Self {
             root_disk: host.spec.root_disk.clone().or(class.root_disk).or(found.root_disk),
             erase: host.spec.erase.unwrap_or_default().or(class.erase),
+            kexec: class.kexec,
             network,
         }
     }

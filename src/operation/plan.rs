@@ -7,7 +7,7 @@ use machineops_crds::{
 };
 use machineops_provider_sdk::{Action, ConnectionKind, Description};
 
-/// The installer never reboots by itself. It is stopped and its media removed first, so it cannot be booted twice.
+/// The installer never reboots by itself. Its media is removed before the next boot, so it cannot be booted twice.
 const RUN_INSTALLER: [Step; 2] = [AttachInstaller, BootInstaller];
 const LEAVE_INSTALLER: [Step; 2] = [StopInstaller, DetachInstaller];
 const JOIN: [Step; 3] = [PowerOn, JoinNode, RevokeToken];
@@ -159,13 +159,34 @@ pub fn boot_again(target: &TargetStatus, waiting: Step) -> Vec<StepStatus> {
         .collect()
 }
 
+/// The installer has started the new system, which needs only its media taken away.
+pub fn skip_power_cycle(target: &mut TargetStatus) {
+    target.steps.retain(|step| !matches!(step.name, StopInstaller | PowerOn));
+}
+
+/// The new system was started by kexec, and has not been through the firmware since.
+pub fn relies_on_kexec(target: &TargetStatus) -> bool {
+    target.install.as_ref().is_some_and(|install| install.kexec) && !target.plans(StopInstaller)
+}
+
+/// What was skipped, in place of a step that did not work after a kexec. `None` without a BMC, and the second time.
+pub fn power_cycle_after_all(target: &TargetStatus) -> Option<Vec<StepStatus>> {
+    let again: &[Step] = match target.current()?.name {
+        DetachInstaller => &[],
+        JoinNode => &[JoinNode],
+        _ => return None,
+    };
+    let steps = LEAVE_INSTALLER.iter().chain(&[PowerOn]).chain(again).map(|step| added(target, *step));
+    (relies_on_kexec(target) && !target.installs_without_bmc() && target.failure.is_none()).then(|| steps.collect())
+}
+
 /// What undoes the steps so far. A host whose install was cut short is left off, with no media.
 pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
     let last = |names: &[Step], counts: fn(&StepStatus) -> bool| {
         target.steps.iter().rposition(|step| names.contains(&step.name) && counts(step))
     };
     let attached = last(&[AttachInstaller], |step| step.started_at.is_some());
-    let since_attached = |names| attached > last(names, |step| step.ended_at.is_some() && !step.failed);
+    let since_attached = |names: &[Step]| attached > last(names, |step| step.ended_at.is_some() && !step.failed);
     let disturbed = [PowerOff, CreateInstance, RebuildInstance, ProviderInstall, Join, JoinNode]
         .iter()
         .any(|step| target.has_started(*step));
@@ -173,7 +194,8 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
         && ![DeleteInstance, Leave, ProviderInstall, ProviderErase].iter().any(|step| target.has_started(*step))
         && !may_have_left_installer(target);
     let needed = [
-        (StopInstaller, since_attached(&[StopInstaller, ResetHost])),
+        // After a kexec, it is detached without having been stopped.
+        (StopInstaller, since_attached(&[StopInstaller, ResetHost, DetachInstaller])),
         (DetachInstaller, since_attached(&[DetachInstaller])),
         (UnmountMedia, target.has_started(MountMedia) && !target.has_started(UnmountMedia)),
         // With the out-of-service taint, the Node must not come back.

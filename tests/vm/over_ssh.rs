@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use k8s_openapi::api::core::v1::Node;
-use machineops_crds::{HostState, MachineAllocation};
+use machineops_crds::{HostState, MachineAllocation, MachineClass};
 use machineops_lab::keygen;
 use machineops_lab::vm::MACS;
 use serde_json::json;
 
-use super::{ADDRESS, await_ready_in_this_boot, built, run, start};
+use super::{ADDRESS, await_ready_in_this_boot, built, firmware_boots, run, start};
 use crate::support::{HOST, World};
 
 /// What its hoster did: the image, a static address on a VLAN over a bond, and a login.
@@ -61,13 +61,16 @@ async fn a_running_vm_with_no_bmc_is_joined_soft_rebooted_and_replaced_through_k
     world.host_becomes(HOST, HostState::Available).await;
     run(&world, "machine host check r1-01").await;
 
+    world.patch::<MachineClass>("workers", json!({"spec": {"kexec": true}})).await;
     let mut boots = Vec::new();
-    for (command, keeps_disk) in [
-        ("machine allocate --class workers --name web", true),
-        ("machine soft-reboot web --force", true),
-        ("machine replace web --force", false),
+    for (command, keeps_disk, through_firmware) in [
+        ("machine allocate --class workers --name web", true, 0),
+        ("machine soft-reboot web --force", true, 1),
+        ("machine replace web --force", false, 0),
     ] {
+        let before = firmware_boots(vm);
         run(&world, command).await;
+        assert_eq!(firmware_boots(vm) - before, through_firmware);
         let name = world.get::<MachineAllocation>("web").await.unwrap().status.unwrap().machine_ref.unwrap().name;
         let boot = await_ready_in_this_boot(&world, vm, &name).await;
         assert_eq!(shell("ls /root").await.contains("marker"), keeps_disk);

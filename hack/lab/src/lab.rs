@@ -64,7 +64,7 @@ pub struct Lab {
     servers: Vec<Server>,
     image: ServedImage,
     _image_server: ImageServer,
-    control_plane: ControlPlane,
+    pub(crate) control_plane: ControlPlane,
     folder: Folder,
 }
 

@@ -1,6 +1,7 @@
 //! A real control plane and simulated servers, for the demo and the tests.
 
 mod balancer;
+pub mod bench;
 pub mod bmc;
 pub mod boot_image;
 mod chart;
@@ -34,7 +35,7 @@ pub use observer::{Observer, Outage};
 pub use operator::{Operator, Replica};
 pub use sample_image::{image_without_loader, sample_image};
 pub use server::Server;
-pub use sim::{Mood, SimHost, System, keygen};
+pub use sim::{Kexec, Mood, SimHost, System, keygen};
 pub use sushy::Sushy;
 
 pub const OPERATOR_NAMESPACE: &str = "machineops-system";

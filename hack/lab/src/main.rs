@@ -1,4 +1,4 @@
-//! `machineops-lab up`: the lab and an operator, for a person to use.
+//! `machineops-lab`: the lab and an operator, for a person to use or to measure.
 
 mod trial;
 
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use machineops_lab::{Lab, LabConfig, Operator, Pace, ServedImage, Servers};
+use machineops_lab::{Lab, LabConfig, Operator, Pace, ServedImage, Servers, bench};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// The image takes just over the five seconds between two progress reports.
@@ -18,6 +18,8 @@ const WATCHABLE: Pace = Pace { power_delay: Duration::from_millis(250), image_ch
 enum Command {
     /// Runs a control plane, servers and the operator until SIGINT or SIGTERM.
     Up(Up),
+    /// Measures release builds. See docs/performance.md.
+    Bench(bench::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -47,10 +49,20 @@ struct Up {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let Command::Up(up) = Command::parse();
+    let command = Command::parse();
     // kube logs an error for each poll of an API server that is still starting.
     let log = tracing_subscriber::fmt().with_env_filter("info,kube_client=off");
     log.with_writer(std::io::stderr).with_ansi(false).init();
+    match command {
+        Command::Up(up) => run(up).await,
+        Command::Bench(arguments) => tokio::select! {
+            result = bench::run(arguments) => result,
+            _ = tokio::signal::ctrl_c() => anyhow::bail!("interrupted"),
+        },
+    }
+}
+
+async fn run(up: Up) -> anyhow::Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut signalled = std::pin::pin!(async {

@@ -23,6 +23,10 @@ use crate::{chart, lock};
 pub struct Operator(Arc<Process>);
 
 impl Operator {
+    pub(crate) fn process_id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// SIGKILL.
     pub async fn kill(self) {
         self.0.kill();

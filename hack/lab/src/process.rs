@@ -117,6 +117,11 @@ impl Process {
         }
     }
 
+    /// Also that of its process group.
+    pub(crate) fn id(&self) -> u32 {
+        lock(&self.child).id()
+    }
+
     pub(crate) fn signal(&self, signal: Signal) -> anyhow::Result<()> {
         // Once the child is reaped, its ID may be another process's.
         let mut child = lock(&self.child);

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use gpt::mbr::ProtectiveMBR;
-use gpt::{GptConfig, partition_types};
+use gpt::{DiskDevice, GptConfig, partition_types};
 
 use crate::fat::{self, LOADER_PATH};
 
@@ -16,9 +16,13 @@ const DISK_BYTES: usize = 16 * MIB;
 const ESP: std::ops::Range<usize> = MIB..2 * MIB;
 const ROOT: std::ops::Range<usize> = 2 * MIB..15 * MIB;
 
+pub(crate) const KERNEL: &[u8] = b"a kernel that only a simulated server starts";
+
 /// Raw, compressed with zstd. No two are alike.
 pub fn sample_image() -> anyhow::Result<Vec<u8>> {
-    build(&[(LOADER_PATH, b"no kernel")])
+    let entry = b"linux /vmlinuz\noptions root=PARTLABEL=root\n";
+    let loader = b"#### LoaderInfo: systemd-boot in name only ####";
+    build(&[(LOADER_PATH, loader), ("loader/entries/node.conf", entry), ("vmlinuz", KERNEL)])
 }
 
 /// It is written without a fault, and has nothing to boot.
@@ -42,13 +46,31 @@ fn build(boot_files: &[(&str, &[u8])]) -> anyhow::Result<Vec<u8>> {
     }
 
     let mut disk = Cursor::new(disk);
-    ProtectiveMBR::with_lb_size((DISK_BYTES / SECTOR_BYTES - 1) as u32).overwrite_lba0(&mut disk)?;
+    partition(&mut disk, DISK_BYTES)?;
+    Ok(zstd::bulk::compress(disk.get_ref(), 1)?)
+}
+
+/// A raw image with the same layout, of which a third does not compress, as in a distribution's.
+pub(crate) fn write_large_image(path: &Path, bytes: usize) -> anyhow::Result<()> {
+    let (mut file, mut block) = (File::options().read(true).write(true).create_new(true).open(path)?, vec![0; MIB]);
+    file.set_len(bytes as u64)?;
+    file.write_all_at(&fat::build("ESP", ESP.len(), &[(LOADER_PATH, b"no kernel")])?, ESP.start as u64)?;
+    for start in (ROOT.start..bytes - MIB).step_by(MIB) {
+        getrandom::fill(&mut block[..MIB / 3])?;
+        file.write_all_at(&block, start as u64)?;
+    }
+    partition(&mut file, bytes)
+}
+
+fn partition(disk: &mut impl DiskDevice, bytes: usize) -> anyhow::Result<()> {
+    ProtectiveMBR::with_lb_size((bytes / SECTOR_BYTES - 1) as u32).overwrite_lba0(disk)?;
     let mut table = GptConfig::new().writable(true).create_from_device(disk, None)?;
     for (number, name, extent, kind) in
-        [(1, "esp", ESP, partition_types::EFI), (2, "root", ROOT, partition_types::LINUX_FS)]
+        [(1, "esp", ESP, partition_types::EFI), (2, "root", ROOT.start..bytes - MIB, partition_types::LINUX_FS)]
     {
         let (first, sectors) = (extent.start / SECTOR_BYTES, extent.len() / SECTOR_BYTES);
         table.add_partition_at(name, number, first as u64, sectors as u64, kind, 0)?;
     }
-    Ok(zstd::bulk::compress(table.write()?.get_ref(), 1)?)
+    table.write()?;
+    Ok(())
 }

@@ -133,6 +133,9 @@ pub struct Install {
     pub user_data: SecretString,
     pub meta_data: String,
     pub network_config: Option<String>,
+    /// Start the new system by kexec, if its kernel can be found and loaded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kexec: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -195,6 +198,8 @@ pub enum Event {
     Progress { done_bytes: u64, total_bytes: u64 },
     /// All is flushed. The installer now waits, and the operator cuts the power.
     Done,
+    /// All is flushed. Once it has its answer, the installer starts the new system, so the power must stay on.
+    DoneWithKexec,
     /// `reason` is one CamelCase word.
     Failed { reason: String, message: String },
 }

@@ -13,7 +13,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use machineops_install_protocol::{MachineIdentity, Network, Nic};
-use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Kernel, OwnErase, Platform};
 use rustix::fs::{Advice, OFlags};
 use rustix::time::{ClockId, Timespec};
 
@@ -80,6 +80,21 @@ impl Platform for Linux {
 
     fn restart(&self) -> io::Result<()> {
         Ok(rustix::system::reboot(rustix::system::RebootCommand::Restart)?)
+    }
+
+    fn load_kernel(&self, kernel: &Kernel) -> io::Result<()> {
+        let (image, initrd) = ("/run/vmlinuz", "/run/initrd");
+        fs::write(image, &kernel.image)?;
+        fs::write(initrd, &kernel.initrd)?;
+        let options = [format!("--command-line={}", kernel.command_line), format!("--initrd={initrd}")];
+        // With this system call the running kernel lays out the new one, and passes on the firmware's tables.
+        let mut words = vec!["kexec", "--kexec-file-syscall", "--load", image, &options[0]];
+        words.extend((!kernel.initrd.is_empty()).then_some(&*options[1]));
+        output_of(&words).map(drop)
+    }
+
+    fn start_kernel(&self) -> io::Result<()> {
+        Ok(rustix::system::reboot(rustix::system::RebootCommand::Kexec)?)
     }
 
     fn pause(&self, duration: Duration) -> io::Result<()> {

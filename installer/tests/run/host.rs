@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use machineops_install_protocol::{DiskIdentity, MachineIdentity, Network, Nic};
-use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Kernel, OwnErase, Platform};
 
 pub const MIB: usize = 1 << 20;
 pub const DISK_BYTES: usize = 16 * MIB;
@@ -126,6 +126,14 @@ impl Host {
 impl Platform for Host {
     fn restart(&self) -> io::Result<()> {
         Err(io::Error::other("restarted"))
+    }
+
+    fn load_kernel(&self, _: &Kernel) -> io::Result<()> {
+        panic!("no order here allows kexec")
+    }
+
+    fn start_kernel(&self) -> io::Result<()> {
+        panic!("no order here allows kexec")
     }
 
     fn identity(&self) -> io::Result<MachineIdentity> {

@@ -69,6 +69,7 @@ fn install_from(url: String, file: &[u8]) -> Order {
     order(Task::Install(Box::new(Install {
         image: ImageSource { url, checksum, ..ImageSource::default() },
         network_config: None,
+        kexec: false,
         user_data: USER_DATA.into(),
         meta_data: "instance-id: one\n".into(),
     })))

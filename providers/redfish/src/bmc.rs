@@ -14,6 +14,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use crate::Result;
 use crate::directory::{Address, Directory};
+use crate::discovery::Reading;
 use crate::endpoint::Endpoint;
 use crate::lenient::{Link, MAX_MEMBERS};
 use crate::logins::Account;
@@ -60,6 +61,8 @@ pub struct Bmc {
     pub boot_target: Option<String>,
     /// An earlier try at this step may have taken effect, with no reply to show it.
     pub is_unsure: bool,
+    /// It stands in for this call's first read of the System.
+    pub reading: Option<Box<Reading>>,
     account: Account,
     has_written: bool,
 }
@@ -70,11 +73,12 @@ impl Bmc {
         let account = Account::new(&target.credentials, &target.logins)?;
         let mut redactor = Redactor::default();
         redactor.hide(account.password.expose_secret());
-        let (address, mut endpoint, transport) = directory.turn(connection, &redactor).await?;
+        let (mut address, mut endpoint, transport) = directory.turn(connection, &redactor).await?;
         endpoint.budget.recall(&target.logins, SystemTime::now());
         let selector = connection.system.as_ref().map(|text| text.trim().to_owned());
         let boot_target = connection.boot_target.clone();
         Ok(Self {
+            reading: address.reading.take().filter(|reading| reading.serves(target)),
             address,
             endpoint,
             transport,
@@ -217,6 +221,7 @@ impl Bmc {
     }
 
     async fn send(&mut self, request: &Request<'_>) -> Result<Reply> {
+        self.reading = None;
         let Self { endpoint, transport, account, redactor, .. } = self;
         let reply = endpoint.send(transport, account, redactor, request).await?;
         self.has_written |= request.method != Method::GET && reply.status.is_success();

@@ -11,7 +11,7 @@ use reqwest::Proxy;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
-use crate::discovery::Chosen;
+use crate::discovery::{Chosen, Reading};
 use crate::endpoint::{self, Endpoint};
 use crate::model::ServiceRoot;
 use crate::origin::Origin;
@@ -34,6 +34,8 @@ pub struct Address {
     identified_at: Option<Instant>,
     /// By the value of `spec.redfish.system`.
     pub systems: HashMap<Option<String>, Chosen>,
+    /// Until the next call, which takes it.
+    pub reading: Option<Box<Reading>>,
 }
 
 pub struct Directory {

@@ -1,6 +1,8 @@
 //! Finds the host's System and its Managers by following links.
 
-use machineops_provider_sdk::{Advice, HardwareIdentity, ProviderError, reason};
+use std::time::{Duration, Instant};
+
+use machineops_provider_sdk::{Advice, HardwareIdentity, ProviderError, Target, reason};
 
 use crate::Result;
 use crate::bmc::{Bmc, Resource};
@@ -12,6 +14,7 @@ const STANDARD_SYSTEMS: &str = "/redfish/v1/Systems";
 const STANDARD_MANAGERS: &str = "/redfish/v1/Managers";
 const MOST_MANAGERS: usize = 16;
 const MAX_LISTED: usize = 16;
+const READING_LASTS: Duration = Duration::from_secs(1);
 
 /// Where a System was found, and what was there.
 #[derive(Clone)]
@@ -20,8 +23,28 @@ pub struct Chosen {
     identity: HardwareIdentity,
 }
 
-/// Reads the host's System afresh: one GET, as long as the same machine is still at the same path.
+/// A System that one call has read, for the call that follows at once.
+pub struct Reading {
+    host: String,
+    at: Instant,
+    system: Resource<System>,
+}
+
+impl Reading {
+    pub fn new(target: &Target, system: Resource<System>) -> Self {
+        Self { host: target.name.clone(), at: Instant::now(), system }
+    }
+
+    pub fn serves(&self, target: &Target) -> bool {
+        target.shares_reading && self.host == target.name && self.at.elapsed() < READING_LASTS
+    }
+}
+
+/// Reads the host's System: one GET, as long as the same machine is still at the same path.
 pub async fn system(bmc: &mut Bmc) -> Result<Resource<System>> {
+    if let Some(reading) = bmc.reading.take() {
+        return Ok(reading.system);
+    }
     if let Some(chosen) = bmc.address.systems.get(&bmc.selector).cloned()
         && let Some(system) = bmc.find::<System>(&chosen.path).await?
         && identity(&system) == chosen.identity

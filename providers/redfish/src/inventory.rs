@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use machineops_provider_sdk::{Advice, Depth, Disk, Health, Inventory, Observation};
+use machineops_provider_sdk::{Advice, Depth, Disk, Health, Inventory, Observation, Target};
 
 use crate::bmc::{Bmc, Resource};
 use crate::lenient::Link;
@@ -18,7 +18,9 @@ const MOST_DISKS: usize = 1024;
 const MIB: f64 = (1 << 20) as f64;
 const GIB: f64 = (1 << 30) as f64;
 
-pub async fn observe(bmc: &mut Bmc, depth: Depth) -> Result<Observation> {
+pub async fn observe(bmc: &mut Bmc, target: &Target, depth: Depth) -> Result<Observation> {
+    // The engine checks the machine's identity by this.
+    bmc.reading = None;
     let system = discovery::system(bmc).await?;
     let mut observation = Observation::default();
     observation.identity = discovery::identity(&system);
@@ -30,6 +32,9 @@ pub async fn observe(bmc: &mut Bmc, depth: Depth) -> Result<Observation> {
         observation.inventory = Some(list(bmc, &system, DETAILS_TIMEOUT).await);
     }
     observation.logins = bmc.logins();
+    if target.shares_reading && depth == Depth::State {
+        bmc.address.reading = Some(discovery::Reading::new(target, system).into());
+    }
     Ok(observation)
 }
 

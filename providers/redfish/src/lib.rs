@@ -127,7 +127,7 @@ impl Provider for Redfish {
 
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation> {
         let mut bmc = self.open(target).await?;
-        let observation = inventory::observe(&mut bmc, depth).await;
+        let observation = inventory::observe(&mut bmc, target, depth).await;
         bmc.conclude(observation)
     }
 

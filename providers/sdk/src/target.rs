@@ -14,11 +14,14 @@ pub struct Target {
     pub connection: Connection,
     pub credentials: Credentials,
     pub logins: LoginRecord,
+    /// The engine checks the host's identity with an `inventory`, and makes its next call at once. That call may then
+    /// go by what was read. A plugin is never told this.
+    pub shares_reading: bool,
 }
 
 impl Target {
     pub fn new(name: impl Into<String>, connection: Connection, credentials: Credentials) -> Self {
-        Self { name: name.into(), connection, credentials, logins: LoginRecord::default() }
+        Self { name: name.into(), connection, credentials, logins: LoginRecord::default(), shares_reading: false }
     }
 
     /// The service that answers for this host. Several hosts may share one.

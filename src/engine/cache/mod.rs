@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use futures::{Stream, StreamExt, stream};
-use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::core::PartialObjectMeta;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
@@ -140,6 +140,7 @@ pub struct Cache {
     pub allocation_feedback: Watched<MachineAllocation>,
     pub operation_feedback: Watched<MachineOperation>,
     pub config_maps: Watched<PartialObjectMeta<ConfigMap>>,
+    pub secrets: Watched<PartialObjectMeta<Secret>>,
     pub nodes: Watched<Node>,
     /// Those of the management cluster. Empty unless Nodes join another.
     pub home_nodes: Watched<Node>,
@@ -179,6 +180,7 @@ pub struct Writers {
     pools: Feed<MachinePool>,
     address_pools: Feed<AddressPool>,
     config_maps: Feed<PartialObjectMeta<ConfigMap>>,
+    secrets: Feed<PartialObjectMeta<Secret>>,
     nodes: Feed<Node>,
     home_nodes: Feed<Node>,
 }
@@ -212,6 +214,7 @@ impl Cache {
             allocation_feedback: Watched::new(&writers.allocations),
             operation_feedback: Watched::new(&writers.operations),
             config_maps: Watched::new(&writers.config_maps),
+            secrets: Watched::new(&writers.secrets),
             nodes: Watched::new(&writers.nodes),
             home_nodes: Watched::new(&writers.home_nodes),
         };
@@ -270,7 +273,7 @@ pub fn watch(ctx: &Arc<Context>, mut writers: Writers, parts: &mut JoinSet<Resul
     }
 
     let secrets = Api::namespaced(ctx.home.clone(), &ctx.options.credential_secret_namespace);
-    parts.spawn(follow(ctx.clone(), secrets, Feed::default(), name_only, wake::on_secret));
+    parts.spawn(follow(ctx.clone(), secrets, writers.secrets, name_only, wake::on_secret));
     let config_maps = Api::namespaced(ctx.home.clone(), &ctx.options.provider_config_namespace);
     parts.spawn(follow(ctx.clone(), config_maps, writers.config_maps, name_only, wake::on_config_map));
 }

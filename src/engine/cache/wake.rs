@@ -241,6 +241,7 @@ pub fn on_node(ctx: &Context, change: &Change<Node>) {
 
 pub fn on_secret(ctx: &Context, change: &Change<PartialObjectMeta<Secret>>) {
     let name = change.latest.name_any();
+    ctx.known_secrets.forget(&name);
     let names_it = |host: &Host| {
         let servers = host.spec.ssh.iter().flat_map(|ssh| ssh.bastion.iter().chain([&ssh.server]));
         let keys = servers.filter_map(|server| server.private_key_ref.as_ref()).map(|key| &key.name);

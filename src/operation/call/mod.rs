@@ -13,13 +13,15 @@ use std::time::{Duration, Instant};
 
 use kube::ResourceExt;
 use machineops_crds::{EraseScope, Failure, Host, MachineOperation, OperationKind, Step, TargetStatus, keys};
-use machineops_provider_sdk::{Action, Advice, Checkpoint, Depth, Progress, ProviderError, StepRequest, reason};
+use machineops_provider_sdk::{
+    Action, Advice, Checkpoint, Depth, Observation, Progress, ProviderError, StepRequest, reason,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{Outcome, plan, run, safety};
 use crate::bootstrap::{self, token};
 use crate::engine::providers::{self, PROVIDER_NOT_FOUND, Turn, cluster_error, give_up};
-use crate::engine::{Context, api};
+use crate::engine::{Context, api, connection};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum HostCall {
@@ -125,7 +127,27 @@ impl Caller<'_> {
         if let Some(instance) = &self.target.input.instance {
             return self.instance_turn(instance).await;
         }
-        let turn = providers::turn(self.ctx, provider, &self.live_host().await?).await?;
+        // Only a read rests on the cached Host, and its outcome counts only if that turns out to be the live one.
+        let cached = self.target.host_ref.as_ref().and_then(|name| self.ctx.cache.hosts.get(name));
+        let mut host = match cached.filter(|host| safety::check(self.ctx, host, self.operation, self.target).is_ok()) {
+            Some(cached) => Host::clone(&cached),
+            None => self.live_host().await?,
+        };
+        loop {
+            let looked = self.look(provider, &host).await;
+            // Afterwards, since the wait for the turn may have been long.
+            let live = self.live_host().await?;
+            if connection::inputs(&live) == connection::inputs(&host) {
+                let (turn, seen) = looked?;
+                return safety::check_machine(&live, self.kind(), self.target, &seen).map_err(give_up).map(|()| turn);
+            }
+            host = live;
+        }
+    }
+
+    async fn look(&self, provider: &str, host: &Host) -> Result<(Turn, Observation), ProviderError> {
+        let mut turn = providers::turn(self.ctx, provider, host).await?;
+        turn.target.shares_reading = true;
         let seen = self.ctx.providers.inventory(&turn, Depth::State).await;
         // A pool's service may lose sight of a server while it works on it, and that work must still be watched.
         let is_at_work = turn.target.external().is_ok() && self.target.provider_operation.is_some();
@@ -134,9 +156,7 @@ impl Caller<'_> {
                 true => ProviderError::retry(error.reason, error.message),
                 false => error,
             })?;
-        // The claim is read once more, since the wait for the turn may have been long.
-        safety::check_machine(&self.live_host().await?, self.kind(), self.target, &seen).map_err(give_up)?;
-        Ok(turn)
+        Ok((turn, seen))
     }
 
     async fn prepare(&self, call: &StepCall) -> Result<(Turn, StepRequest), ProviderError> {

@@ -95,6 +95,29 @@ pub fn await_installer(facts: &Facts, target: &mut TargetStatus) -> Verdict {
     Verdict::Go(facts.wait(timing.poll_interval.min(limit / 4)))
 }
 
+/// A system that kexec has left without its devices never registers, and a BMC may not let go of a running host's media.
+pub fn make_up_for_kexec(facts: &Facts, target: &mut TargetStatus, verdict: Verdict, is_stopped: bool) -> Verdict {
+    let Some(steps) = plan::power_cycle_after_all(target).filter(|_| !is_stopped) else { return verdict };
+    let limit = facts.timing.kexec_timeout.min(facts.timing.join_timeout / 2);
+    let is_joining = target.current().is_some_and(|step| step.name == Step::JoinNode);
+    let is_silent = is_joining && facts.node.is_none() && facts.twin.is_none();
+    // The Node could not be read, or its token could not be made.
+    let is_blind = matches!(facts.outcome(), Some(Outcome::Error(_)));
+    // Its token may have been missing while the operator was down, so it gets time after a start.
+    let grace = limit.min(Duration::from_secs(60)).saturating_sub(facts.since(facts.operator_started_at));
+    let left = limit.saturating_sub(facts.step_age()).max(grace);
+    let why = match verdict {
+        Verdict::Fail(failure) if !is_joining => failure.message,
+        Verdict::Go(Then::Wait(wait)) if is_silent && !is_blind => match left.is_zero() {
+            false => return Verdict::Go(facts.wait(wait.min(left))),
+            true => format!("no Node registered within {}", spell(limit)),
+        },
+        verdict => return verdict,
+    };
+    try_again(facts, target, &ProviderError::retry("KexecGivenUp", format!("cycling the power after kexec: {why}")));
+    Verdict::Redo(steps)
+}
+
 pub fn diagnose_silence(target: &TargetStatus) -> String {
     let network = match &target.input.network {
         Some(_) => "that spec.network is right for its switch port",

@@ -17,6 +17,7 @@ use k8s_openapi::jiff::Timestamp;
 use machineops_crds::{
     Failure, Lifecycle, Machine, MachineAllocation, MachineOperation, OperationKind, Step, StepStatus, TargetStatus,
 };
+use machineops_provider_sdk::Action;
 
 pub use self::provider_step::begin_outcome_unknown;
 use super::call::HostCall;
@@ -29,6 +30,8 @@ use crate::options::{self, Timing};
 
 const FENCED: &str = "AllocationFenced";
 const FIRST_POLL: Duration = Duration::from_millis(100);
+/// For a change of power that no further step waits for.
+const UNHURRIED_POLL: Duration = Duration::from_secs(1);
 
 pub struct Facts<'a> {
     pub operation: &'a MachineOperation,
@@ -123,10 +126,13 @@ pub fn decide(facts: &Facts) -> (TargetStatus, Option<Then>) {
         (Step::WriteImage | Step::EraseDisk, _) => host_steps::await_installer(facts, &mut target),
         _ => cluster_steps::decide(facts, &mut target, step),
     };
-    match verdict {
+    match host_steps::make_up_for_kexec(facts, &mut target, verdict, is_stopped) {
         Verdict::Go(then) => return (target, Some(then)),
         Verdict::Done if step == Step::SoftReboot => {
             target.steps.retain(|step| !matches!(step.name, Step::PowerOff | Step::PowerOn));
+        }
+        Verdict::Done if step == Step::WriteImage && target.install.as_ref().is_some_and(|it| it.kexec) => {
+            plan::skip_power_cycle(&mut target);
         }
         Verdict::Done => {}
         Verdict::Redo(steps) => {
@@ -221,7 +227,18 @@ impl Facts<'_> {
 
     /// Fast at first, then slower: lateness stays a small part of the time that the step took anyway.
     fn poll_delay(&self) -> Duration {
-        (self.step_age() / 4).max(FIRST_POLL).min(self.timing.poll_interval)
+        let age = self.step_age();
+        let action = self.target.current().and_then(|step| plan::action(step.name));
+        let is_bmc_switching = self.target.input.instance.is_none()
+            && !self.is_in_pool
+            && matches!(action, Some(Action::PowerOn | Action::PowerOff));
+        let delay = match self.target.position() {
+            _ if !is_bmc_switching => age / 4,
+            // An install switches the power four times, and its Node is out of service for each wait.
+            Some(position) if position + 1 < self.target.steps.len() => age / 16,
+            _ => (age / 4).max(UNHURRIED_POLL),
+        };
+        delay.max(FIRST_POLL).min(self.timing.poll_interval)
     }
 
     fn wait(&self, wait: Duration) -> Then {

@@ -70,6 +70,11 @@ impl ControlPlane {
         })
     }
 
+    /// Those of the API server and etcd.
+    pub(crate) fn store_ids(&self) -> [u32; 2] {
+        self.store.each_ref().map(Process::id)
+    }
+
     /// Kills the API server and etcd, and starts both again on the same data.
     pub(crate) async fn restart(&mut self) -> anyhow::Result<()> {
         self.store.iter().for_each(Process::kill);

@@ -18,6 +18,7 @@ use crate::{boot_image, disk, net};
 
 /// Tries each device in the boot order. Whatever boots, the server then stays on.
 pub(super) async fn boot(machine: Arc<Machine>, power: Arc<Power>, boot: Boot) {
+    machine.firmware_boots.fetch_add(1, Ordering::SeqCst);
     let cd = boot.cd.as_deref();
     let booted = (boot.cd_first && from_cd(&machine, &power, cd).await)
         || from_disk(&machine, &power).await
@@ -37,20 +38,32 @@ async fn from_cd(machine: &Arc<Machine>, power: &Arc<Power>, url: Option<&str>) 
         }
     };
     machine.log("firmware: booting the CD");
-    machine.installer_boots.fetch_add(1, Ordering::SeqCst);
-    released(&machine.installer_held).await;
-
-    // Not one of the runtime's blocking threads, since its shutdown would wait for that.
-    let platform = SimPlatform::new(machine.clone(), power.clone());
-    let installer =
-        std::thread::Builder::new().name("installer".into()).spawn(move || match run_installer(&slot, &platform) {
-            Ok(()) => platform.log("finished"),
-            Err(error) => platform.log(&format!("stopped: {error:#}")),
-        });
-    if let Err(error) = installer {
-        machine.log(format!("installer: cannot start: {error}"));
+    if play_installer(machine, power, slot).await == Some(Start::ByKexec) {
+        from_disk(machine, power).await;
     }
     true
+}
+
+#[derive(PartialEq)]
+enum Start {
+    ByFirmware,
+    ByKexec,
+}
+
+/// How the system on the disk is started next, unless the machine stays as it is until its power is cut.
+async fn play_installer(machine: &Arc<Machine>, power: &Arc<Power>, slot: Vec<u8>) -> Option<Start> {
+    machine.installer_boots.fetch_add(1, Ordering::SeqCst);
+    released(&machine.installer_held).await;
+    let (platform, (ended, ending)) = (SimPlatform::new(machine.clone(), power.clone()), oneshot::channel());
+    let its_own = platform.clone();
+    // Not one of the runtime's blocking threads, since its shutdown would wait for that.
+    std::thread::spawn(move || ended.send(run_installer(&slot, &its_own)));
+    if let Err(error) = ending.await.ok()? {
+        platform.log(&format!("stopped: {error:#}"));
+        return None;
+    }
+    platform.log("finished");
+    (!platform.hangs()).then(|| if platform.has_handed_over() { Start::ByKexec } else { Start::ByFirmware })
 }
 
 fn run_installer(slot: &[u8], platform: &SimPlatform) -> anyhow::Result<()> {
@@ -82,20 +95,20 @@ async fn from_disk(machine: &Arc<Machine>, power: &Arc<Power>) -> bool {
 async fn with_system(machine: &Arc<Machine>, power: &Arc<Power>, system: &System) -> bool {
     loop {
         let slot = match system.run(machine).await {
-            Ok(Ending::Reboot) => continue,
+            Ok(Ending::Reboot) => {
+                machine.firmware_boots.fetch_add(1, Ordering::SeqCst);
+                continue;
+            }
             Ok(Ending::Kexec(slot)) => slot,
             Err(error) => {
                 machine.log(format!("firmware: cannot boot the system: {error:#}"));
                 return false;
             }
         };
-        machine.installer_boots.fetch_add(1, Ordering::SeqCst);
-        released(&machine.installer_held).await;
-        let (platform, (ended, ending)) = (SimPlatform::new(machine.clone(), power.clone()), oneshot::channel());
-        std::thread::spawn(move || ended.send(run_installer(&slot, &platform)));
-        if let Ok(Err(error)) = ending.await {
-            machine.log(format!("installer: stopped: {error:#}"));
-            return true;
+        match play_installer(machine, power, slot).await {
+            Some(Start::ByFirmware) => drop(machine.firmware_boots.fetch_add(1, Ordering::SeqCst)),
+            Some(Start::ByKexec) => {}
+            None => return true,
         }
     }
 }

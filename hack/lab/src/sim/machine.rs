@@ -31,10 +31,25 @@ impl Drive {
         Ok(Arc::new(Self { serial: serial.into(), path, kubelet_certificate: Mutex::default() }))
     }
 
+    /// A file that was made larger is a larger disk.
+    pub(super) fn size_bytes(&self) -> u64 {
+        self.path.metadata().map_or(0, |file| file.len()).max(DISK_BYTES)
+    }
+
     /// It follows its file's permissions.
     pub(super) fn is_read_only(&self) -> bool {
         self.path.metadata().is_ok_and(|file| file.permissions().readonly())
     }
+}
+
+/// What comes of the installer's kexec into the new system.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kexec {
+    #[default]
+    Works,
+    CannotLoad,
+    CannotStart,
+    Hangs,
 }
 
 #[derive(Debug)]
@@ -44,6 +59,8 @@ pub(super) struct Machine {
     pub(super) first_drive: Arc<Drive>,
     added_drives: Mutex<Vec<Arc<Drive>>>,
     pub(super) names_are_reversed: AtomicBool,
+    pub(super) kexec: Mutex<Kexec>,
+    pub(super) firmware_boots: AtomicUsize,
     pub(super) installer_boots: AtomicUsize,
     pub(super) boots_that_wrote: AtomicUsize,
     pub(super) installer_held: watch::Sender<bool>,
@@ -62,6 +79,8 @@ impl Machine {
             first_drive: Drive::create(dir, 0, &format!("{serial}-DISK"))?,
             added_drives: Mutex::default(),
             names_are_reversed: AtomicBool::default(),
+            kexec: Mutex::default(),
+            firmware_boots: AtomicUsize::default(),
             installer_boots: AtomicUsize::default(),
             boots_that_wrote: AtomicUsize::default(),
             installer_held: watch::Sender::new(false),
@@ -86,7 +105,7 @@ impl Machine {
             cpu_threads: 64,
             memory_bytes: 256 << 30,
             mac: format!("02{mac}"),
-            disks: self.drives().iter().map(|drive| (drive.serial.clone(), DISK_BYTES)).collect(),
+            disks: self.drives().iter().map(|drive| (drive.serial.clone(), drive.size_bytes())).collect(),
         }
     }
 

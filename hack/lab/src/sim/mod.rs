@@ -19,6 +19,7 @@ use tokio::task::JoinSet;
 
 use crate::hardware::{Boot, Hardware, Nameplate};
 use crate::{disk, lock};
+pub use machine::Kexec;
 use machine::Machine;
 use power::Power;
 pub use system::{Mood, System, keygen};
@@ -78,6 +79,14 @@ impl SimHost {
     /// The number of boots that wrote to any disk.
     pub fn disk_writes(&self) -> usize {
         self.machine.boots_that_wrote.load(Ordering::SeqCst)
+    }
+
+    pub fn set_kexec(&self, outcome: Kexec) {
+        *lock(&self.machine.kexec) = outcome;
+    }
+
+    pub fn firmware_boots(&self) -> usize {
+        self.machine.firmware_boots.load(Ordering::SeqCst)
     }
 
     /// Includes a boot that is held.

@@ -7,22 +7,34 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use machineops_install_protocol::{DiskIdentity, MachineIdentity, Network, Nic};
-use machineops_installer::platform::{BlockDevice, BootEntry, Disk, OwnErase, Platform};
+use machineops_installer::platform::{BlockDevice, BootEntry, Disk, Kernel, OwnErase, Platform};
 
-use super::machine::{DISK_BYTES, Drive, Machine};
+use super::machine::{Drive, Kexec, Machine};
 use super::power::Power;
-use crate::lock;
+use crate::{lock, sample_image};
 
 #[derive(Clone, Debug)]
 pub(super) struct SimPlatform {
     machine: Arc<Machine>,
     power: Arc<Power>,
     has_written: Arc<AtomicBool>,
+    has_kernel: Arc<AtomicBool>,
+    has_handed_over: Arc<AtomicBool>,
 }
 
 impl SimPlatform {
     pub(super) fn new(machine: Arc<Machine>, power: Arc<Power>) -> Self {
-        Self { machine, power, has_written: Arc::default() }
+        let (has_written, has_kernel, has_handed_over) = Default::default();
+        Self { machine, power, has_written, has_kernel, has_handed_over }
+    }
+
+    /// To the new system, by kexec.
+    pub(super) fn has_handed_over(&self) -> bool {
+        self.has_handed_over.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn hangs(&self) -> bool {
+        self.has_handed_over() && *lock(&self.machine.kexec) == Kexec::Hangs
     }
 
     fn named_drives(&self) -> Vec<(Disk, Arc<Drive>)> {
@@ -64,7 +76,7 @@ impl Platform for SimPlatform {
     }
 
     fn spare_memory_bytes(&self) -> io::Result<u64> {
-        Ok(DISK_BYTES)
+        Ok(1 << 30)
     }
 
     fn own_erase(&self, _: &Disk) -> io::Result<Box<dyn OwnErase>> {
@@ -76,7 +88,7 @@ impl Platform for SimPlatform {
         let found = self.named_drives().into_iter().find(|(known, _)| known.name == disk.name);
         let (_, drive) = found.ok_or(io::ErrorKind::NotFound)?;
         let file = File::options().read(true).write(!drive.is_read_only()).open(&drive.path)?;
-        Ok(Box::new(Device { file, drive, boot: self.clone() }))
+        Ok(Box::new(Device { file, size_bytes: drive.size_bytes(), drive, boot: self.clone() }))
     }
 
     fn add_boot_entry(&self, entry: &BootEntry) -> io::Result<()> {
@@ -89,6 +101,25 @@ impl Platform for SimPlatform {
     /// The firmware takes over once the installer has returned.
     fn restart(&self) -> io::Result<()> {
         self.power.run(|| Ok(()))
+    }
+
+    fn load_kernel(&self, kernel: &Kernel) -> io::Result<()> {
+        let is_whole = kernel.image == sample_image::KERNEL && kernel.command_line.contains("root=");
+        if !is_whole || *lock(&self.machine.kexec) == Kexec::CannotLoad {
+            return Err(io::Error::other("Exec format error"));
+        }
+        self.has_kernel.store(true, Ordering::SeqCst);
+        Ok(())
+    }
+
+    fn start_kernel(&self) -> io::Result<()> {
+        if !self.has_kernel.load(Ordering::SeqCst) || *lock(&self.machine.kexec) == Kexec::CannotStart {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        self.power.run(|| {
+            self.has_handed_over.store(true, Ordering::SeqCst);
+            Ok(())
+        })
     }
 
     fn pause(&self, duration: Duration) -> io::Result<()> {
@@ -111,7 +142,7 @@ fn describe(number: usize, slot: usize, drive: &Drive) -> Disk {
             wwn: None,
             model: Some("Sparse file".into()),
             by_path: Some(format!("pci-0000:{:02x}:00.0-nvme-1", slot + 1)),
-            size_bytes: DISK_BYTES,
+            size_bytes: drive.size_bytes(),
         },
         sector_bytes: 512,
         rotational: false,
@@ -123,6 +154,7 @@ fn describe(number: usize, slot: usize, drive: &Drive) -> Disk {
 #[derive(Debug)]
 struct Device {
     file: File,
+    size_bytes: u64,
     drive: Arc<Drive>,
     boot: SimPlatform,
 }
@@ -137,7 +169,7 @@ impl Write for Device {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.boot.power.run(|| {
             // A file would grow, and a disk does not.
-            if self.file.stream_position()? + bytes.len() as u64 > DISK_BYTES {
+            if self.file.stream_position()? + bytes.len() as u64 > self.size_bytes {
                 return Err(io::ErrorKind::StorageFull.into());
             }
             if !self.boot.has_written.swap(true, Ordering::SeqCst) {

@@ -30,6 +30,7 @@ pub async fn installer_cd(image: &ServedImage, user_data: &str) -> anyhow::Resul
     let install = Install {
         image: ImageSource { url: image.url.clone(), checksum: image.checksum.clone(), ..ImageSource::default() },
         network_config: None,
+        kexec: false,
         user_data: user_data.into(),
         meta_data: "instance-id: test\n".into(),
     };

@@ -17,7 +17,7 @@ same_variants!(
     StageInstaller, StartInstaller, UnstageInstaller, RunJob
 );
 
-same_fields!(Target, Target: name, connection, credentials, logins);
+same_fields!(Target, Target: name, connection, credentials, logins; shares_reading);
 same_fields!(Credentials, Credentials: source, version, values);
 same_fields!(
     InstanceConnection,

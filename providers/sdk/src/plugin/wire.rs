@@ -45,15 +45,16 @@ macro_rules! always_there {
 }
 
 /// For a struct with the same fields on both sides. One that is added to a single side does not compile.
+/// Those after a semicolon are not sent.
 macro_rules! same_fields {
-    ($own:ty, $wire:ident: $($field:ident),*) => {
+    ($own:ty, $wire:ident: $($field:ident),* $(; $unsent:ident)?) => {
         impl Wire<proto::$wire> for $own {
             fn send(self) -> proto::$wire {
                 proto::$wire { $($field: self.$field.send()),* }
             }
 
             fn receive(wire: proto::$wire) -> Received<Self> {
-                Ok(Self { $($field: Wire::receive(wire.$field)?),* })
+                Ok(Self { $($field: Wire::receive(wire.$field)?,)* $($unsent: Default::default())? })
             }
         }
 
