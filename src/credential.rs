@@ -66,7 +66,7 @@ fn secret_name<'a>(credential: &'a MachineOperationCredential, allowed: &str) ->
     }
 }
 
-/// The Secrets that have been read by name. Otherwise each poll of each BMC would cost the API server a request.
+/// The BMCs' Secrets, each read by name. Otherwise each poll would cost the API server a request.
 #[derive(Default)]
 pub struct KnownSecrets(Mutex<HashMap<String, Credentials>>);
 
@@ -76,14 +76,18 @@ impl KnownSecrets {
     }
 }
 
-/// It is read again unless the watch shows the very version that was last read.
 pub async fn secret(ctx: &Context, name: &str) -> Result<Credentials> {
+    secret_in(&ctx.home, &ctx.options.credential_secret_namespace, name).await
+}
+
+/// It is read again unless the watch shows the very version that was last read.
+pub async fn known_secret(ctx: &Context, name: &str) -> Result<Credentials> {
     let watched = ctx.cache.secrets.get(name).map(|secret| version_of(&*secret));
     let known = lock(&ctx.known_secrets.0).get(name).filter(|it| Some(&it.version) == watched.as_ref()).cloned();
     if let Some(known) = known {
         return Ok(known);
     }
-    let read = secret_in(&ctx.home, &ctx.options.credential_secret_namespace, name).await?;
+    let read = secret(ctx, name).await?;
     lock(&ctx.known_secrets.0).insert(name.to_owned(), read.clone());
     Ok(read)
 }

@@ -64,6 +64,23 @@ async fn a_system_that_kexec_has_started_is_left_on_by_a_cancel() {
 }
 
 #[tokio::test]
+async fn the_new_system_is_not_started_while_the_bmc_still_has_our_media() {
+    let (world, _) = World::allocated(&[]).await;
+    allow_kexec(&world).await;
+    world.sim().hold_installer(true);
+    let replacing = world.spawn(REPLACE);
+    world.reaches(OperationKind::HostReplace, Step::WriteImage).await;
+    world.bmc().set_reachable(false);
+    world.sim().hold_installer(false);
+    let has_said = |words| world.sim().log().iter().any(|line| line.contains(words));
+    until("the installer is put off", || has_said("503")).await;
+    assert!(!has_said("by kexec"));
+    world.bmc().set_reachable(true);
+    replacing.await.unwrap().succeeded();
+    assert!(has_said("by kexec") && !world.bmc().has_leftovers());
+}
+
+#[tokio::test]
 async fn with_no_bmc_a_replace_needs_no_firmware_unless_kexec_fails() {
     let world = World::over_ssh(1, &[]).await;
     let node = world.allocate("web").await;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use kube::ResourceExt;
 use machineops_crds::{Host, HostState, MachineAllocation, MachineOperation, OperationPhase, PowerState};
 use machineops_lab::LabConfig;
-use machineops_lab::bmc::Change;
+use machineops_lab::bmc::{Change, Profile, Quirk};
 use machineops_lab::faults::{Fault, Place, Point};
 use machineops_lab::hardware::Boot;
 use machineops_provider_redfish::Redfish;
@@ -88,11 +88,13 @@ async fn a_leader_that_was_frozen_in_mid_call_sends_nothing_when_it_wakes() {
     const REBOOT: &str = "machine reboot r1-01 --force --operation-name";
     let flags = ["--leader-elect", "--leader-elect-lease-duration=6s", "--takeover-wait=2s", "--host-poll-interval=1h"];
     let (world, faults) = World::with_faults(1, &flags).await;
+    // So that the call which sends the reset has a read of its own to be frozen in.
+    world.bmc().set_profile(Profile::with(&[Quirk::ResetTypesInActionInfo]));
     world.kubectl("machine power-on r1-01").await.succeeded();
     faults.begin(None);
     world.kubectl(&format!("{REBOOT} rehearsal")).await.succeeded();
 
-    // The reply that shows the host on, after which the leader would cut its power.
+    // The reply after which the leader would cut its power.
     let index = faults.trace().bmc_requests.iter().position(|request| request.starts_with("POST")).unwrap() - 1;
     faults.begin(Some(Point { place: Place::Bmc, index, fault: Fault::HeldReply }));
     let before = world.bmc().changes().len();

@@ -271,7 +271,7 @@ pub struct InstallStatus {
     pub total_bytes: Option<i64>,
     #[serde(default, skip_serializing_if = "is_false")]
     pub done: bool,
-    /// It went on to start the new system by kexec.
+    /// It has loaded the new system's kernel, and starts that by kexec once the media has been taken away.
     #[serde(default, skip_serializing_if = "is_false")]
     pub kexec: bool,
     pub failure: Option<Failure>,

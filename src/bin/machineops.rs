@@ -7,6 +7,10 @@ use machineops::options::{LogFormat, Options};
 use machineops::provider_test;
 use tracing_subscriber::EnvFilter;
 
+/// The C library's keeps what a burst of operations has freed.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Turns servers into Kubernetes Nodes, replaces them and gives them back.
 #[derive(Parser)]
 #[command(name = "machineops", version)]

@@ -6,6 +6,7 @@ pub mod offering;
 mod status;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
@@ -21,6 +22,9 @@ use crate::configuration;
 use crate::engine::calls::Call;
 use crate::engine::{Context, api};
 
+/// A pass goes through all the class's Hosts. Changes that come during the pause after it share the next one.
+const PAUSE_FOR_EACH_HOST: Duration = Duration::from_micros(200);
+
 pub type Answer = Result<Vec<Offering>, Failure>;
 
 pub async fn reconcile(class: Arc<MachineClass>, ctx: Arc<Context>) -> Result<Action> {
@@ -28,6 +32,7 @@ pub async fn reconcile(class: Arc<MachineClass>, ctx: Arc<Context>) -> Result<Ac
         return Ok(Action::await_change());
     }
     let (timing, now) = (ctx.options.timing, Timestamp::now());
+    let mut pause = Duration::ZERO;
     let status = match api::split(resolve(&ctx, &class, &class.spec.configuration_ref).await)? {
         Err(fault) if fault.reason == configuration::PENDING => return Ok(Action::requeue(timing.allocation_recheck)),
         Err(fault) => {
@@ -35,11 +40,15 @@ pub async fn reconcile(class: Arc<MachineClass>, ctx: Arc<Context>) -> Result<Ac
             status::not_ready(&class, &fault, now)
         }
         Ok(resolved) => match &resolved.hosts {
-            Some(hosts) => status::resolved(&class, &resolved, offering::of_free_hosts(hosts), now),
+            Some(hosts) => {
+                pause = PAUSE_FOR_EACH_HOST.mul_f64(hosts.len() as f64);
+                status::resolved(&class, &resolved, offering::of_free_hosts(hosts), now)
+            }
             None => return ask_provider(&ctx, &class, &resolved).await,
         },
     };
     store(&ctx, &class, status).await?;
+    tokio::time::sleep(pause).await;
     Ok(Action::requeue(timing.class_refresh.max(timing.class_min_requeue)))
 }
 

@@ -30,7 +30,8 @@ pub fn bmc_kind(host: &Host) -> ConnectionKind {
 /// All of a Host that a reading depends on, as a digest.
 pub fn inputs(host: &Host) -> String {
     let pins = [keys::TLS_PIN, keys::SSH_PINS, keys::IDENTITY].map(|key| host.annotations().get(key));
-    let all = (&host.metadata.uid, &host.spec.redfish, &host.spec.ssh, &host.spec.external, host.spec.management, pins);
+    let (spec, site) = (&host.spec, host.labels().get(keys::SITE));
+    let all = (&host.metadata.uid, &spec.redfish, &spec.ssh, &spec.external, spec.management, site, pins);
     hex::encode(&Sha256::digest(format!("{all:?}"))[..16])
 }
 
@@ -54,7 +55,7 @@ pub async fn target(ctx: &Context, provider: &str, host: &Host) -> Result<Target
 async fn to_bmc(ctx: &Context, host: &Host, redfish: &RedfishSpec) -> Result<Target, ProviderError> {
     let mut connection = RedfishConnection::new(&redfish.url, redfish.system.clone(), trust(ctx, host, redfish).await?);
     connection.boot_target = redfish.boot_target.clone();
-    let credentials = credential::secret(ctx, &redfish.credentials_ref.name).await.map_err(cluster_error)?;
+    let credentials = credential::known_secret(ctx, &redfish.credentials_ref.name).await.map_err(cluster_error)?;
     let mut target = Target::new(host.name_any(), Connection::Redfish(connection), credentials);
     target.logins = logins::load(&ctx.cache, host);
     Ok(target)

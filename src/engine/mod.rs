@@ -30,6 +30,7 @@ use machineops_crds::{Host, MachineOperation, keys};
 use machineops_provider_sdk::locks::Locks;
 use machineops_provider_sdk::{Provider, web};
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use self::cache::{Cache, Watched, Writers};
@@ -75,6 +76,8 @@ pub struct Context {
     pub operation_calls: Calls<operation::Outcome>,
     /// Held from a count to the write that rests on it, so that two cannot both find a host idle or a place free.
     pub admissions: Locks,
+    /// Calls are not limited in number, and each read that they make at one time takes a connection of its own.
+    pub live_reads: Semaphore,
     pub power_ons: disruption::PowerOns,
     pub feedback_schedule: Schedule,
     pub receivers: web::Clients<reqwest::Client>,
@@ -121,6 +124,7 @@ impl Context {
             consumers: Consumers::discover(&home, &options.allocation_consumer_kind).await?,
             operation_calls: Calls::new(cache.operations.wakeups()),
             admissions: Locks::default(),
+            live_reads: Semaphore::new(options.max_concurrent_reconciles.into()),
             power_ons: disruption::PowerOns::default(),
             feedback_schedule: Schedule::default(),
             receivers: web::Clients::default(),

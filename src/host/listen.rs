@@ -40,7 +40,7 @@ impl Listeners {
             return;
         }
         let (cued, stop) = (Arc::<AtomicBool>::default(), CancellationToken::new());
-        tokio::spawn(stop.clone().run_until_cancelled_owned(listen(Arc::downgrade(ctx), host.clone(), cued.clone())));
+        tokio::spawn(stop.clone().run_until_cancelled_owned(listen(Arc::downgrade(ctx), name.clone(), cued.clone())));
         all.insert(name, Listener { inputs, cued, _stop: stop.drop_guard() });
     }
 
@@ -57,11 +57,11 @@ impl Listeners {
     }
 }
 
-async fn listen(ctx: Weak<Context>, host: Host, cued: Arc<AtomicBool>) -> Option<()> {
-    let name = host.name_any();
+async fn listen(ctx: Weak<Context>, name: String, cued: Arc<AtomicBool>) -> Option<()> {
     let mut wait = FIRST_WAIT;
     loop {
-        match open(ctx.upgrade()?, &host).await {
+        // Boxed, since each Host has one of these tasks, and it mostly sleeps.
+        match Box::pin(open(ctx.upgrade()?, &name)).await {
             Ok(Some(cues)) => {
                 let opened = Instant::now();
                 // The first stands for whatever happened while nobody listened.
@@ -83,7 +83,8 @@ async fn listen(ctx: Weak<Context>, host: Host, cued: Arc<AtomicBool>) -> Option
     }
 }
 
-async fn open(ctx: Arc<Context>, host: &Host) -> Result<Option<Cues>, ProviderError> {
-    let turn = super::turn(&ctx, host, connection::bmc_kind(host)).await?;
+async fn open(ctx: Arc<Context>, name: &str) -> Result<Option<Cues>, ProviderError> {
+    let Some(host) = ctx.cache.hosts.get(name) else { return Ok(None) };
+    let turn = super::turn(&ctx, &host, connection::bmc_kind(&host)).await?;
     ctx.providers.in_time(&turn.name, "listen", turn.provider.listen(&turn.target)).await
 }

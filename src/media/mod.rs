@@ -102,7 +102,8 @@ fn image_url(base: &Url, key: &SharedKey, operation_uid: &str) -> SecretString {
 pub fn serve(ctx: &Arc<Context>, parts: &mut JoinSet<Result<()>>) -> Result<()> {
     let (Ok(installer), Ok(key)) = (ctx.installer(), ctx.key()) else { return Ok(()) };
 
-    let media = axum_server::from_tcp(listen(ctx.options.media_bind_address.0, "--media-bind-address")?)?;
+    let mut media = axum_server::from_tcp(listen(ctx.options.media_bind_address.0, "--media-bind-address")?)?;
+    media.http_builder().http1().max_buf_size(server::CHUNK_BYTES as usize);
     let routes = server::routes().merge(ping::routes()).with_state(ctx.clone());
     parts.spawn(async move { Ok(media.serve(routes.into_make_service()).await?) });
 

@@ -2,6 +2,7 @@
 //! there by compare-and-swap.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context as _;
 use axum::extract::rejection::JsonRejection;
@@ -18,16 +19,19 @@ use machineops_install_protocol::{
 };
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
+use tokio::time::{sleep, timeout};
 
 use super::{installer_calls, order, standby};
 use crate::bootstrap::access;
 use crate::engine::key::Purpose;
 use crate::engine::{Context, api, conditions};
-use crate::operation::safety;
+use crate::operation::{may_start_by_kexec, safety};
 
 /// Room for the survey of a host with several hundred disks.
 const MAX_BODY_BYTES: usize = 256 * 1024;
 const CONFLICT_TRIES: usize = 5;
+/// Well within the installer's patience for one request.
+const LONGEST_HOLD: Duration = Duration::from_secs(10);
 
 pub fn routes() -> Router<Arc<Context>> {
     Router::new()
@@ -183,5 +187,15 @@ async fn report(ctx: &Context, call: Report) -> Result<Response, Denial> {
         api::update(&ctx.api(), &host, &wanted).await?;
     }
     store(ctx, &operation, |target| target.install = Some(install)).await?;
-    Ok(StatusCode::NO_CONTENT.into_response())
+    let is_put_off =
+        call.event == Event::DoneWithKexec && timeout(LONGEST_HOLD, leave_to_start(ctx, &operation)).await.is_err();
+    Ok(if is_put_off { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::NO_CONTENT }.into_response())
+}
+
+/// The answer is the installer's cue to start the new system.
+async fn leave_to_start(ctx: &Context, operation: &MachineOperation) {
+    let is_given = |it: &MachineOperation| it.uid() == operation.uid() && it.target().is_some_and(may_start_by_kexec);
+    while !ctx.cache.operations.get(&operation.name_any()).is_some_and(|cached| is_given(&cached)) {
+        sleep(Duration::from_millis(50)).await;
+    }
 }

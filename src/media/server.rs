@@ -14,6 +14,7 @@ use axum::routing::get;
 use futures::{StreamExt, stream};
 use kube::ResourceExt;
 use machineops_crds::MachineOperation;
+use tokio::sync::Semaphore;
 
 use super::boot_image::BaseImage;
 use crate::engine::Context;
@@ -21,7 +22,10 @@ use crate::engine::cache::By;
 use crate::engine::key::Purpose;
 
 const PUBLIC_CHARS: usize = 8;
-const CHUNK_BYTES: u64 = 64 * 1024;
+/// A connection holds two of these at most, however slowly its BMC reads.
+pub const CHUNK_BYTES: u64 = 32 * 1024;
+/// Each read of the file takes a thread.
+static READS: Semaphore = Semaphore::const_new(4);
 
 /// The start of a file name, which finds the operation without a key.
 pub fn public_part(operation_uid: &str) -> &str {
@@ -89,8 +93,10 @@ fn body(base: Arc<BaseImage>, job: Arc<[u8]>, range: Range<u64>, served: Arc<Ato
         let (base, job) = (base.clone(), job.clone());
         let end = end.min(start + CHUNK_BYTES);
         served.fetch_add(end - start, Ordering::Relaxed);
-        let read = tokio::task::spawn_blocking(move || base.read(start..end, &job));
-        async { read.await.map_err(io::Error::other)? }
+        async move {
+            let _place = READS.acquire().await;
+            tokio::task::spawn_blocking(move || base.read(start..end, &job)).await.map_err(io::Error::other)?
+        }
     }))
 }
 

@@ -38,7 +38,7 @@ use machineops_provider_sdk::{Progress, ProviderError};
 use self::admit::Admission;
 pub use self::admit::{check_spec, is_copy, stamped};
 pub use self::host_setup::HostSetup;
-pub use self::plan::{disturbs, only_leaves, title};
+pub use self::plan::{disturbs, may_start_by_kexec, only_leaves, title};
 pub use self::preview::preview;
 use self::run::Then;
 pub use self::subject::Subject;
@@ -77,6 +77,9 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
     if is_held_back(&cached) && cached.labels().contains_key(keys::PARENT_UID) {
         return Ok(Action::await_change());
     }
+    if let Some(wait) = wait_for_call(&ctx, &cached).await {
+        return Ok(Action::requeue(wait));
+    }
     // Read live: an out-of-date copy would repeat a step that is over.
     let Some(mut operation) = ctx.api::<MachineOperation>().get_opt(&cached.name_any()).await? else {
         return Ok(Action::await_change());
@@ -97,6 +100,15 @@ pub async fn reconcile(cached: Arc<MachineOperation>, ctx: Arc<Context>) -> Resu
         return Ok(Action::await_change());
     }
     advance(&ctx, operation).await
+}
+
+/// Each of its own writes wakes it. While a call runs, the cache is enough to see that there is nothing to do.
+async fn wait_for_call(ctx: &Context, cached: &MachineOperation) -> Option<Duration> {
+    let target = cached.target().filter(|_| ctx.operation_calls.state(&cached.name_any(), "") == Call::Running)?;
+    target.current().filter(|step| step.provider.is_some() || step.name == Step::Preflight)?;
+    let facts = gather::for_step(ctx, cached, target.clone(), Call::Running).await;
+    let (wanted, Some(Then::Wait(wait))) = run::decide(&facts) else { return None };
+    (cached.status == Some(status::of_target(cached, wanted, &ctx.options.timing, facts.now))).then_some(wait)
 }
 
 fn is_held_back(operation: &MachineOperation) -> bool {

@@ -159,9 +159,16 @@ pub fn boot_again(target: &TargetStatus, waiting: Step) -> Vec<StepStatus> {
         .collect()
 }
 
-/// The installer has started the new system, which needs only its media taken away.
+/// The installer will start the new system once its media has been taken away.
 pub fn skip_power_cycle(target: &mut TargetStatus) {
     target.steps.retain(|step| !matches!(step.name, StopInstaller | PowerOn));
+}
+
+/// Until then the power may yet be cut, which a system must be spared in its first boot.
+pub fn may_start_by_kexec(target: &TargetStatus) -> bool {
+    let mut since_attached = target.steps.iter().rev().take_while(|step| step.name != AttachInstaller);
+    target.installs_without_bmc()
+        || since_attached.any(|step| step.name == DetachInstaller && step.ended_at.is_some() && !step.failed)
 }
 
 /// The new system was started by kexec, and has not been through the firmware since.
@@ -169,14 +176,15 @@ pub fn relies_on_kexec(target: &TargetStatus) -> bool {
     target.install.as_ref().is_some_and(|install| install.kexec) && !target.plans(StopInstaller)
 }
 
-/// What was skipped, in place of a step that did not work after a kexec. `None` without a BMC, and the second time.
+/// What was skipped, in place of a step that a kexec needs and that did not work. `None` without a BMC, and the second time.
 pub fn power_cycle_after_all(target: &TargetStatus) -> Option<Vec<StepStatus>> {
-    let again: &[Step] = match target.current()?.name {
-        DetachInstaller => &[],
-        JoinNode => &[JoinNode],
+    let steps: &[Step] = match target.current()?.name {
+        DetachInstaller => &[StopInstaller, DetachInstaller, PowerOn],
+        // A Node that registered at the last moment would look Ready while its host is in its firmware.
+        JoinNode => &[StopInstaller, DeleteNode, PowerOn, JoinNode],
         _ => return None,
     };
-    let steps = LEAVE_INSTALLER.iter().chain(&[PowerOn]).chain(again).map(|step| added(target, *step));
+    let steps = steps.iter().map(|step| added(target, *step));
     (relies_on_kexec(target) && !target.installs_without_bmc() && target.failure.is_none()).then(|| steps.collect())
 }
 
@@ -194,7 +202,7 @@ pub fn clean_up(target: &TargetStatus, keep_cordon: bool) -> Vec<StepStatus> {
         && ![DeleteInstance, Leave, ProviderInstall, ProviderErase].iter().any(|step| target.has_started(*step))
         && !may_have_left_installer(target);
     let needed = [
-        // After a kexec, it is detached without having been stopped.
+        // For a kexec, it is detached without having been stopped.
         (StopInstaller, since_attached(&[StopInstaller, ResetHost, DetachInstaller])),
         (DetachInstaller, since_attached(&[DetachInstaller])),
         (UnmountMedia, target.has_started(MountMedia) && !target.has_started(UnmountMedia)),

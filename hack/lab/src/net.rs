@@ -69,6 +69,11 @@ pub(crate) fn install_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
+/// ring makes no RSA keys, which many BMCs and clusters have. Of those that it makes, these are as quick to verify.
+pub(crate) fn generate_key() -> Result<rcgen::KeyPair, rcgen::Error> {
+    rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,7 +15,12 @@ use crate::origin::Origin;
 use crate::{Result, lock};
 
 #[expect(deprecated, reason = "ring has no post-quantum algorithms, and neither have BMCs")]
-static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
+static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
+    let mut crypto = rustls::crypto::ring::default_provider();
+    // It would come first, and cost more than all the rest of a poll.
+    crypto.kx_groups.sort_by_key(|group| group.name() == rustls::NamedGroup::secp384r1);
+    crypto.into()
+});
 
 /// An error on a machine without roots, such as a bare container. Pins and bundles still work there.
 static SYSTEM_ROOTS: LazyLock<Result<rustls_platform_verifier::Verifier, rustls::Error>> =

@@ -18,7 +18,7 @@ pub enum Action {
     PowerOff,
     /// With the host off, makes its next boot, and only that one, start [`StepRequest::installer_url`].
     AttachInstaller,
-    /// Undoes `AttachInstaller`, however far that got. Other media stays attached. The host is off, except after a
+    /// Undoes `AttachInstaller`, however far that got. Other media stays attached. The host is off, except before a
     /// kexec: a provider that then gives up is asked again with the host off.
     DetachInstaller,
     /// Inserts [`StepRequest::installer_url`] with the host in any power state. It touches neither the power nor the

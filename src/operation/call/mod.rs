@@ -119,6 +119,7 @@ impl Caller<'_> {
     }
 
     async fn live_host(&self) -> Result<Host, ProviderError> {
+        let _place = self.ctx.live_reads.acquire().await;
         safety::live_host(self.ctx, self.operation, self.target).await.map_err(cluster_error)?.map_err(give_up)
     }
 

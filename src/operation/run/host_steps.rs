@@ -7,6 +7,7 @@ use machineops_provider_sdk::{Advice, Progress, ProviderError, reason};
 
 use super::provider_step::{begin, failure_of, try_again};
 use super::{Facts, Then, Verdict, say, spell};
+use crate::engine::conditions;
 use crate::operation::call::HostCall;
 use crate::operation::{Outcome, plan};
 
@@ -100,22 +101,32 @@ pub fn make_up_for_kexec(facts: &Facts, target: &mut TargetStatus, verdict: Verd
     let Some(steps) = plan::power_cycle_after_all(target).filter(|_| !is_stopped) else { return verdict };
     let limit = facts.timing.kexec_timeout.min(facts.timing.join_timeout / 2);
     let is_joining = target.current().is_some_and(|step| step.name == Step::JoinNode);
-    let is_silent = is_joining && facts.node.is_none() && facts.twin.is_none();
-    // The Node could not be read, or its token could not be made.
-    let is_blind = matches!(facts.outcome(), Some(Outcome::Error(_)));
-    // Its token may have been missing while the operator was down, so it gets time after a start.
-    let grace = limit.min(Duration::from_secs(60)).saturating_sub(facts.since(facts.operator_started_at));
-    let left = limit.saturating_sub(facts.step_age()).max(grace);
     let why = match verdict {
         Verdict::Fail(failure) if !is_joining => failure.message,
-        Verdict::Go(Then::Wait(wait)) if is_silent && !is_blind => match left.is_zero() {
-            false => return Verdict::Go(facts.wait(wait.min(left))),
-            true => format!("no Node registered within {}", spell(limit)),
+        Verdict::Go(Then::Wait(wait)) if is_joining => match time_left_to_register(facts, target, limit) {
+            Some(Duration::ZERO) => format!("no Node registered within {}", spell(limit)),
+            left => return Verdict::Go(facts.wait(left.map_or(wait, |left| left.min(wait)))),
         },
         verdict => return verdict,
     };
-    try_again(facts, target, &ProviderError::retry("KexecGivenUp", format!("cycling the power after kexec: {why}")));
+    try_again(facts, target, &ProviderError::retry("KexecGivenUp", format!("cycling the power after all: {why}")));
     Verdict::Redo(steps)
+}
+
+/// The last part of `limit` runs only from a pass that finds the cluster well and the token made. Otherwise the end of
+/// an outage would cut the power of every host that had been kept from joining.
+fn time_left_to_register(facts: &Facts, target: &mut TargetStatus, limit: Duration) -> Option<Duration> {
+    if facts.node.is_some() || facts.twin.is_some() || matches!(facts.outcome(), Some(Outcome::Error(_))) {
+        target.last_attempt_at = None;
+        return None;
+    }
+    let last_part = limit / 4;
+    let before_it = (limit - last_part).saturating_sub(facts.step_age());
+    if !before_it.is_zero() {
+        return Some(before_it);
+    }
+    let start = target.last_attempt_at.get_or_insert(conditions::seconds(facts.now));
+    Some(last_part.saturating_sub(facts.since(start.0)))
 }
 
 pub fn diagnose_silence(target: &TargetStatus) -> String {

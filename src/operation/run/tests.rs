@@ -255,7 +255,7 @@ fn a_drain_is_forced_or_skipped_only_where_the_old_system_can_be_stopped() {
     }
 }
 
-/// A replace whose installer has just started the new system by kexec, with its steps before `step` done.
+/// A replace whose installer has loaded the new system's kernel, with its steps before `step` done.
 fn after_kexec(operation: &MachineOperation, step: Step, age: u64) -> Facts<'_> {
     let mut facts = at(operation, step, age);
     let install = serde_json::json!({"bootDigest": "", "lastReportAt": START, "done": true, "kexec": true});
@@ -271,28 +271,35 @@ fn after_a_kexec_the_power_is_cycled_once_and_only_for_a_host_that_needs_it() {
     let cycle = [StopInstaller, DetachInstaller, PowerOn, JoinNode, RevokeToken];
     let refused = Call::Ended(Outcome::Error(ProviderError::give_up("Refused", "the host is on")));
     let (target, _) = decide(&Facts { last: refused, ..after_kexec(&operation, DetachInstaller, 0) });
+    assert!(!plan::may_start_by_kexec(&target));
     assert_eq!((remaining(&target), target.failure), (cycle.to_vec(), None));
 
     let joining = |age| {
         let expires_at = conditions::seconds(START + Duration::from_secs(3600));
         Facts { last: Call::Ended(Outcome::TokenMinted { expires_at }), ..after_kexec(&operation, JoinNode, age) }
     };
-    assert_eq!(decide(&joining(299)).1, Some(Then::Wait(Duration::from_secs(1))));
+    // However late it is, the first look only starts the last quarter of the five minutes.
+    let (late, _) = decide(&joining(600));
+    assert!(plan::may_start_by_kexec(&late));
+    assert_eq!(remaining(&late), [JoinNode, RevokeToken]);
+    let later = |age| Facts { target: late.clone(), ..joining(age) };
+    assert_eq!(decide(&later(674)).1, Some(Then::Wait(Duration::from_secs(1))));
     let unreadable = Call::Ended(Outcome::Error(ProviderError::retry("ClusterError", "down")));
     for spared in [
-        Facts { node: Some(Node::default()), ..joining(301) },
-        Facts { twin: Some("misnamed".into()), ..joining(301) },
-        Facts { operator_started_at: START + Duration::from_secs(300), ..joining(301) },
-        Facts { last: unreadable, ..joining(301) },
+        Facts { node: Some(Node::default()), ..later(675) },
+        Facts { twin: Some("misnamed".into()), ..later(675) },
+        Facts { last: unreadable, ..later(675) },
     ] {
-        assert_eq!(remaining(&decide(&spared).0), [JoinNode, RevokeToken]);
+        let (target, _) = decide(&spared);
+        assert_eq!((remaining(&target), target.last_attempt_at), (vec![JoinNode, RevokeToken], None));
     }
-    let (mut target, _) = decide(&joining(301));
-    assert_eq!((remaining(&target), &target.failure), (cycle.to_vec(), &None));
+    let (mut target, _) = decide(&later(675));
+    assert_eq!(remaining(&target), [StopInstaller, DeleteNode, PowerOn, JoinNode, RevokeToken]);
 
     for step in target.steps.iter_mut().filter(|step| step.ended_at.is_none()).take(4) {
         (step.started_at, step.ended_at) =
             (Some(MicroTime(START)), (step.name != JoinNode).then_some(MicroTime(START)));
     }
+    target.last_attempt_at = late.last_attempt_at.clone();
     assert_eq!(remaining(&decide(&Facts { target, ..joining(999) }).0), [JoinNode, RevokeToken]);
 }

@@ -35,7 +35,8 @@ pub async fn run(operator: &Path) -> Result<Figures> {
         has_said("fetching the image").await?;
         let start = Instant::now();
         // The installer is a thread of this process, which also serves the image.
-        let memory = peak_growth(|| memory_mib("self"), has_said("all is on the disk")).await?;
+        let before = memory_mib("self")?;
+        let memory = before + peak_growth(|| memory_mib("self"), has_said("all is on the disk")).await?;
         // A simulated disk takes no notice of the installer's own flush.
         tokio::task::block_in_place(|| disk.sync_all())?;
         Ok((start.elapsed().as_secs_f64(), memory))

@@ -4,6 +4,7 @@ import configparser
 import functools
 import hashlib
 import importlib
+import os
 import sqlite3
 import subprocess
 import sys
@@ -41,6 +42,10 @@ def serve(port: str, idle_period: str) -> None:
     subprocess.run([Path(sys.executable).with_name("ironic-dbsync"), *flags, "create_schema"], check=True)
     # As shipped, it derives a key from the password for every request to a BMC, which would hide all else.
     vars(hashlib)["pbkdf2_hmac"] = functools.cache(hashlib.pbkdf2_hmac)
+    # It would also parse the system's roots for every connection, though it is told to verify nothing.
+    os.environ.update(SSL_CERT_FILE=os.devnull, SSL_CERT_DIR=os.devnull)
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        os.environ.pop(name, None)
     sys.argv = ["ironic", *flags]
     importlib.import_module("ironic.command.singleprocess").main()
 

@@ -44,6 +44,9 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Case {
+    /// A 4 GiB image is written
+    // First, since it is charged with all the memory of this process.
+    Image,
     /// 100 hosts, powered on and idle, beside Ironic
     Power,
     /// 1,000 and 10,000 hosts
@@ -56,8 +59,6 @@ enum Case {
     Hang,
     /// 200 BMCs read boot images
     Media,
-    /// A 4 GiB image is written
-    Image,
     /// 30 minutes of random operations and faults on 1,000 hosts, run once
     Soak,
 }

@@ -22,16 +22,16 @@ async fn ours(operator: &Path, delay: Duration) -> Result<Figures> {
     let used = || [fleet.operator.cpu_seconds(), fleet.store.cpu_seconds(), fleet::requests(&fleet.bmcs)];
     let before = used();
     let seconds = fleet.power_on(0..HOSTS).await?;
-    let after = used();
-    fleet.settle().await?;
+    // For the writes that follow an operation's end.
+    sleep(Duration::from_secs(1)).await;
     let settled = used();
     sleep(IDLE_PERIOD).await;
     let rested = used();
     Ok(vec![
         ("power.seconds", seconds - delay.as_secs_f64()),
-        ("power.cpu", after[0] - before[0]),
-        ("power.cpu.all", after[0] + after[1] - before[0] - before[1]),
-        ("power.requests", after[2] - before[2]),
+        ("power.cpu", settled[0] - before[0]),
+        ("power.cpu.all", settled[0] + settled[1] - before[0] - before[1]),
+        ("power.requests", settled[2] - before[2]),
         ("idle.memory", fleet.operator.memory_mib()?),
         ("idle.memory.store", fleet.store.memory_mib()?),
         ("idle.cpu", rested[0] - settled[0]),

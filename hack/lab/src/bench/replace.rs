@@ -1,5 +1,6 @@
 //! One simulated server: the writes that its operations take, and the time that is not the server's.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -37,7 +38,11 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
         faults.begin(None);
         let seconds = operate(&lab, kind, [server.name.clone()].into_iter()).await?;
         sleep(AFTERMATH).await;
-        anyhow::Ok((seconds, faults.trace().api_writes.len() as f64))
+        let writes = faults.trace().api_writes;
+        let mut counts = BTreeMap::<_, usize>::new();
+        writes.iter().for_each(|write| *counts.entry(write).or_default() += 1);
+        eprintln!("  {kind} wrote {counts:?}");
+        anyhow::Ok((seconds, writes.len() as f64))
     };
     let (_, power_writes) = counted("HostPowerOn").await?;
     counted("HostPowerOff").await?;

@@ -50,6 +50,7 @@ pub async fn growth(operator: &Path, delay: Duration) -> Result<Figures> {
         let start = std::time::Instant::now();
         tokio::join!(work, sleep(IDLE_PERIOD)).0?;
         let own = fleet.operator.cpu_seconds() - cpu - idle_cpu * start.elapsed().div_duration_f64(IDLE_PERIOD);
+        ensure!(own > 0.0, "the idle polls' CPU varied by more than the operations took");
         figures.extend([
             (per_host, (memory - empty) * 1024.0 / size as f64),
             (per_operation, own * 1000.0 / (5 * BATCH) as f64),

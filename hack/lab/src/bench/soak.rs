@@ -29,6 +29,8 @@ struct Soak<'a> {
     lab: &'a Lab,
     plugin: &'a Path,
     end: Instant,
+    /// Allocations for which a command failed.
+    setbacks: Cell<u32>,
 }
 
 fn one_of<T>(choices: &[T]) -> Result<&T> {
@@ -67,7 +69,12 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
     };
     remaining(unsettled).await?;
 
-    let soak = Soak { lab, plugin: &operator.with_file_name("kubectl-machine"), end: Instant::now() + LENGTH };
+    let soak = Soak {
+        lab,
+        plugin: &operator.with_file_name("kubectl-machine"),
+        end: Instant::now() + LENGTH,
+        setbacks: 0.into(),
+    };
     let samples = Cell::new(Vec::new());
     let sample = async |_| {
         samples.set([samples.take(), vec![process.memory_mib()?]].concat());
@@ -95,6 +102,7 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
     Ok(vec![
         ("soak.operations", operations),
         ("soak.allocations", allocations),
+        ("soak.setbacks", soak.setbacks.get().into()),
         ("soak.faults", faults),
         ("soak.memory.before", third(1)),
         ("soak.memory", third(2)),
@@ -149,15 +157,16 @@ impl Soak<'_> {
             let ended = tokio::time::timeout(WINDING_DOWN, command.args(words).kill_on_drop(true).output()).await;
             anyhow::Ok(ended.ok().transpose()?.is_some_and(|output| output.status.success()))
         };
-        if succeeds(&["allocate", "--class", "workers", "--name", &name]).await? {
-            succeeds(&[one_of(&["replace", "reboot"])?, &name, "--force"]).await?;
-        }
+        let mut went_well = succeeds(&["allocate", "--class", "workers", "--name", &name]).await?
+            && succeeds(&[one_of(&["replace", "reboot"])?, &name, "--force"]).await?;
         for _ in 0..5 {
             if succeeds(&["release", &name, "--force"]).await? {
                 break;
             }
+            went_well = false;
             sleep(Duration::from_secs(10)).await;
         }
+        self.setbacks.update(|count| count + u32::from(!went_well));
         // One that is not released stays, and counts as stuck.
         let _ = Api::<MachineAllocation>::all(self.lab.client()).delete(&name, &Default::default()).await;
         Ok(())

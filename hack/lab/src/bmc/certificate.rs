@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rcgen::{KeyPair, PublicKeyData, SigningKey};
+use rcgen::{CertificateParams, KeyPair, PublicKeyData, SigningKey};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::Quirk::{self, Http2Only, OldCiphersOnly, Tls12Only, Version1Certificate};
 use super::state::Switches;
+use crate::net::generate_key;
 
 pub const QUIRKS: &[Quirk] = &[Http2Only, OldCiphersOnly, Tls12Only, Version1Certificate];
 
@@ -21,15 +22,16 @@ pub fn crypto() -> CryptoProvider {
 
 /// With its fingerprint. It does not name the BMC's address.
 pub fn self_signed(switches: &Switches) -> anyhow::Result<(Arc<ServerConfig>, String)> {
-    let identity = rcgen::generate_simple_self_signed(["bmc.invalid".to_owned()])?;
+    let signing_key = generate_key()?;
     let certificate = match switches.meets(Version1Certificate) {
-        true => version_1(&identity.signing_key)?,
-        false => identity.cert.der().clone(),
+        true => version_1(&signing_key)?,
+        false => CertificateParams::new(["bmc.invalid".to_owned()])?.self_signed(&signing_key)?.der().clone(),
     };
     let fingerprint = format!("sha256:{}", hex::encode(Sha256::digest(&certificate)));
     let mut crypto = crypto();
-    let key =
-        crypto.key_provider.load_private_key(PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der()).into())?;
+    // rustls would turn down the client's first offer to get this one. OpenSSL, which BMCs have, takes that offer.
+    crypto.kx_groups.retain(|group| group.name() != rustls::NamedGroup::secp384r1);
+    let key = crypto.key_provider.load_private_key(PrivatePkcs8KeyDer::from(signing_key.serialize_der()).into())?;
     if switches.meets(OldCiphersOnly) {
         // rustls has no old suites. With only those that its key cannot serve, it sends the same alert.
         crypto.cipher_suites.retain(|suite| !suite.usable_for_signature_algorithm(SignatureAlgorithm::ECDSA));

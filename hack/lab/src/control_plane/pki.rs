@@ -23,14 +23,14 @@ impl Pki {
         params.distinguished_name = subject("kubernetes", None);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        let ca = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let ca = CertifiedIssuer::self_signed(params, crate::net::generate_key()?)?;
 
         let names = ["localhost".into(), Ipv4Addr::LOCALHOST.to_string(), advertised.to_string()];
         let mut params = CertificateParams::new(names)?;
         params.distinguished_name = subject("kube-apiserver", None);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        let server_key = KeyPair::generate()?;
-        let service_account_key = KeyPair::generate()?;
+        let server_key = crate::net::generate_key()?;
+        let service_account_key = crate::net::generate_key()?;
 
         fs::create_dir_all(dir)?;
         for (name, pem) in [
@@ -54,7 +54,7 @@ impl Pki {
         let mut params = CertificateParams::default();
         params.distinguished_name = subject("lab-admin", Some("system:masters"));
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-        let key = KeyPair::generate()?;
+        let key = crate::net::generate_key()?;
         let certificate = params.signed_by(&key, &self.ca)?.pem();
         let key = SecretString::from(BASE64_STANDARD.encode(key.serialize_pem()));
         let kubeconfig = json!({
