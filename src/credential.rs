@@ -13,9 +13,9 @@ use machineops_crds::{AuthMode, Failure, MachineOperationCredential, SecretRef, 
 use machineops_provider_sdk::Credentials;
 use machineops_provider_sdk::locks::lock;
 
-use crate::bootstrap::settings::is_object_name;
 use crate::engine::conditions::Conditions;
 use crate::engine::{Context, api};
+use crate::names::is_object_name;
 
 /// Both are empty for the operator's own identity.
 #[derive(Clone, Debug, Default)]

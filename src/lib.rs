@@ -1,7 +1,7 @@
 //! The machineops operator and its kubectl plugin.
 //!
-//! Each controller has a folder: `mod.rs` gathers facts and acts, and the files beside it decide, with no client and
-//! no clock. `engine/` holds what they share.
+//! Each controller has a folder: `gather.rs` reads the facts, `decide.rs` judges them with no client and no clock,
+//! and `mod.rs` acts. `engine/` holds what they share.
 
 mod address;
 mod allocation;
@@ -19,6 +19,7 @@ mod feedback;
 mod host;
 mod machine;
 mod media;
+mod names;
 mod operation;
 pub mod operator;
 pub mod options;

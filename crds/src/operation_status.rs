@@ -56,6 +56,7 @@ pub struct TargetStatus {
     pub steps: Vec<StepStatus>,
     /// How often the current step was begun. It is raised before each try.
     pub attempts: i32,
+    /// When it was last begun. While a Node is awaited after a kexec, when the last part of that wait began.
     pub last_attempt_at: Option<Time>,
     /// A try at the current step may have taken effect, with no reply to show it.
     #[serde(skip_serializing_if = "is_false")]

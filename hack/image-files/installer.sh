@@ -32,10 +32,9 @@ installer_image() {
     need_packages cpio:cpio depmod:kmod objcopy:binutils xorriso:xorriso
     root=$(installer_root)
     # Static, because this machine's C library need not be that of the initramfs.
-    cargo rustc --config "$files/installer-profile.toml" --profile installer \
-        --package machineops-installer --bin machineops-installer -- -C target-feature=+crt-static >&2
+    cargo rustc --release --package machineops-installer --bin machineops-installer -- -C target-feature=+crt-static >&2
     target=$(target_folder .)
-    build installer.iso make_iso "$root" "$target/installer/machineops-installer"
+    build installer.iso make_iso "$root" "$target/release/machineops-installer"
 }
 
 make_iso() {

@@ -77,3 +77,9 @@ pub struct BootEntry {
     pub first_sector: u64,
     pub sectors: u64,
 }
+
+impl BlockDevice for std::fs::File {
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_all()
+    }
+}

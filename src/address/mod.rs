@@ -173,8 +173,7 @@ async fn report(
         }
         None => conditions.set("Sufficient", true, "NoneWaiting", ""),
     }
-    let stored = api::update_status(&ctx.api(), pool, status).await?;
-    ctx.events.tell_changes(&stored, pool.conditions(), stored.conditions()).await;
+    ctx.store_status(pool, status, AddressPool::conditions).await?;
     Ok(Action::requeue(ctx.options.timing.class_refresh))
 }
 

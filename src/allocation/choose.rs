@@ -14,6 +14,7 @@ use crate::bootstrap::settings;
 use crate::class::{self, Resolved, offering};
 use crate::engine::api::edited;
 use crate::engine::conditions;
+use crate::names::is_label_value;
 use crate::{configuration, host, tenant};
 
 pub fn decide(facts: &Facts) -> Next {
@@ -68,7 +69,7 @@ fn validate(facts: &Facts) -> Result<(&MachineClass, &Result<Resolved, Failure>)
     }
     let consumer_uid = spec.consumer_ref.as_ref().and_then(|consumer| consumer.uid.as_deref());
     let mut label_values = [Some(name.as_str()), class.site(), consumer_uid].into_iter().flatten();
-    if let Some(text) = label_values.find(|text| !settings::is_label_value(text)) {
+    if let Some(text) = label_values.find(|text| !is_label_value(text)) {
         return Err(format!("{text:?} must fit in a label: use at most 63 letters, digits, '-', '_' and '.'"));
     }
     fit::check(spec)?;

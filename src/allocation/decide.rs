@@ -12,9 +12,9 @@ use machineops_crds::{
 
 use super::facts::{Facts, Next, Records, abandoned_by};
 use super::{choose, fall_back, objects, quota, release};
-use crate::bootstrap::settings::is_label_value;
 use crate::engine::api::{edited, has_finalizer, set_finalizer};
 use crate::machine::node;
+use crate::names::is_label_value;
 
 pub fn decide(facts: &Facts) -> Next {
     let Records { snapshot, ledger, .. } = &facts.records;

@@ -8,6 +8,7 @@ mod facts;
 mod fall_back;
 mod fit;
 mod gather;
+pub mod holds;
 mod objects;
 mod quota;
 mod rehearse;
@@ -130,7 +131,5 @@ async fn rest(ctx: &Context, facts: &Facts, hold: Option<Failure>) -> Result<Act
 
 async fn store(ctx: &Context, allocation: &MachineAllocation, mut status: MachineAllocationStatus) -> Result<()> {
     feedback::note(ctx, allocation, &mut status);
-    let stored = api::update_status(&ctx.api(), allocation, status).await?;
-    ctx.events.tell_changes(&stored, allocation.conditions(), stored.conditions()).await;
-    Ok(())
+    ctx.store_status(allocation, status, MachineAllocation::conditions).await.map(drop)
 }

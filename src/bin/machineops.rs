@@ -51,7 +51,11 @@ async fn run(options: Options) -> Result<()> {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
     }
-    let providers = machineops::built_in::providers(options.bmc_proxy.clone(), options.timing.service_lag)?;
+    let providers = machineops::built_in::providers(
+        options.bmc_proxy.clone(),
+        options.timing.service_lag,
+        options.timing.host_poll_interval,
+    )?;
     machineops::operator::run(options, providers).await
 }
 

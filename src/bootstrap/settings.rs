@@ -8,6 +8,7 @@ use machineops_install_protocol::DiskHints;
 use url::Url;
 
 use crate::media::registry;
+use crate::names::{is_label_value, is_object_name};
 use crate::quantity;
 
 pub const FORMAT_UNSUPPORTED: &str = "ProvisioningFormatUnsupported";
@@ -87,19 +88,6 @@ fn check_pair(what: &str, key: &str, value: &str) -> Result<(), String> {
     } else {
         Ok(())
     }
-}
-
-pub fn is_object_name(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(|part| is_word(part, "-") && part == part.to_lowercase())
-}
-
-pub fn is_label_value(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, "-_.")
-}
-
-fn is_word(text: &str, inner: &str) -> bool {
-    let edge = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(edge) && text.ends_with(edge) && text.chars().all(|c| edge(c) || inner.contains(c))
 }
 
 pub fn disk_hints(root_disk: Option<&RootDisk>) -> Result<DiskHints, String> {

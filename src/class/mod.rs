@@ -105,7 +105,5 @@ async fn offerings(ctx: Arc<Context>, provider: String, request: ClassRequest) -
 }
 
 async fn store(ctx: &Context, class: &MachineClass, status: MachineClassStatus) -> Result<()> {
-    let stored = api::update_status(&ctx.api(), class, status).await?;
-    ctx.events.tell_changes(&stored, class.conditions(), stored.conditions()).await;
-    Ok(())
+    ctx.store_status(class, status, MachineClass::conditions).await.map(drop)
 }

@@ -17,8 +17,8 @@ use super::lookup::named;
 use super::register::{self, SshArguments};
 use super::terminal::{describe_error, say};
 use super::{allocate, output, release};
-use crate::bootstrap::settings::is_label_value;
 use crate::engine::api;
+use crate::names::is_label_value;
 
 #[derive(Args)]
 pub struct Arguments {

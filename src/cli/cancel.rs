@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kube::api::{Patch, PatchParams};
-use kube::{Api, Client, ResourceExt};
-use machineops_crds::{MachineOperation, TargetStatus, UidRef};
+use kube::{Client, ResourceExt};
+use machineops_crds::{TargetStatus, UidRef};
 use serde_json::json;
 
 use super::flags::{Care, Waiting};
 use super::follow::{self, operation_hint, until_interrupted};
 use super::terminal::{confirm, say};
+use super::write;
 use super::{lookup, output};
 
 #[derive(Args)]
@@ -45,8 +45,7 @@ pub async fn run(client: &Client, Arguments { name, care, waiting }: Arguments) 
     if may_harm {
         confirm(care.force, &name, &consequence)?;
     }
-    let change = Patch::Merge(json!({"metadata": {"uid": operation.uid()}, "spec": {"cancel": true}}));
-    Api::<MachineOperation>::all(client.clone()).patch(&own_name, &PatchParams::default(), &change).await?;
+    write::patch(client, operation, json!({"spec": {"cancel": true}})).await?;
     say(format!("machineoperation/{own_name} is told to stop."));
     if waiting.wait {
         match until_interrupted(&operation_hint(&own_name), follow::operation(client, UidRef::to(operation))).await? {

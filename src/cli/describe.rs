@@ -12,7 +12,8 @@ use serde_json::json;
 
 use super::lookup::{self, Found};
 use super::terminal::{say, say_field, say_styled};
-use super::{operate, output, release, resolve};
+use super::{operate, output, resolve};
+use crate::allocation::holds;
 use crate::host::reach;
 use crate::operation::title;
 
@@ -130,7 +131,7 @@ fn advise(found: &Found, operation: Option<&MachineOperation>) -> Advice {
             _ if hold.message.starts_with("ControlPlaneNode") => {
                 advice("Stuck on", cause, &[format!("release allocation/{name} --allow-control-plane")])
             }
-            (Lifecycle::Released, _) if release::RETRIED_HOLDS.contains(&hold.reason.as_str()) => {
+            (Lifecycle::Released, _) if holds::RETRIED.contains(&hold.reason.as_str()) => {
                 advice("Stuck on", cause, &[format!("resolve allocation/{name} --retry")])
             }
             // Its message names the ways out.

@@ -30,6 +30,7 @@ mod spare;
 mod status;
 mod tend;
 pub(crate) mod terminal;
+mod write;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};

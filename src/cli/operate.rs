@@ -183,7 +183,26 @@ fn target(MachineOperation { spec, .. }: &MachineOperation) -> &str {
 
 /// None where the command would need flags that only the person knows.
 pub fn retry_command(operation: &MachineOperation) -> Option<String> {
-    let MachineOperationSpec { operation_kind, parameters, allocation_ref, .. } = &operation.spec;
-    (parameters.is_empty() && allocation_ref.is_none())
+    let MachineOperationSpec { operation_kind, parameters, allocation_ref, configuration_ref, .. } = &operation.spec;
+    (parameters.is_empty() && allocation_ref.is_none() && configuration_ref.is_none())
         .then(|| format!("kubectl machine {} {}", wording(*operation_kind).command, target(operation)))
+}
+
+#[cfg(test)]
+mod tests {
+    use machineops_crds::ConfigurationRef;
+
+    use super::*;
+
+    #[test]
+    fn no_retry_is_offered_that_would_install_another_version() {
+        let spec = MachineOperationSpec {
+            machine_ref: Some("a".into()),
+            ..MachineOperationSpec::new(OperationKind::HostReplace)
+        };
+        let mut replace = MachineOperation::new("b", spec);
+        assert_eq!(retry_command(&replace).unwrap(), "kubectl machine replace a");
+        replace.spec.configuration_ref = Some(ConfigurationRef { name: "worker".into(), version: Some(1) });
+        assert_eq!(retry_command(&replace), None);
+    }
 }

@@ -3,14 +3,15 @@
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Args;
 use k8s_openapi::api::core::v1::Node;
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::PostParams;
 use kube::{Api, Client, ResourceExt};
 use machineops_crds::{Host, HostSpec, MachineClass, Management, SecretKeyRef, SshServer, SshSpec, UidRef, keys};
 use machineops_provider_sdk::HardwareIdentity;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::follow::Watch;
 use super::terminal::say;
+use super::write::patch;
 use crate::engine::{api, conditions};
 use crate::host::identity;
 use crate::host::reach::SSH_REACHABLE;
@@ -130,11 +131,6 @@ async fn add_ssh(client: &Client, host: &Host, ssh: Option<SshSpec>) -> Result<H
         patch(client, &stored, json!({"metadata": {"annotations": annotations}, "spec": {"ssh": null}})).await?;
     }
     reached
-}
-
-async fn patch(client: &Client, host: &Host, mut change: Value) -> Result<Host> {
-    change["metadata"]["uid"] = json!(host.uid());
-    Ok(Api::all(client.clone()).patch(&host.name_any(), &PatchParams::default(), &Patch::Merge(change)).await?)
 }
 
 /// Waits for the operator's first word on this spec, in that condition.

@@ -1,6 +1,6 @@
 //! `resolve`: shows what holds an allocation up, and ends that with a decision that is put on record.
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::runtime::events::EventType;
@@ -12,8 +12,8 @@ use super::flags::{Subject, Waiting};
 use super::follow::{Watch, until_interrupted};
 use super::lookup::{Found, look_up};
 use super::terminal::{confirm, say};
-use super::{output, release};
-use crate::allocation::unclaim;
+use super::{output, release, write};
+use crate::allocation::{holds, unclaim};
 use crate::engine::events::Events;
 use crate::engine::{Kind, api, conditions};
 
@@ -43,7 +43,7 @@ pub async fn run(client: &Client, Arguments { subject, retry, abandon, waiting }
         say(format!("machineallocation/{}: {cause}", allocation.name_any()));
         return output::object(allocation);
     }
-    let has_failed = hold.is_some_and(|it| it.type_ == "Released" && release::RETRIED_HOLDS.contains(&&*it.reason));
+    let has_failed = hold.is_some_and(|it| it.type_ == "Released" && holds::RETRIED.contains(&&*it.reason));
     ensure!(has_failed, "no release of {} has failed: {cause}", subject.name);
     let mut request = ReleaseRequest { automatic: false, ..ReleaseRequest::read(allocation)?.unwrap_or_default() };
     request.retry = request.retry.saturating_add(1);
@@ -129,15 +129,9 @@ async fn free_orphans(client: &Client, found: &Found, person: &str, note: &str) 
 }
 
 async fn edit<K: Kind + serde::Serialize>(client: &Client, shown: &K, change: impl Fn(&mut K)) -> Result<()> {
-    let (objects, name) = (Api::<K>::all(client.clone()), shown.name_any());
-    loop {
-        let current = objects.get_opt(&name).await?.with_context(|| format!("{name} has just been deleted"))?;
-        if current.uid() != shown.uid() {
-            bail!("another object has taken the name {name}");
-        }
-        match api::update(&objects, &current, &api::edited(&current, &change)).await {
-            Err(error) if api::is_stale(&error) => {}
-            result => return result.map(drop),
-        }
-    }
+    let infallible = |object: &mut K| {
+        change(object);
+        Ok(())
+    };
+    write::edit(client, shown, infallible).await
 }

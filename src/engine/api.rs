@@ -24,6 +24,12 @@ pub async fn update<K: Kind + Serialize>(api: &Api<K>, current: &K, wanted: &K) 
     Ok(api.patch(&current.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await?)
 }
 
+/// Changes this very object, whatever else has happened to it, and never a later one of the same name.
+pub async fn patch_same<K: Kind>(api: &Api<K>, object: &K, mut change: Value) -> Result<K> {
+    change["metadata"]["uid"] = json!(object.uid());
+    Ok(api.patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(change)).await?)
+}
+
 pub async fn update_status<K>(api: &Api<K>, current: &K, status: K::Status) -> Result<K>
 where
     K: Kind + Serialize + HasStatus<Status: PartialEq>,

@@ -1,14 +1,29 @@
 //! Events. The recorder counts one that repeats instead of storing it again.
 
+use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::Client;
+use kube::core::object::HasStatus;
 use kube::runtime::events::{Event, EventType, Recorder};
+use serde::Serialize;
 
-use super::{Kind, conditions};
+use super::{Context, Kind, api, conditions};
 
 const NOTE_BYTES: usize = 1024;
 
 pub struct Events(Recorder);
+
+impl Context {
+    /// Stores the status, and tells of what that changes among the object's `conditions`.
+    pub async fn store_status<K>(&self, object: &K, status: K::Status, conditions: fn(&K) -> &[Condition]) -> Result<K>
+    where
+        K: Kind + Serialize + HasStatus<Status: PartialEq>,
+    {
+        let stored = api::update_status(&self.api(), object, status).await?;
+        self.events.tell_changes(&stored, conditions(object), conditions(&stored)).await;
+        Ok(stored)
+    }
+}
 
 impl Events {
     pub fn new(client: Client, reporter: &str) -> Self {
@@ -30,7 +45,7 @@ impl Events {
     }
 
     /// Tells of each condition that has a new reason and something to say.
-    pub async fn tell_changes(&self, object: &impl Kind, before: &[Condition], after: &[Condition]) {
+    async fn tell_changes(&self, object: &impl Kind, before: &[Condition], after: &[Condition]) {
         for condition in after.iter().filter(|condition| !condition.message.is_empty()) {
             if conditions::find(before, &condition.type_).is_none_or(|before| before.reason != condition.reason) {
                 let type_ = if is_trouble(condition) { EventType::Warning } else { EventType::Normal };

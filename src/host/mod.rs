@@ -92,8 +92,7 @@ pub async fn reconcile(host: Arc<Host>, ctx: Arc<Context>) -> Result<Action> {
     }
     let mut status = wanted.status.unwrap_or_default();
     crate::feedback::note(&ctx, &stored, &mut status);
-    let stored = api::update_status(&ctx.api(), &stored, status).await?;
-    ctx.events.tell_changes(&stored, host.conditions(), stored.conditions()).await;
+    let stored = ctx.store_status(&stored, status, Host::conditions).await?;
 
     if let Some(reading) = reading {
         ctx.host_calls.forget(&host.name_any());

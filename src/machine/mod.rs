@@ -32,8 +32,7 @@ pub async fn reconcile(machine: Arc<Machine>, ctx: Arc<Context>) -> Result<Actio
         next_template: next_template(&ctx, &machine),
         now: Timestamp::now(),
     };
-    let stored = api::update_status(&ctx.api(), &*machine, status::status(&facts)).await?;
-    ctx.events.tell_changes(&stored, machine.conditions(), stored.conditions()).await;
+    ctx.store_status(&*machine, status::status(&facts), Machine::conditions).await?;
     Ok(Action::await_change())
 }
 

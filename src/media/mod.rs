@@ -61,7 +61,6 @@ impl Installer {
         }))
     }
 
-    /// Some BMCs take only letters and digits, and need the `.iso`.
     pub fn media_base(&self) -> &str {
         self.media_url.as_str()
     }
@@ -93,6 +92,7 @@ impl Installer {
     }
 }
 
+/// Some BMCs take only letters and digits, and need the `.iso`.
 fn image_url(base: &Url, key: &SharedKey, operation_uid: &str) -> SecretString {
     let (base, proof) = (base.as_str().trim_end_matches('/'), key.proof(Purpose::Media, operation_uid));
     format!("{base}/{}{}.iso", server::public_part(operation_uid), proof.expose_secret()).into()

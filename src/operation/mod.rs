@@ -1,4 +1,4 @@
-//! The MachineOperation controller: the only code that changes a host.
+//! The MachineOperation controller: the only code that changes a host, apart from the removal of orphans.
 //!
 //! `admit` decides whether an operation may start, and freezes its input and plan. `run` decides each step from then
 //! on. Both return the status to store and what to do next, and this file always stores before it does.
@@ -22,6 +22,7 @@ pub mod safety;
 mod sources;
 pub mod status;
 mod subject;
+mod wording;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,10 +39,11 @@ use machineops_provider_sdk::{Progress, ProviderError};
 use self::admit::Admission;
 pub use self::admit::{check_spec, is_copy, stamped};
 pub use self::host_setup::HostSetup;
-pub use self::plan::{disturbs, may_start_by_kexec, only_leaves, title};
+pub use self::plan::{disturbs, may_start_by_kexec, only_leaves};
 pub use self::preview::preview;
 use self::run::Then;
 pub use self::subject::Subject;
+pub use self::wording::title;
 use crate::disruption::{self, gate};
 use crate::engine::cache::By;
 use crate::engine::calls::Call;

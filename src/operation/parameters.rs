@@ -5,7 +5,7 @@ use std::time::Duration;
 use machineops_crds::{MachineOperationSpec as Spec, OperationKind, Step};
 use url::Url;
 
-use crate::bootstrap::settings::is_object_name;
+use crate::names::is_object_name;
 use crate::options::{self, Timing};
 
 const DEFAULT_SCRIPT_KEY: &str = "run";

@@ -10,6 +10,7 @@ use machineops_crds::{
 
 use super::plan;
 use crate::engine::conditions::{self, Conditions};
+use crate::operation::wording;
 use crate::options::Timing;
 
 pub const STALLED: &str = "ProviderOperationStalled";
@@ -63,7 +64,7 @@ pub fn of_target(
                 stored(operation),
                 OperationPhase::InProgress,
                 "InProgress",
-                &format!("{}{detail}", plan::title(step.name)),
+                &format!("{}{detail}", wording::title(step.name)),
                 now,
             )
         }
@@ -82,7 +83,7 @@ pub fn of_target(
     };
     let target = TargetStatus {
         phase: status.phase,
-        stage: plan::stage(&target),
+        stage: wording::stage(&target),
         completed_at: status.completed_at.clone(),
         conditions: target_conditions(operation, &target, timing, now),
         message: target.current().and(target.message.clone()),

@@ -16,10 +16,11 @@ use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
 use super::remove::Removal;
-use crate::bootstrap::{settings, token};
+use crate::bootstrap::token;
 use crate::engine::api::label;
 use crate::engine::{Context, api, conditions, providers};
 use crate::host::reach;
+use crate::names::is_label_value;
 use crate::{allocation, class};
 
 const HOSTS_AT_ONCE: usize = 16;
@@ -142,7 +143,7 @@ async fn instances(ctx: &Context, class: &MachineClass) -> Result<Vec<Found>> {
     let (mut found, held) = (Vec::new(), held_in_cache(ctx));
     for instance in listed.into_iter().filter(|instance| !held.contains(&instance.allocation_id)) {
         let id = &instance.allocation_id;
-        if !settings::is_label_value(id) || id.is_empty() {
+        if !is_label_value(id) {
             return Err(anyhow!("{} is marked with no allocation's ID", instance.provider_id));
         }
         if is_held(ctx, id).await? {

@@ -7,7 +7,8 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::PostParams;
 use kube::{Api, ResourceExt};
 use machineops_crds::{
-    MachineAllocation, MachineAllocationSpec, MachineClass, MachinePool, PoolTemplate, Taint, TaintEffect, UidRef, keys,
+    MachineAllocation, MachineAllocationSpec, MachineClass, MachineOperation, MachinePool, OperationPhase,
+    PoolTemplate, Taint, TaintEffect, UidRef, keys,
 };
 
 use super::decide::{self, Moves, State};
@@ -69,8 +70,15 @@ pub async fn promote(ctx: &Context, allocation: &MachineAllocation) -> Result<()
     api::update(&ctx.api(), allocation, &wanted).await.map(drop)
 }
 
-/// Lifts the taint from workers that were spares, and deletes the allocations that are over.
+/// Lifts the taint from workers that were spares, and deletes the allocations and rollouts that are over.
 pub async fn tidy(ctx: &Context, roster: &Roster) -> Result<()> {
+    // One that failed is kept for ever, and would pass for the latest once a later one had expired.
+    if roster.rollout.as_ref().is_some_and(|(_, latest)| latest.phase() == OperationPhase::Complete) {
+        let is_told = |it: &MachineOperation| ctx.options.events_url.is_none() || !it.has_unsent();
+        for rollout in roster.earlier_rollouts.iter().filter(|it| it.failure().is_some() && is_told(it)) {
+            api::delete(&ctx.api(), &**rollout).await?;
+        }
+    }
     for member in &roster.members {
         if let Some(standing) = roster.standings.get(&member.name).filter(|_| !member.is_spare && member.is_installed())
         {

@@ -13,7 +13,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::PostParams;
 use kube::runtime::controller::Action;
-use machineops_crds::{MachineClass, MachinePool, MachinePoolStatus, PoolUpdate, ReleaseRequest, UpdateStrategyType};
+use machineops_crds::{
+    Failure, MachineClass, MachinePool, MachinePoolStatus, PoolUpdate, ReleaseRequest, UpdateStrategyType,
+};
 
 use self::decide::{Member, Moves};
 use self::gather::{Roster, Source};
@@ -28,11 +30,10 @@ pub async fn reconcile(cached: Arc<MachinePool>, ctx: Arc<Context>) -> Result<Ac
     if api::is_deleting(&*cached) || class.as_ref().is_some_and(|it| !ctx.serves(it.site(), &it.spec.provider)) {
         return Ok(Action::await_change());
     }
-    let class = match class.ok_or(format!("MachineClass {class_name} does not exist")).and_then(|it| check(&cached, it))
-    {
+    let class = match check(&cached, class) {
         Ok(class) => class,
-        Err(why) => {
-            return store(&ctx, &cached, status::without_class(&cached, &why, Timestamp::now())).await.map(|()| again);
+        Err(fault) => {
+            return store(&ctx, &cached, status::unusable(&cached, &fault, Timestamp::now())).await.map(|()| again);
         }
     };
     let seen = Outlook::of(&ctx, &cached, &class, Source::Cache).await?;
@@ -48,14 +49,15 @@ pub async fn reconcile(cached: Arc<MachinePool>, ctx: Arc<Context>) -> Result<Ac
     Ok(again)
 }
 
-fn check(pool: &MachinePool, class: Arc<MachineClass>) -> Result<Arc<MachineClass>, String> {
+fn check(pool: &MachinePool, class: Option<Arc<MachineClass>>) -> Result<Arc<MachineClass>, Failure> {
+    let not_ready =
+        |why: &str| Failure::new("ClassNotReady", format!("MachineClass {} {why}", pool.spec.class_ref.name));
+    let class = class.ok_or_else(|| not_ready("does not exist"))?;
     if let Some(window) = &pool.spec.update_strategy.rollout.maintenance_window {
-        window::next_opening(window, Timestamp::now())?;
+        window::next_opening(window, Timestamp::now()).map_err(|why| Failure::new("InvalidSpec", why))?;
     }
     match class.spec.tenant.as_ref().filter(|own| pool.spec.tenant.as_ref() != Some(own)) {
-        Some(own) => {
-            Err(format!("MachineClass {} belongs to the tenant {own}: name that in spec.tenant", class.name_any()))
-        }
+        Some(own) => Err(not_ready(&format!("belongs to the tenant {own}: name that in spec.tenant"))),
         None => Ok(class),
     }
 }
@@ -124,7 +126,5 @@ async fn act(ctx: &Context, pool: &MachinePool, class: &MachineClass, outlook: O
 }
 
 async fn store(ctx: &Context, pool: &MachinePool, status: MachinePoolStatus) -> Result<()> {
-    let stored = api::update_status(&ctx.api(), pool, status).await?;
-    ctx.events.tell_changes(&stored, pool.conditions(), stored.conditions()).await;
-    Ok(())
+    ctx.store_status(pool, status, MachinePool::conditions).await.map(drop)
 }

@@ -2,17 +2,22 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use machineops_crds::{MachinePool, MachinePoolStatus, PoolUpdate, keys};
+use machineops_crds::{Failure, MachinePool, MachinePoolStatus, PoolUpdate, keys};
 
 use super::decide::{MOST_FAILED, Member, State, count, failures};
 use super::gather::Roster;
 use super::update::Update;
 use crate::engine::conditions::{self, Conditions};
 
-pub fn without_class(pool: &MachinePool, why: &str, now: Timestamp) -> MachinePoolStatus {
+pub fn unusable(pool: &MachinePool, fault: &Failure, now: Timestamp) -> MachinePoolStatus {
     let mut status =
         MachinePoolStatus { observed_generation: pool.metadata.generation, ..pool.status.clone().unwrap_or_default() };
-    Conditions::new(&mut status.conditions, pool.metadata.generation, now).set("Ready", false, "ClassNotReady", why);
+    Conditions::new(&mut status.conditions, pool.metadata.generation, now).set(
+        "Ready",
+        false,
+        &fault.reason,
+        &fault.message,
+    );
     status
 }
 

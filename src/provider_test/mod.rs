@@ -94,7 +94,7 @@ async fn connect(endpoint: &Endpoint, deadline: Duration) -> Result<Plugin> {
 }
 
 fn compiled_in(name: &str, lag: Duration) -> Result<Arc<dyn Provider>> {
-    let mut all = built_in::providers(None, lag)?;
+    let mut all = built_in::providers(None, lag, Duration::ZERO)?;
     all.retain(|it| matches!(it.describe().connection, ConnectionKind::Instance | ConnectionKind::External));
     let names = all.iter().map(|it| it.describe().name).collect::<Vec<_>>().join(", ");
     all.into_iter()

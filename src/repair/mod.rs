@@ -129,7 +129,5 @@ async fn report(ctx: &Context, class: &MachineClass, decision: &Decision, now: T
             conditions.set(CONDITION, true, "RemediesExhausted", &message);
         }
     }
-    let stored = api::update_status(&ctx.api(), class, status).await?;
-    ctx.events.tell_changes(&stored, class.conditions(), stored.conditions()).await;
-    Ok(())
+    ctx.store_status(class, status, MachineClass::conditions).await.map(drop)
 }

@@ -88,6 +88,14 @@ async fn a_pool_updates_in_place_stops_at_a_bad_image_and_is_undone() {
     pool_shows(&world, "Ready", "Scaled").await;
     assert_eq!((world.writes(), observer.worst().servers), (vec![4, 2], 1));
     assert!(world.lab.servers().iter().all(|server| server.has_image(&image).unwrap()));
+
+    world.publish("better", sample_image()).await;
+    world.goes::<MachineOperation>("web-update-2").await;
+    pool_shows(&world, "Drifted", "UpToDate").await;
+
+    let window = json!({"maintenanceWindow": {"start": "22:00", "end": "06:00", "timeZone": "Europe/Nowhere"}});
+    world.patch::<MachinePool>("web", json!({"spec": {"updateStrategy": {"rollout": window}}})).await;
+    pool_shows(&world, "Ready", "InvalidSpec").await;
 }
 
 #[tokio::test]

@@ -280,6 +280,11 @@ spec:
                       requirements are ANDed.
                     type: object
                 type: object
+              kexec:
+                description: >-
+                  The installer starts the new system by kexec where it can, which saves a boot
+                  through the firmware.
+                type: boolean
               minimum:
                 description: A Host with less, or of which that is not known, is not offered.
                 nullable: true

@@ -1581,6 +1581,9 @@ spec:
                               nullable: true
                               type: string
                           type: object
+                        kexec:
+                          description: As in the MachineClass.
+                          type: boolean
                         network:
                           nullable: true
                           properties:
@@ -1900,6 +1903,11 @@ spec:
                           - message
                           - reason
                           type: object
+                        kexec:
+                          description: >-
+                            It has loaded the new system's kernel, and starts that by kexec once the media
+                            has been taken away.
+                          type: boolean
                         lastReportAt:
                           description: >-
                             Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -1972,9 +1980,8 @@ spec:
                       type: object
                     lastAttemptAt:
                       description: >-
-                        Time is a wrapper around time.Time which supports correct marshaling to YAML
-                        and JSON.  Wrappers are provided for many of the factory methods that the time
-                        package offers.
+                        When it was last begun. While a Node is awaited after a kexec, when the last
+                        part of that wait began.
                       format: date-time
                       nullable: true
                       type: string

@@ -196,7 +196,7 @@ pub enum Event {
     DiskChosen(DiskIdentity),
     /// Bytes of the disk image after decompression, or of the disks to fill. With no total, it is only a sign of life.
     Progress { done_bytes: u64, total_bytes: u64 },
-    /// All is flushed. The installer now waits, and the operator cuts the power.
+    /// All is flushed. Unless the job has `standby_for`, the installer now waits, and the operator cuts the power.
     Done,
     /// All is flushed. Once it has its answer, the installer starts the new system, so the power must stay on.
     DoneWithKexec,

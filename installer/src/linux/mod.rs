@@ -5,8 +5,8 @@ mod efi;
 mod network;
 mod own_erase;
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -67,7 +67,7 @@ impl Platform for Linux {
             .custom_flags(OFlags::EXCL.bits().cast_signed())
             .open(Path::new("/dev").join(&disk.name))?;
         rustix::fs::fadvise(&file, 0, None, Advice::DontNeed)?;
-        Ok(Box::new(Device(file)))
+        Ok(Box::new(file))
     }
 
     fn own_erase(&self, disk: &Disk) -> io::Result<Box<dyn OwnErase>> {
@@ -123,35 +123,4 @@ fn output_of(words: &[&str]) -> io::Result<Vec<u8>> {
 
 fn text_of(words: &[&str]) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output_of(words)?).into())
-}
-
-#[derive(Debug)]
-struct Device(File);
-
-impl BlockDevice for Device {
-    fn sync(&mut self) -> io::Result<()> {
-        self.0.sync_all()
-    }
-}
-
-impl Read for Device {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
-    }
-}
-
-impl Write for Device {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-impl Seek for Device {
-    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
-        self.0.seek(position)
-    }
 }

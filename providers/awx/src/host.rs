@@ -4,8 +4,8 @@ use machineops_provider_sdk::{Depth, HardwareIdentity, Inventory, Observation, P
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::Result;
 use crate::api::{Api, by_id_or_name};
-use crate::{Result, invalid};
 
 #[derive(Deserialize)]
 pub struct Host {
@@ -31,7 +31,7 @@ impl Host {
     pub async fn find(api: &Api, target: &Target) -> Result<Self> {
         let (name, inventory) = (&target.external()?.id, api.settings.require("inventory")?);
         if !is_plain(name) {
-            return Err(invalid(format!(
+            return Err(ProviderError::invalid(format!(
                 "as a limit, {name:.100?} could match other hosts: give one host's name in spec.external.id"
             )));
         }
@@ -51,11 +51,13 @@ impl Host {
     pub async fn check_limit(&self, api: &Api) -> Result<()> {
         let Self { name, inventory, .. } = self;
         if !self.enabled {
-            return Err(invalid(format!("{name} is disabled in AWX, so no job would run on it: enable it")));
+            return Err(ProviderError::invalid(format!(
+                "{name} is disabled in AWX, so no job would run on it: enable it"
+            )));
         }
         match api.list::<Id>(&format!("inventories/{inventory}/groups"), &[("name", name)]).await?.is_empty() {
             true => Ok(()),
-            false => Err(invalid(format!(
+            false => Err(ProviderError::invalid(format!(
                 "AWX's inventory has a group {name} too, on all of which a job would run: rename one"
             ))),
         }
@@ -81,9 +83,9 @@ impl Host {
         }
         let mut inventory = Inventory::default();
         (inventory.manufacturer, inventory.model) = (text("ansible_system_vendor"), text("ansible_product_name"));
-        inventory.serial = text("ansible_product_serial").filter(|serial| serial != "NA");
-        inventory.architecture =
-            text("ansible_architecture").map(|it| it.replace("x86_64", "amd64").replace("aarch64", "arm64"));
+        // Ansible writes NA for what it cannot read.
+        let serial = text("ansible_product_serial").filter(|serial| serial != "NA");
+        inventory.take_from_linux(serial, text("ansible_architecture").as_deref());
         inventory.cpu_threads = number("ansible_processor_vcpus").and_then(|count| count.try_into().ok());
         inventory.memory_bytes = number("ansible_memtotal_mb").and_then(|size| size.checked_mul(1 << 20));
         let mut seen = Observation::default();

@@ -100,7 +100,3 @@ impl Provider for Awx {
         Ok(active.iter().map(|job| OwnedResource { id: job.to_string(), native_id: None }).collect())
     }
 }
-
-fn invalid(message: impl Into<String>) -> ProviderError {
-    ProviderError::give_up(reason::INVALID_SPEC, message)
-}

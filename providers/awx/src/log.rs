@@ -1,5 +1,6 @@
 //! The end of a job's output, without the secrets that a playbook may have printed.
 
+use console::strip_ansi_codes;
 use serde::Deserialize;
 
 use crate::Result;
@@ -28,17 +29,11 @@ pub async fn tail(api: &Api, job: &JobRef, most_lines: usize) -> Result<Vec<Stri
     let events: Page<Event> = api.get(&format!("{}/job_events", run.path()), &latest).await?;
     let lines = events.results.iter().flat_map(|event| event.stdout.lines().rev());
     let lines = lines
-        .map(|line| api.redact(without_colours(line).trim_end_matches('*').trim()))
+        .map(|line| api.redact(strip_ansi_codes(line).trim_end_matches('*').trim()))
         .filter(|line| !line.is_empty());
     let mut tail: Vec<_> = lines.take(most_lines).map(|line| format!("{line:.MOST_LINE_CHARS$}")).collect();
     tail.reverse();
     Ok(tail)
-}
-
-fn without_colours(line: &str) -> String {
-    let mut parts = line.split('\x1b');
-    let first = parts.next().unwrap_or_default();
-    parts.fold(first.to_owned(), |text, part| text + part.split_once('m').map_or(part, |(_, rest)| rest))
 }
 
 /// A poll does not have the user data, so what is secret in that is known by its shape: base64, keys and join tokens.
@@ -63,8 +58,10 @@ mod tests {
 
     #[test]
     fn a_line_loses_its_colours_its_tokens_and_its_base64() {
-        let line =
-            format!("\x1b[0;31mfatal: é [r1]\x1b[0m token: abcdef.0123456789abcdef, data \"{}\"", "QUJD".repeat(20));
-        assert_eq!(redact(&without_colours(&line)), "fatal: é [r1] token: abcdef.[hidden], data \"[hidden]\"");
+        let line = format!(
+            "\x1b[Kno more \x1b[0;31mfatal: é [r1]\x1b[0m token: abcdef.0123456789abcdef, data \"{}\"",
+            "QUJD".repeat(20)
+        );
+        assert_eq!(redact(&strip_ansi_codes(&line)), "no more fatal: é [r1] token: abcdef.[hidden], data \"[hidden]\"");
     }
 }

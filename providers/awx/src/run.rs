@@ -15,7 +15,7 @@ use crate::api::Api;
 use crate::host::Host;
 use crate::job::{self, Job, JobRef, STEP_ID};
 use crate::template::{Template, USER_DATA, kind_of};
-use crate::{Result, invalid, log};
+use crate::{Result, log};
 
 const FAILURE_LINES: usize = 20;
 
@@ -66,7 +66,7 @@ impl Run<'_> {
         // Ansible can be set to evaluate variables, and base64 holds no template.
         let user_data = request.user_data.as_ref().map(|it| BASE64_STANDARD.encode(it.expose_secret()));
         if [&request.image, &request.image_checksum].into_iter().flatten().any(|text| text.contains('{')) {
-            return Err(invalid("host.image holds a `{`, which Ansible could take for a template"));
+            return Err(ProviderError::invalid("host.image holds a `{`, which Ansible could take for a template"));
         }
         let host = Host::find(api, &request.target).await?;
         let template = match &request.job {
@@ -82,7 +82,9 @@ impl Run<'_> {
         if request.action == Action::RunJob {
             for (name, value) in &request.operation.parameters {
                 if value.contains('{') {
-                    return Err(invalid(format!("its {name} holds a `{{`, which Ansible could take for a template")));
+                    return Err(ProviderError::invalid(format!(
+                        "its {name} holds a `{{`, which Ansible could take for a template"
+                    )));
                 }
                 variables[format!("machineops_{name}")] = json!(value);
             }

@@ -6,9 +6,9 @@ use machineops_provider_sdk::{Action, ProviderError, StepRequest, reason};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::Result;
 use crate::api::{Api, by_id_or_name};
 use crate::host::Host;
-use crate::{Result, invalid};
 
 /// The keys of the Secret that name templates.
 pub const KINDS: [&str; 6] =
@@ -85,11 +85,11 @@ impl Template {
         found.extend(api.list("workflow_job_templates", &[by_id_or_name(name)]).await?);
         if found.len() > 1 {
             let all = found.iter().map(Self::to_string).collect::<Vec<_>>().join(" and ");
-            return Err(invalid(format!("{kind} could be {all}: give its ID")));
+            return Err(ProviderError::invalid(format!("{kind} could be {all}: give its ID")));
         }
-        let template = found
-            .pop()
-            .ok_or_else(|| invalid(format!("the token can see no template {name:?}, which {kind} names")))?;
+        let template = found.pop().ok_or_else(|| {
+            ProviderError::invalid(format!("the token can see no template {name:?}, which {kind} names"))
+        })?;
         let user_data_chars = matches!(kind, "HostAllocate" | "HostReplace").then_some(user_data_chars);
         host.check_limit(api).await?;
         template.check_reach(api, host, user_data_chars).await?;
@@ -100,7 +100,9 @@ impl Template {
     /// What AWX would refuse at the launch, which comes after the drain.
     async fn check_launch(&self, api: &Api, has_user_data: bool) -> Result<()> {
         if self.summary_fields["user_capabilities"]["start"] == false {
-            return Err(invalid(format!("the token may not launch {self}: give its user the role Execute")));
+            return Err(ProviderError::invalid(format!(
+                "the token may not launch {self}: give its user the role Execute"
+            )));
         }
         let needs: Value = api.get(&format!("{}/launch", self.path()), &[]).await?;
         let names = |key: &str| needs[key].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -108,9 +110,9 @@ impl Template {
         let mut missing =
             names("variables_needed_to_start").filter(|name| !is_given(name)).chain(names("passwords_needed_to_start"));
         match missing.next() {
-            Some(name) => {
-                Err(invalid(format!("{self} must be given {name:.100} at each launch: store it, or make it optional")))
-            }
+            Some(name) => Err(ProviderError::invalid(format!(
+                "{self} must be given {name:.100} at each launch: store it, or make it optional"
+            ))),
             None => Ok(()),
         }
     }
@@ -123,14 +125,14 @@ impl Template {
             let template: Self = api.get(&format!("{kind}s/{id}"), &[]).await?;
             let inventory = offered.filter(|_| template.ask_inventory_on_launch).or(template.inventory);
             if !template.ask_limit_on_launch {
-                return Err(invalid(format!(
+                return Err(ProviderError::invalid(format!(
                     "{template} would run on every host: tick \"Prompt on launch\" for its limit"
                 )));
             }
             // A job inside a workflow is given its variables whether it prompts for them or not.
             if template.id == self.id || template.kind == WORKFLOW {
                 if !template.ask_variables_on_launch {
-                    return Err(invalid(format!(
+                    return Err(ProviderError::invalid(format!(
                         "{template} would drop our variables: tick \"Prompt on launch\" for them"
                     )));
                 }
@@ -151,19 +153,19 @@ impl Template {
                     );
                 }
             } else if inventory != Some(host.inventory) {
-                return Err(invalid(format!(
+                return Err(ProviderError::invalid(format!(
                     "{template} has another inventory, where {} may be another server",
                     host.name
                 )));
             } else if job_type.filter(|it: &String| !it.is_empty()).or(template.job_type.clone()).as_deref()
                 != Some("run")
             {
-                return Err(invalid(format!(
+                return Err(ProviderError::invalid(format!(
                     "{template} only checks, and would change nothing: make its job type Run"
                 )));
             }
         }
-        Err(invalid(format!("{self} has over {MOST_TEMPLATES} steps, or contains itself")))
+        Err(ProviderError::invalid(format!("{self} has over {MOST_TEMPLATES} steps, or contains itself")))
     }
 
     /// Only a survey's password is kept from those who may read the job.
@@ -173,10 +175,10 @@ impl Template {
         let question =
             questions.find(|it| self.survey_enabled && it["variable"] == USER_DATA && it["type"] == "password");
         let question = question.ok_or_else(|| {
-            invalid(format!("{self} would show the join token to all who see its jobs: enable a survey with a password question {USER_DATA}"))
+            ProviderError::invalid(format!("{self} would show the join token to all who see its jobs: enable a survey with a password question {USER_DATA}"))
         })?;
         match question["max"].as_u64() {
-            Some(most) if most < user_data_chars as u64 => Err(invalid(format!(
+            Some(most) if most < user_data_chars as u64 => Err(ProviderError::invalid(format!(
                 "{USER_DATA} has {user_data_chars} characters, and the survey of {self} takes {most}: raise that"
             ))),
             _ => Ok(()),

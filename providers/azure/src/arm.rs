@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Position, Url};
 
+use crate::Result;
 use crate::model::text;
-use crate::{Result, invalid};
 
 pub const KEYS: &[&str] = &[
     "AZURE_TENANT_ID",
@@ -110,8 +110,9 @@ fn api_version(path: &str) -> &'static str {
 impl Arm {
     pub fn new(settings: &Settings, is_own: bool) -> Result<Self> {
         let (http, given) = (web::client(settings)?, web::address(settings, "AZURE_RESOURCE_MANAGER_URL")?);
-        let base =
-            given.map_or(Url::parse("https://management.azure.com"), Ok).map_err(|error| invalid(error.to_string()))?;
+        let base = given
+            .map_or(Url::parse("https://management.azure.com"), Ok)
+            .map_err(|error| ProviderError::invalid(error.to_string()))?;
         Ok(Self { identity: identity(settings, &http, is_own)?, http, base })
     }
 

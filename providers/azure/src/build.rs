@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::machine::Machine;
 use crate::model::{self, is_settled, provisioning_state, set, tag, text};
 use crate::state::{PAUSE, Settled, State, Work};
-use crate::{Result, arm, image, invalid, remove};
+use crate::{Result, arm, image, remove};
 
 const CUSTOM_DATA_BYTES: usize = 65_535;
 /// The rest of a checkpoint is for an operation's address, which may be some KiB long.
@@ -34,7 +34,7 @@ pub async fn prepare(machine: &Machine, request: &StepRequest) -> Result<State> 
         let (config, offering) = config
             .as_ref()
             .zip(request.offering.as_ref())
-            .ok_or_else(|| invalid("the class has no providerConfigRef"))?;
+            .ok_or_else(|| ProviderError::invalid("the class has no providerConfigRef"))?;
         machine.require_own(machine.nic().await?)?;
         let mut nic = model::new_nic(config);
         set(&mut nic, &format!("/tags/{ALLOCATION_TAG}"), json!(machine.allocation_id));
@@ -55,7 +55,7 @@ pub async fn prepare(machine: &Machine, request: &StepRequest) -> Result<State> 
     config.iter().filter_map(|config| config.disk_gb).for_each(|size| set(&mut state.vm, DISK_SIZE, json!(size)));
     let present = state.vm.pointer(IMAGE).and_then(image::spell);
     let wanted = request.image.clone().or(config.and_then(|config| config.image)).or(present.clone());
-    let wanted = wanted.ok_or_else(|| invalid("name an image in the configuration's host.image"))?;
+    let wanted = wanted.ok_or_else(|| ProviderError::invalid("name an image in the configuration's host.image"))?;
     let (reference, plan) = image::find(machine, &text(&state.vm, "/location").unwrap_or_default(), &wanted).await?;
     set(&mut state.vm, IMAGE, reference);
     if present != Some(wanted) {
@@ -78,9 +78,11 @@ fn finish(machine: &Machine, request: &StepRequest, vm: &mut Value) -> Result<()
         set(vm, &format!("/tags/{}", web::INSTALLATION_TAG), json!(id));
     }
     match (vm.to_string().len(), vm["tags"].as_object().map_or(0, |tags| tags.len())) {
-        (_, 51..) => Err(invalid("the VM has no room for our tags: Azure allows 50")),
+        (_, 51..) => Err(ProviderError::invalid("the VM has no room for our tags: Azure allows 50")),
         (..=MOST_MODEL_BYTES, _) => Ok(()),
-        (size, _) => Err(invalid(format!("the VM's model has {size} bytes, and {MOST_MODEL_BYTES} can be stored"))),
+        (size, _) => Err(ProviderError::invalid(format!(
+            "the VM's model has {size} bytes, and {MOST_MODEL_BYTES} can be stored"
+        ))),
     }
 }
 

@@ -96,8 +96,11 @@ impl Provider for AzureVm {
     }
 
     async fn cancel(&self, request: &StepRequest, checkpoint: &Checkpoint) -> Result<Progress> {
+        let machine = self.machine(&request.target).map_err(ProviderError::waiting_out_auth)?;
         if request.makes_system()
-            && build::may_stop(&self.machine(&request.target)?, request, &checkpoint.to_json()?).await?
+            && build::may_stop(&machine, request, &checkpoint.to_json()?)
+                .await
+                .map_err(ProviderError::waiting_out_auth)?
         {
             return Err(ProviderError::give_up(reason::CANCELLED, "it was called off before the VM was touched"));
         }
@@ -128,8 +131,4 @@ impl Capacity for AzureVm {
             (request.image.clone().or(config.image), config.has_cloud_controller);
         Ok(plan)
     }
-}
-
-fn invalid(message: impl Into<String>) -> ProviderError {
-    ProviderError::give_up(reason::INVALID_SPEC, message)
 }

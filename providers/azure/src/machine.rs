@@ -6,10 +6,10 @@ use machineops_provider_sdk::web::{ALLOCATION_TAG, INSTALLATION_TAG};
 use machineops_provider_sdk::{Instance, OwnedResource, ProviderError, reason};
 use serde_json::Value;
 
+use crate::Result;
 use crate::arm::Arm;
 use crate::config::Config;
 use crate::model::{tag, text};
-use crate::{Result, invalid};
 
 pub struct VmId {
     pub subscription: String,
@@ -40,7 +40,7 @@ impl VmId {
             {
                 Ok(Self { subscription: subscription.into(), group: group.into(), name: name.into() })
             }
-            _ => Err(invalid(format!(
+            _ => Err(ProviderError::invalid(format!(
                 "{text:.300?} is not /subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.Compute/virtualMachines/NAME"
             ))),
         }

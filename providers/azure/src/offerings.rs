@@ -2,13 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use machineops_provider_sdk::Offering;
+use machineops_provider_sdk::{Offering, ProviderError};
 use serde_json::Value;
 
+use crate::Result;
 use crate::arm::Arm;
 use crate::config::Config;
 use crate::model::{items, text};
-use crate::{Result, invalid};
 
 const LIFE: Duration = Duration::from_secs(15 * 60);
 
@@ -35,8 +35,9 @@ pub async fn list(arm: &Arm, config: &Config) -> Result<Vec<Offering>> {
     let mut offerings = Vec::new();
     for (rank, size) in (1..).zip(&config.sizes) {
         let sku = skus.iter().find(|sku| is(&sku["name"], size));
-        let sku =
-            sku.ok_or_else(|| invalid(format!("the subscription is offered no VM size {size:.64?} in {location}")))?;
+        let sku = sku.ok_or_else(|| {
+            ProviderError::invalid(format!("the subscription is offered no VM size {size:.64?} in {location}"))
+        })?;
         for (zone, spot) in zones.iter().flat_map(|zone| config.spot.iter().map(move |spot| (*zone, *spot))) {
             let mut offering = shape(sku, location);
             (offering.zone, offering.spot) = (zone.map(|zone| format!("{location}-{zone}")), spot);

@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use crate::Result;
 use crate::identity::Identity;
-use crate::{Result, invalid};
 
 const FORM: &str = "application/x-www-form-urlencoded; charset=utf-8";
 const MOST_PAGES: usize = 200;
@@ -112,7 +112,7 @@ pub fn endpoint(settings: &Settings, service: &str, region: &str) -> Result<Url>
     let usual = Url::parse(&format!("https://{service}.{region}.{domain}")).ok();
     let is_name = region.contains('-') && region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let url = own.or(web::address(settings, "AWS_ENDPOINT_URL")?).or(usual).filter(|_| is_name);
-    url.ok_or_else(|| invalid(format!("{region:.64?} is no region, such as eu-west-1")))
+    url.ok_or_else(|| ProviderError::invalid(format!("{region:.64?} is no region, such as eu-west-1")))
 }
 
 pub fn post(http: &Client, url: &Url, body: String) -> RequestBuilder {
@@ -198,7 +198,7 @@ pub fn read_reply<T: DeserializeOwned>(action: &str, reply: &Reply) -> Result<T,
         | (_, "InvalidInstanceID.NotFound" | "InvalidVolume.NotFound") => ProviderError::retry(reason::BUSY, message),
         // An earlier try has made an instance, which is not listed yet.
         (_, "IdempotentParameterMismatch") => ProviderError::verify(reason::BUSY, message),
-        (_, code) if code.starts_with("Invalid") || code.starts_with("Missing") => invalid(message),
+        (_, code) if code.starts_with("Invalid") || code.starts_with("Missing") => ProviderError::invalid(message),
         _ => reply.refusal(message),
     };
     Err(Refusal { code: fault.code, error })

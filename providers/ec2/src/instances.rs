@@ -5,8 +5,8 @@ use machineops_provider_sdk::{self as sdk, OwnedResource, PowerState, ProviderEr
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use crate::Result;
 use crate::api::{Api, Parameters, Set};
-use crate::{Result, invalid};
 
 /// `aws:///ZONE/INSTANCE`, as Kubernetes has it.
 pub struct ProviderId {
@@ -33,7 +33,9 @@ impl ProviderId {
             (is_id || instance == Self::PLANNED)
                 .then(|| Self { region: zone[..end].to_owned(), instance: instance.to_owned() })
         };
-        read().ok_or_else(|| invalid(format!("the provider ID {text:.100?} is not of the form aws:///ZONE/i-…")))
+        read().ok_or_else(|| {
+            ProviderError::invalid(format!("the provider ID {text:.100?} is not of the form aws:///ZONE/i-…"))
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{Nothing, Parameters, final_reason};
 use crate::config::Config;
 use crate::instances::{Instances, ProviderId, Reservation, client_token};
-use crate::{Result, invalid, offerings};
+use crate::{Result, offerings};
 
 const USER_DATA_BYTES: usize = 16_384;
 
@@ -98,11 +98,15 @@ async fn parameters(instances: &Instances, request: &StepRequest, user_data: &Se
         (&instances.api, Config::read(&request.config)?, offering.zone.as_deref().unwrap_or_default());
     let user_data = web::fit_user_data(user_data, USER_DATA_BYTES, "EC2")?;
     let subnet = offerings::subnets(api, &config).await?.into_iter().find(|subnet| subnet.availability_zone == zone);
-    let subnet = subnet.ok_or_else(|| invalid(format!("none of the class's subnets is in {zone}")))?;
+    let subnet = subnet.ok_or_else(|| ProviderError::invalid(format!("none of the class's subnets is in {zone}")))?;
     let image = match request.image.clone().or(config.image.clone()) {
         Some(image) => image,
         None => {
-            instances.named().await?.ok_or_else(|| invalid("name an AMI in the configuration's host.image"))?.image_id
+            instances
+                .named()
+                .await?
+                .ok_or_else(|| ProviderError::invalid("name an AMI in the configuration's host.image"))?
+                .image_id
         }
     };
 

@@ -131,7 +131,3 @@ impl Capacity for Ec2 {
         Ok(plan)
     }
 }
-
-fn invalid(message: impl Into<String>) -> ProviderError {
-    ProviderError::give_up(reason::INVALID_SPEC, message)
-}

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use machineops_provider_sdk::{Offering, Price};
+use machineops_provider_sdk::{Offering, Price, ProviderError};
 use serde::Deserialize;
 
+use crate::Result;
 use crate::api::{Api, Parameters, Set};
 use crate::config::Config;
-use crate::{Result, invalid};
 
 const LIFE: Duration = Duration::from_secs(15 * 60);
 
@@ -77,7 +77,9 @@ pub async fn subnets(api: &Api, config: &Config) -> Result<Vec<Subnet>> {
         api.describe("DescribeSubnets", &Parameters::filter("subnet-id", &config.subnets)).await?;
     let take = |id: &String| {
         let position = found.iter().position(|subnet| subnet.subnet_id == *id);
-        position.map(|it| found.remove(it)).ok_or_else(|| invalid(format!("{} has no subnet {id:.64?}", api.region)))
+        position
+            .map(|it| found.remove(it))
+            .ok_or_else(|| ProviderError::invalid(format!("{} has no subnet {id:.64?}", api.region)))
     };
     config.subnets.iter().map(take).collect()
 }
@@ -93,7 +95,8 @@ pub async fn list(api: &Api, config: &Config) -> Result<Vec<Offering>> {
     let mut offerings = Vec::new();
     for (rank, name) in (1..).zip(&config.instance_types) {
         let found = types.iter().find(|it| it.instance_type == *name);
-        let found = found.ok_or_else(|| invalid(format!("{} has no instance type {name:.64?}", api.region)))?;
+        let found =
+            found.ok_or_else(|| ProviderError::invalid(format!("{} has no instance type {name:.64?}", api.region)))?;
         for (zone, spot) in zones.iter().flat_map(|zone| config.spot.iter().map(move |spot| (zone, *spot))) {
             let is_here = |place: &&Place| (&place.instance_type, &place.location) == (name, zone);
             let (mut offering, usage) = (shape(found, &api.region), if spot { "spot" } else { "on-demand" });

@@ -69,7 +69,7 @@ pub struct Bmc {
 
 impl Bmc {
     /// Waits until no other call uses the BMC.
-    pub async fn open(directory: &Directory, target: &Target, connection: &RedfishConnection) -> Result<Self> {
+    pub async fn open(directory: &Arc<Directory>, target: &Target, connection: &RedfishConnection) -> Result<Self> {
         let account = Account::new(&target.credentials, &target.logins)?;
         let mut redactor = Redactor::default();
         redactor.hide(account.password.expose_secret());

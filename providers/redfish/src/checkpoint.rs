@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use machineops_provider_sdk::{Checkpoint, Progress, ProviderError, reason};
+use machineops_provider_sdk::{Checkpoint, Progress, ProviderError};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -52,7 +52,7 @@ impl Mark {
                 "the checkpoint \"{:.64}\" is not from this version of the Redfish provider: start the operation again",
                 checkpoint.0
             );
-            ProviderError::give_up(reason::INVALID_SPEC, message)
+            ProviderError::invalid(message)
         })
     }
 

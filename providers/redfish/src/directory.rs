@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -32,6 +32,7 @@ pub struct Address {
     transport: Option<Arc<Transport>>,
     endpoint: Queue<Endpoint>,
     identified_at: Option<Instant>,
+    used_at: Option<Instant>,
     /// By the value of `spec.redfish.system`.
     pub systems: HashMap<Option<String>, Chosen>,
     /// Until the next call, which takes it.
@@ -40,6 +41,7 @@ pub struct Address {
 
 pub struct Directory {
     proxy: Option<Proxy>,
+    idle_time: Duration,
     addresses: Mutex<HashMap<Origin, Queue<Address>>>,
     /// By peer and UUID.
     services: Mutex<HashMap<(SocketAddr, String), Service>>,
@@ -53,19 +55,26 @@ struct Service {
 }
 
 impl Directory {
-    pub fn new(proxy: Option<Proxy>) -> Self {
-        Self { proxy, addresses: Mutex::default(), services: Mutex::default() }
+    pub fn new(proxy: Option<Proxy>, idle_time: Duration) -> Arc<Self> {
+        Arc::new(Self { proxy, idle_time, addresses: Mutex::default(), services: Mutex::default() })
     }
 
     /// Waits until no other call uses the BMC.
     pub async fn turn(
-        &self,
+        self: &Arc<Self>,
         connection: &RedfishConnection,
         redactor: &Redactor,
     ) -> Result<(OwnedMutexGuard<Address>, OwnedMutexGuard<Endpoint>, Arc<Transport>)> {
         let origin = Origin::parse(&connection.url, &connection.trust)?;
-        let address = lock(&self.addresses).entry(origin.clone()).or_default().clone();
+        let address = {
+            let mut addresses = lock(&self.addresses);
+            if addresses.is_empty() {
+                tokio::spawn(sweep(Arc::downgrade(self), self.idle_time / 4));
+            }
+            addresses.entry(origin.clone()).or_default().clone()
+        };
         let mut address = address.lock_owned().await;
+        address.used_at = Some(Instant::now());
         let transport = match address.transport.clone().filter(|transport| transport.trust == connection.trust) {
             Some(transport) => transport,
             None => Arc::new(Transport::new(origin, &connection.trust, self.proxy.as_ref())?),
@@ -95,15 +104,57 @@ impl Directory {
         Ok(())
     }
 
+    /// Returns those that were forgotten, and whether any is left.
+    fn forget_idle(&self) -> (Vec<Queue<Address>>, bool) {
+        let is_idle = |address: &Queue<Address>| {
+            // Whoever waits for a turn holds it too.
+            Arc::strong_count(address) == 1
+                && address.try_lock().is_ok_and(|it| it.used_at.is_none_or(|at| at.elapsed() > self.idle_time))
+        };
+        let mut addresses = lock(&self.addresses);
+        let idle = addresses.extract_if(|_, address| is_idle(address)).map(|(_, address)| address).collect();
+        (idle, !addresses.is_empty())
+    }
+
+    /// The sessions of those among `forgotten` that share theirs with no other address.
+    fn orphaned_sessions(&self, forgotten: Vec<Queue<Address>>) -> Vec<Endpoint> {
+        let endpoints = forgotten.into_iter().filter_map(Arc::into_inner).map(|it| it.into_inner().endpoint);
+        let mut orphaned: Vec<_> = endpoints.filter_map(Arc::into_inner).collect();
+        let mut services = lock(&self.services);
+        let unused = services.extract_if(|_, service| Arc::strong_count(&service.endpoint) == 1);
+        orphaned.extend(unused.filter_map(|(_, service)| Arc::into_inner(service.endpoint)));
+        orphaned.into_iter().map(tokio::sync::Mutex::into_inner).collect()
+    }
+
     pub async fn log_out(&self) {
         let addresses: Vec<_> = lock(&self.addresses).values().cloned().collect();
-        futures::stream::iter(addresses)
-            .for_each_concurrent(LOGOUTS_AT_ONCE, |address| async move {
-                let log_out = async { address.lock().await.endpoint.lock().await.log_out().await };
-                if tokio::time::timeout(LOGOUT_TIMEOUT, log_out).await.is_err() {
-                    tracing::debug!("a BMC's session is left to expire");
-                }
-            })
+        log_out_of(addresses, |address| async move { address.lock().await.endpoint.lock().await.log_out().await })
             .await;
     }
+}
+
+/// Nothing says that a Host was deleted or has moved. It ends with the last address, and the next one starts it again.
+async fn sweep(directory: Weak<Directory>, period: Duration) {
+    loop {
+        tokio::time::sleep(period).await;
+        let Some(directory) = directory.upgrade() else { return };
+        let (forgotten, is_any_left) = directory.forget_idle();
+        log_out_of(directory.orphaned_sessions(forgotten), |mut endpoint| async move { endpoint.log_out().await })
+            .await;
+        if !is_any_left {
+            return;
+        }
+    }
+}
+
+async fn log_out_of<T, F: Future>(all: Vec<T>, log_out: impl Fn(T) -> F) {
+    let attempt = |each| {
+        let logout = tokio::time::timeout(LOGOUT_TIMEOUT, log_out(each));
+        async {
+            if logout.await.is_err() {
+                tracing::debug!("a BMC's session is left to expire");
+            }
+        }
+    };
+    futures::stream::iter(all).for_each_concurrent(LOGOUTS_AT_ONCE, attempt).await;
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
-use machineops_provider_sdk::{Advice, ExposeSecret, ProviderError, reason};
+use machineops_provider_sdk::{ExposeSecret, ProviderError, reason};
 use reqwest::{Method, StatusCode};
 use serde_json::json;
 use tokio::sync::watch;
@@ -174,7 +174,7 @@ impl Endpoint {
             let body = body(is_marked);
             let request = Request::new(Method::POST, sessions, Some(&body));
             let sent = self.send_password(transport, account, &request, &outer).await;
-            let reply = sent.map_err(host_is_untouched)?;
+            let reply = sent.map_err(ProviderError::of_a_read)?;
             if !(is_marked && leftovers::refuses_mark(&reply)) {
                 break reply;
             }
@@ -198,7 +198,7 @@ impl Endpoint {
                 self.budget.refuse(account, reply.summary(redactor), SystemTime::now());
                 return Ok(None);
             }
-            _ => return Err(host_is_untouched(reply.refusal(&transport.origin, redactor))),
+            _ => return Err(reply.refusal(&transport.origin, redactor).of_a_read()),
         };
         let (transport, marked_in) = (transport.clone(), is_marked.then(|| sessions.to_owned()));
         self.session = Some(Session { account: account.key, transport, auth: auth.clone(), path, marked_in });
@@ -222,12 +222,4 @@ pub async fn service_root(transport: &Transport, redactor: &Redactor) -> Result<
         error.message += ", not a Redfish service root: check spec.redfish.url, and that Redfish is on";
     }
     Err(error)
-}
-
-/// Whatever became of a login, it did not change the host.
-fn host_is_untouched(mut error: ProviderError) -> ProviderError {
-    if error.advice == Advice::Verify {
-        error.advice = Advice::Retry { after: None };
-    }
-    error
 }

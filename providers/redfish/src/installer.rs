@@ -95,7 +95,7 @@ pub async fn unmount(bmc: &mut Bmc, image: &str, mark: &Mark) -> Result<Progress
 /// The slots and overrides that hold our images. An image's URL is secret, so a digest stands for it.
 pub async fn list_owned(bmc: &mut Bmc, media_base: &str) -> Result<Vec<OwnedResource>> {
     let base = Url::parse(&format!("{}/", media_base.trim_end_matches('/')))
-        .map_err(|error| ProviderError::give_up(reason::INVALID_SPEC, format!("--media-url is not a URL: {error}")))?;
+        .map_err(|error| ProviderError::invalid(format!("--media-url is not a URL: {error}")))?;
     let system = discovery::system(bmc).await?;
     let (slots, places) = (Drives::read(bmc, &system).await?.slots, boot::places(bmc, &system).await?);
     let in_slots = slots.all.iter().filter_map(|slot| Some((&slot.path, slot.held_url()?)));

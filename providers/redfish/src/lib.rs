@@ -32,8 +32,10 @@ mod task;
 mod tls;
 mod transport;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::time::Duration;
 
+use machineops_provider_sdk::locks::lock;
 use machineops_provider_sdk::{
     Action, Checkpoint, Connection, ConnectionKind, Cues, Depth, Description, ExposeSecret, Finding, Observation,
     OwnedResource, Progress, Provider, ProviderError, StepRequest, Target, async_trait, reason,
@@ -48,26 +50,34 @@ use crate::power::Power;
 
 type Result<T, E = ProviderError> = std::result::Result<T, E>;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Options {
     /// An `http://` proxy for all BMC traffic. Proxy variables in the environment are never read.
     pub proxy: Option<String>,
+    /// A BMC that has not been asked anything for so long is logged out of, and forgotten.
+    pub idle_time: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { proxy: None, idle_time: Duration::from_secs(3 * 60) }
+    }
 }
 
 pub struct Redfish {
-    directory: Directory,
+    directory: Arc<Directory>,
 }
 
 impl Redfish {
     pub fn new(options: Options) -> Result<Self> {
         let proxy = options.proxy.as_deref().map(transport::proxy).transpose()?;
-        Ok(Self { directory: Directory::new(proxy) })
+        Ok(Self { directory: Directory::new(proxy, options.idle_time) })
     }
 
     async fn open(&self, target: &Target) -> Result<Bmc> {
         let Connection::Redfish(connection) = &target.connection else {
             let message = format!("Host {} has no BMC: set spec.redfish", target.name);
-            return Err(ProviderError::give_up(reason::INVALID_SPEC, message));
+            return Err(ProviderError::invalid(message));
         };
         Bmc::open(&self.directory, target, connection).await
     }
@@ -79,7 +89,7 @@ impl Redfish {
         image.inspect(|image| bmc.redactor.hide_url(image));
         let image = image.ok_or_else(|| {
             let message = format!("{:?} was asked for without an installer URL", request.action);
-            ProviderError::give_up(reason::INVALID_SPEC, message)
+            ProviderError::invalid(message)
         });
         let progress = match request.action {
             Action::PowerOn => power::advance(&mut bmc, Power::On, mark).await,
@@ -171,8 +181,4 @@ impl Provider for Redfish {
 
 fn unknown_action(action: Action) -> ProviderError {
     ProviderError::give_up(reason::UNSUPPORTED, format!("Redfish cannot do {action:?}"))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -15,8 +15,7 @@ pub struct Origin(Url);
 impl Origin {
     pub fn parse(text: &str, trust: &Trust) -> Result<Self> {
         // The text is never quoted: it may hold a password.
-        let invalid =
-            |problem: &str| ProviderError::give_up(reason::INVALID_SPEC, format!("spec.redfish.url {problem}"));
+        let invalid = |problem: &str| ProviderError::invalid(format!("spec.redfish.url {problem}"));
         let mut url = Url::parse(text)
             .ok()
             .filter(|url| matches!(url.scheme(), "https" | "http"))

@@ -1,9 +1,9 @@
 //! What a BMC answered, and what a refusal means for the caller.
 
 use std::net::SocketAddr;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use machineops_provider_sdk::{Advice, ProviderError, reason};
+use machineops_provider_sdk::{Advice, ProviderError, reason, web};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
@@ -56,12 +56,8 @@ impl Reply {
         etags
     }
 
-    /// It may be given in seconds, or as a date.
     pub fn retry_after(&self) -> Option<Duration> {
-        let text = self.header("retry-after")?.trim();
-        let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-        let wait = text.parse().map(Duration::from_secs).or_else(|_| httpdate::parse_http_date(text).map(until));
-        Some(wait.ok()?.min(MAX_RETRY_AFTER))
+        Some(web::retry_after(&self.headers)?.min(MAX_RETRY_AFTER))
     }
 
     /// Whether this word, such as the name of a parameter, is anywhere in the body.

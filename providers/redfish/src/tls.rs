@@ -49,7 +49,7 @@ impl Verifier {
             Trust::Fingerprint(pin) => Policy::Pin(parse_pin(pin)?),
             Trust::CaBundle(pem) => Policy::Bundle(parse_bundle(pem)?),
             Trust::Insecure => Policy::Any,
-            _ => return Err(invalid("spec.redfish.tls has a mode that this version lacks")),
+            _ => return Err(ProviderError::invalid("spec.redfish.tls has a mode that this version lacks")),
         };
         let (accepted, rejection) = Default::default();
         Ok(Arc::new(Self { origin, policy, accepted, rejection }))
@@ -58,7 +58,7 @@ impl Verifier {
     pub fn client_config(self: &Arc<Self>) -> Result<ClientConfig> {
         let mut config = ClientConfig::builder_with_provider(CRYPTO.clone())
             .with_safe_default_protocol_versions()
-            .map_err(|error| invalid(format!("cannot set up TLS: {error}")))?
+            .map_err(|error| ProviderError::invalid(format!("cannot set up TLS: {error}")))?
             .dangerous()
             .with_custom_certificate_verifier(self.clone())
             .with_no_client_auth();
@@ -178,21 +178,17 @@ pub fn incompatibility(bmc: &Origin, error: &rustls::Error) -> Option<ProviderEr
     Some(ProviderError::give_up(reason::UNSUPPORTED, format!("BMC {bmc} {problem} ({error})")))
 }
 
-fn invalid(message: impl Into<String>) -> ProviderError {
-    ProviderError::give_up(reason::INVALID_SPEC, message)
-}
-
 fn parse_pin(pin: &str) -> Result<String> {
     let pin = pin.to_ascii_lowercase();
     match pin.strip_prefix("sha256:").map(hex::decode) {
         Some(Ok(digest)) if digest.len() == 32 => Ok(pin),
-        _ => Err(invalid("spec.redfish.tls.fingerprint must be sha256: and 64 hex digits")),
+        _ => Err(ProviderError::invalid("spec.redfish.tls.fingerprint must be sha256: and 64 hex digits")),
     }
 }
 
 fn parse_bundle(pem: &str) -> Result<Arc<WebPkiServerVerifier>> {
     let unusable = |cause: &dyn std::error::Error| {
-        invalid(format!("spec.redfish.tls.caBundleRef must hold PEM certificates: {cause}"))
+        ProviderError::invalid(format!("spec.redfish.tls.caBundleRef must hold PEM certificates: {cause}"))
     };
     let mut roots = RootCertStore::empty();
     for certificate in CertificateDer::pem_slice_iter(pem.as_bytes()) {

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use machineops_provider_sdk::web::root_cause;
 use machineops_provider_sdk::{ExposeSecret, ProviderError, SecretString, Trust, reason};
 use reqwest::header::{ACCEPT, HeaderValue, IF_MATCH, LOCATION};
 use reqwest::{Client, Method, Proxy, RequestBuilder, Response, redirect};
@@ -62,7 +63,7 @@ pub fn proxy(text: &str) -> Result<Proxy> {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "http");
     url.and_then(|url| Proxy::all(url).ok()).ok_or_else(|| {
         let message = "the BMC proxy must be of the form http://[USER:PASSWORD@]HOST:PORT";
-        ProviderError::give_up(reason::INVALID_SPEC, message)
+        ProviderError::invalid(message)
     })
 }
 
@@ -170,7 +171,7 @@ fn client(origin: &Origin, verifier: &Arc<Verifier>, proxy: Option<&Proxy>) -> R
     }
     builder.build().map_err(|error| {
         let message = format!("cannot set up a client for {origin}: {}", root_cause(&error));
-        ProviderError::give_up(reason::INVALID_SPEC, message)
+        ProviderError::invalid(message)
     })
 }
 
@@ -245,11 +246,4 @@ fn tls_error<'a>(mut error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Err
             None => error.source()?,
         };
     }
-}
-
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

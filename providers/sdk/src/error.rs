@@ -71,6 +71,11 @@ impl ProviderError {
         Self::new(Advice::GiveUp, reason, message)
     }
 
+    /// A spec or a setting is at fault.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::give_up(reason::INVALID_SPEC, message)
+    }
+
     /// For a call that changed nothing, whatever became of it.
     pub fn of_a_read(mut self) -> Self {
         if self.advice == Advice::Verify {

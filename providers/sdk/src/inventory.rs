@@ -65,6 +65,14 @@ pub struct Inventory {
     pub incomplete: bool,
 }
 
+impl Inventory {
+    /// From DMI's serial, which may be a placeholder, and what `uname -m` prints.
+    pub fn take_from_linux(&mut self, serial: Option<String>, machine: Option<&str>) {
+        self.serial = serial.filter(|it| !HardwareIdentity::new(None, [it]).is_unknown());
+        self.architecture = machine.map(|it| it.replace("x86_64", "amd64").replace("aarch64", "arm64"));
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Disk {

@@ -11,7 +11,6 @@ pub mod conformance;
 mod error;
 mod identity;
 mod inventory;
-#[cfg(feature = "plugin")]
 #[doc(hidden)]
 pub mod locks;
 mod logins;

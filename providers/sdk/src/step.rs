@@ -116,7 +116,7 @@ pub struct StepRequest {
     pub was_joined: bool,
     /// How long the work may take on the host, where it goes on without the operator.
     pub time_limit: Duration,
-    /// Present only in the call that follows [`Progress::NeedsUserData`].
+    /// Present only in a preflight, and in the call that follows [`Progress::NeedsUserData`].
     pub user_data: Option<SecretString>,
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use secrecy::SecretString;
+use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -28,7 +29,7 @@ pub struct Uplink {
     pub dns: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct SystemDisk {
     pub name: String,
@@ -76,7 +77,7 @@ pub struct BootFiles {
 }
 
 /// How a script ended.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Output {
     /// Absent if it was stopped at its time limit. A signal gives 128 and its number.

@@ -41,14 +41,14 @@ impl Target {
     pub fn instance(&self) -> Result<&InstanceConnection, ProviderError> {
         match &self.connection {
             Connection::Instance(instance) => Ok(instance),
-            _ => Err(ProviderError::give_up(reason::INVALID_SPEC, format!("{} is no cloud instance", self.name))),
+            _ => Err(ProviderError::invalid(format!("{} is no cloud instance", self.name))),
         }
     }
 
     pub fn external(&self) -> Result<&ExternalConnection, ProviderError> {
         match &self.connection {
             Connection::External(external) => Ok(external),
-            _ => Err(ProviderError::give_up(reason::INVALID_SPEC, format!("{} has no spec.external", self.name))),
+            _ => Err(ProviderError::invalid(format!("{} has no spec.external", self.name))),
         }
     }
 }

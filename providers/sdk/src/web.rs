@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
 use std::io::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -16,6 +16,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
+use crate::locks::lock;
 use crate::{Advice, Credentials, ProviderError, Settings, reason};
 
 /// The key of a Secret with certificates to trust beside the system's.
@@ -58,7 +59,7 @@ impl<T> Clients<T> {
         settings: Settings,
         make: impl FnOnce(Settings) -> Result<T, ProviderError>,
     ) -> Result<Arc<T>, ProviderError> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         if let Some((_, client)) = all.get(&credentials.source).filter(|(known, _)| *known == settings) {
             return Ok(client.clone());
         }
@@ -129,15 +130,20 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }
 
+/// It may be given in seconds, or as a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
+    text.parse().map(Duration::from_secs).or_else(|_| httpdate::parse_http_date(text).map(until)).ok()
+}
+
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        let text = self.header(RETRY_AFTER.as_str())?.trim();
-        let from_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
-        text.parse().ok().map(Duration::from_secs).or_else(from_date)
+        retry_after(&self.headers)
     }
 
     pub fn json<T: DeserializeOwned>(&self, service: &str) -> Result<T, ProviderError> {
@@ -172,7 +178,7 @@ pub fn fit_user_data(user_data: &SecretString, limit: usize, service: &str) -> R
             plain.len(),
             packed.len()
         );
-        return Err(ProviderError::give_up(reason::INVALID_SPEC, message));
+        return Err(ProviderError::invalid(message));
     }
     Ok(BASE64_STANDARD.encode(packed).into())
 }

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use machineops_provider_sdk::{ProviderError, reason};
+use machineops_provider_sdk::ProviderError;
 
 use crate::Result;
 
@@ -21,7 +21,7 @@ pub fn parse(text: &str) -> Result<(String, u16)> {
             "{text:.100?} is no SSH address: write a name or an address, with an optional port, as in \
              [2001:db8::7]:2222. The user goes in username"
         );
-        ProviderError::give_up(reason::INVALID_SPEC, message)
+        ProviderError::invalid(message)
     })
 }
 

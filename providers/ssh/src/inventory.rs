@@ -24,24 +24,9 @@ struct Hardware {
     threads: u32,
     memory_bytes: u64,
     gpus: u32,
-    disks: Vec<FoundDisk>,
+    disks: Vec<SystemDisk>,
     /// Absent without iproute2.
     network: Option<Links>,
-}
-
-#[derive(Deserialize)]
-struct FoundDisk {
-    name: String,
-    serial: Option<String>,
-    wwn: Option<String>,
-    model: Option<String>,
-    by_path: Option<String>,
-    size_bytes: u64,
-    sector_bytes: u64,
-    rotational: bool,
-    is_usable: bool,
-    holds_root: bool,
-    has_seed: bool,
 }
 
 impl Facts {
@@ -63,8 +48,7 @@ impl Facts {
     fn inventory(&self, hardware: &Hardware) -> Inventory {
         let (mut inventory, some) = (Inventory::default(), |count: u32| Some(count).filter(|count| *count > 0));
         (inventory.manufacturer, inventory.model) = (self.dmi("sys_vendor"), self.dmi("product_name"));
-        inventory.serial = self.dmi("product_serial").filter(|it| !HardwareIdentity::new(None, [it]).is_unknown());
-        inventory.architecture = Some(hardware.machine.replace("x86_64", "amd64").replace("aarch64", "arm64"));
+        inventory.take_from_linux(self.dmi("product_serial"), Some(&hardware.machine));
         (inventory.cpu_sockets, inventory.cpu_threads) = (some(hardware.sockets), some(hardware.threads));
         (inventory.memory_bytes, inventory.gpus) = (Some(hardware.memory_bytes), some(hardware.gpus));
         let links = hardware.network.iter().flat_map(|network| &network.links);
@@ -83,14 +67,6 @@ impl Facts {
 fn system(hardware: Hardware) -> RunningSystem {
     let mut system = RunningSystem::default();
     system.uplink = Some(hardware.network.ok_or("it lacks the program ip".to_owned()).and_then(|it| it.uplink()));
-    for found in hardware.disks {
-        let mut disk = SystemDisk::default();
-        (disk.name, disk.serial, disk.wwn) = (found.name, found.serial, found.wwn);
-        (disk.model, disk.by_path) = (found.model, found.by_path);
-        (disk.size_bytes, disk.sector_bytes) = (found.size_bytes, found.sector_bytes);
-        (disk.rotational, disk.is_usable, disk.holds_root) = (found.rotational, found.is_usable, found.holds_root);
-        disk.has_seed = found.has_seed;
-        system.disks.push(disk);
-    }
+    system.disks = hardware.disks;
     system
 }

@@ -64,7 +64,7 @@ pub fn host_key(text: &str) -> Result<PublicKey> {
     let mut keys = words.windows(2).filter_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok());
     keys.next().ok_or_else(|| {
         let message = "hostKey is no OpenSSH public key: give a line such as that in /etc/ssh/ssh_host_ed25519_key.pub";
-        ProviderError::give_up(reason::INVALID_SPEC, message)
+        ProviderError::invalid(message)
     })
 }
 

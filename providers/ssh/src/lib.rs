@@ -11,11 +11,10 @@ mod remote;
 mod step;
 mod uplink;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use machineops_provider_sdk::locks::lock;
 use machineops_provider_sdk::{
     Access, Action, Checkpoint, Connection, ConnectionKind, Depth, Description, Finding, Observation, OwnedResource,
-    Progress, Provider, ProviderError, SshConnection, StepRequest, Target, Verdict, async_trait, reason,
+    Progress, Provider, ProviderError, SshConnection, StepRequest, Target, Verdict, async_trait,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -34,7 +33,7 @@ pub struct Ssh {
 fn way(target: &Target) -> Result<&SshConnection> {
     match &target.connection {
         Connection::Ssh(way) => Ok(way),
-        _ => Err(ProviderError::give_up(reason::INVALID_SPEC, format!("Host {} has no spec.ssh", target.name))),
+        _ => Err(ProviderError::invalid(format!("Host {} has no spec.ssh", target.name))),
     }
 }
 
@@ -123,8 +122,4 @@ impl Provider for Ssh {
     async fn close(&self) {
         self.remote.close();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -41,16 +41,9 @@ pub enum State {
     /// Its process is gone, and it has left no result.
     Lost,
     Done {
-        output: Option<Ran>,
+        output: Option<Output>,
     },
     Failed(Refusal),
-}
-
-#[derive(Deserialize)]
-pub struct Ran {
-    exit_code: Option<i32>,
-    stdout: String,
-    stderr: String,
 }
 
 /// `None` until the engine has given the user data.
@@ -109,10 +102,6 @@ pub fn progress(action: Action, state: State) -> Result<Progress> {
         }
         (State::Absent, _) => cut_off("the step's record under /var/lib/machineops/steps is gone"),
         (State::Done { output: None }, _) => Ok(Progress::Done),
-        (State::Done { output: Some(ran) }, _) => {
-            let mut output = Output::default();
-            (output.exit_code, output.stdout, output.stderr) = (ran.exit_code, ran.stdout, ran.stderr);
-            Ok(Progress::Ran(output.into()))
-        }
+        (State::Done { output: Some(output) }, _) => Ok(Progress::Ran(output.into())),
     }
 }

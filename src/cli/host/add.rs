@@ -7,7 +7,6 @@ use kube::{Api, ResourceExt};
 use machineops_crds::keys;
 
 use super::row::{self, Row};
-use crate::bootstrap::settings::{is_label_value, is_object_name};
 use crate::cli::cluster::Cluster;
 use crate::cli::flags::{DryRun, Waiting};
 use crate::cli::follow::until_interrupted;
@@ -15,6 +14,7 @@ use crate::cli::lookup::Found;
 use crate::cli::terminal::{say, say_field, warn};
 use crate::cli::{output, register};
 use crate::host::reach::{BMC_REACHABLE, SSH_REACHABLE};
+use crate::names::{is_label_value, is_object_name};
 
 #[derive(Args)]
 pub struct Arguments {

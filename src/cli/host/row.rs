@@ -7,9 +7,10 @@ use kube::ResourceExt;
 use machineops_crds::{Host, HostSpec, NameRef, Network, RedfishSpec, RootDisk, keys};
 use machineops_install_protocol::Mac;
 
-use crate::bootstrap::settings::{check_labels, is_object_name};
+use crate::bootstrap::settings::check_labels;
 use crate::cli::bmc_address::{self, BmcAddress};
 use crate::media::network;
+use crate::names::is_object_name;
 
 /// What people put where they have no value.
 const BLANKS: [&str; 6] = ["", "-", "n/a", "#n/a", "none", "dhcp"];

@@ -5,9 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use k8s_openapi::jiff::Timestamp;
 use machineops_crds::{Amount, Day, MachineOperationSpec, Rollout, Window};
 
-use crate::bootstrap::settings::is_label_value;
 use crate::cli::flags;
 use crate::disruption::window;
+use crate::names::is_label_value;
 
 #[derive(Args)]
 #[group(id = "rollout")]

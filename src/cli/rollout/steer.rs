@@ -2,16 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use kube::api::{Patch, PatchParams};
-use kube::{Api, Client, ResourceExt};
+use kube::Client;
 use machineops_crds::{MachineOperation, MachinePool, keys};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cli::flags::DryRun;
 use crate::cli::lookup::{named, without_group};
-use crate::cli::output;
 use crate::cli::terminal::say;
+use crate::cli::{output, write};
 use crate::engine::Kind;
 use crate::engine::api::label;
 
@@ -49,9 +47,8 @@ pub async fn look_up(client: &Client, typed: &str) -> Result<(Option<MachineOper
     }
 }
 
-pub async fn patch_spec<K: Kind + Serialize>(client: &Client, object: &K, spec: Value) -> Result<K> {
-    let change = Patch::Merge(json!({"metadata": {"uid": object.uid()}, "spec": spec}));
-    Ok(Api::all(client.clone()).patch(&object.name_any(), &PatchParams::default(), &change).await?)
+pub async fn patch_spec<K: Kind>(client: &Client, object: &K, spec: Value) -> Result<K> {
+    write::patch(client, object, json!({"spec": spec})).await
 }
 
 pub async fn steer(client: &Client, Steering { rollout: name, dry_run }: Steering, pause: bool) -> Result<()> {

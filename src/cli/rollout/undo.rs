@@ -19,6 +19,7 @@ use crate::cli::flags::{Care, Waiting};
 use crate::cli::follow::{self, operation_hint, until_interrupted};
 use crate::cli::lookup::named;
 use crate::cli::terminal::{confirm, describe_error, say, say_field, some_of, warn};
+use crate::cli::write;
 use crate::configuration::{installed_version, version_name};
 use crate::engine::api::{self, label};
 use crate::engine::conditions::cut;
@@ -204,16 +205,12 @@ async fn set_back(client: &Client, class: &str, old: &Version, pin: bool) -> Res
     }
     let template =
         Api::<MachineConfigurationVersion>::all(client.clone()).get(&version_name(&old.0, old.1)).await?.spec.template;
-    let configurations = Api::<MachineConfiguration>::all(client.clone());
-    loop {
-        let current = configurations.get(&old.0).await?;
-        match api::update(&configurations, &current, &api::edited(&current, |it| it.spec.template = template.clone()))
-            .await
-        {
-            Err(error) if api::is_stale(&error) => {}
-            result => return result.map(drop),
-        }
-    }
+    let configuration = Api::<MachineConfiguration>::all(client.clone()).get(&old.0).await?;
+    let set = |configuration: &mut MachineConfiguration| {
+        configuration.spec.template = template.clone();
+        Ok(())
+    };
+    write::edit(client, &configuration, set).await
 }
 
 /// It is a rescue, so it waits for no canary and no window.

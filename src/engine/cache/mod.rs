@@ -91,7 +91,7 @@ impl<K: Kind> Watched<K> {
         self.index.names(keys).iter().filter_map(|name| self.get(name)).filter(|object| wanted(object)).collect()
     }
 
-    /// For the labels that are indexed. Both return them in the order of their names.
+    /// For the labels that are indexed. They come in the order of their names.
     pub fn labelled(&self, key: &'static str, value: &str) -> Vec<Arc<K>> {
         self.among(&[By::label(key, value)], |object| label(object, key) == Some(value))
     }

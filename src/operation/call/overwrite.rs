@@ -2,7 +2,6 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
 use machineops_crds::{DiskRecord, DiskState, Host, Record, SshPins};
 use machineops_provider_sdk::{Action, Advice, Progress, ProviderError, StepRequest};
 use serde_json::json;
@@ -45,8 +44,8 @@ impl Caller<'_> {
     async fn take_back(&self, before: &Host) {
         let (name, old) = (before.name_any(), |key| before.annotations().get(key));
         let annotations = json!({DiskRecord::KEY: old(DiskRecord::KEY), SshPins::KEY: old(SshPins::KEY)});
-        let patch = Patch::Merge(json!({"metadata": {"uid": before.uid(), "annotations": annotations}}));
-        if let Err(error) = self.ctx.api::<Host>().patch(&name, &PatchParams::default(), &patch).await {
+        let patch = json!({"metadata": {"annotations": annotations}});
+        if let Err(error) = api::patch_same(&self.ctx.api(), before, patch).await {
             tracing::warn!(host = name, %error, "the Host stays marked as overwritten, though the provider refused");
         }
     }

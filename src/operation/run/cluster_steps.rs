@@ -13,6 +13,7 @@ use crate::engine::api::edited;
 use crate::machine::node;
 use crate::operation::effect::Effect;
 use crate::operation::node_state::{self, NodeState};
+use crate::operation::wording;
 use crate::operation::{Outcome, plan};
 
 const SLOWEST_DRAIN_POLL: Duration = Duration::from_secs(5);
@@ -58,7 +59,7 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
                 Step::AwaitKubelet => ("NodeNotReady", ". See `journalctl -u kubelet` on the host"),
                 _ => ("StepTimeout", ""),
             };
-            let message = format!("the step \"{}\" took over {}: {obstacle}{fix}", plan::title(step), spell(limit));
+            let message = format!("the step \"{}\" took over {}: {obstacle}{fix}", wording::title(step), spell(limit));
             return Verdict::Fail(Failure::new(reason, message));
         }
         say(target, obstacle);

@@ -26,6 +26,7 @@ use super::{Outcome, plan};
 use crate::engine::api::is_deleting;
 use crate::engine::calls::Call;
 use crate::engine::conditions;
+use crate::operation::wording;
 use crate::options::{self, Timing};
 
 const FENCED: &str = "AllocationFenced";
@@ -156,7 +157,7 @@ fn fail(facts: &Facts, target: &mut TargetStatus, position: usize, failure: Fail
     target.steps[position].failed = true;
     let (reason, message) = match target.failure.take() {
         Some(first) => {
-            let title = plan::title(target.steps[position].name);
+            let title = wording::title(target.steps[position].name);
             (first.reason, format!("{}. Its clean-up step \"{title}\" failed too: {}", first.message, failure.message))
         }
         None => {
@@ -211,7 +212,7 @@ impl Facts<'_> {
         } else {
             return None;
         };
-        Some(Failure::new(reason, format!("{cause} at the step \"{}\"", plan::title(step))))
+        Some(Failure::new(reason, format!("{cause} at the step \"{}\"", wording::title(step))))
     }
 
     fn since(&self, then: Timestamp) -> Duration {

@@ -14,7 +14,8 @@ use crate::allocation;
 use crate::engine::conditions;
 use crate::operation::call::{HostCall, StepCall, step_id};
 use crate::operation::effect::Effect;
-use crate::operation::{Outcome, parameters, plan, status};
+use crate::operation::wording;
+use crate::operation::{Outcome, parameters, status};
 
 const HISTORY_LENGTH: usize = 10;
 
@@ -225,7 +226,7 @@ fn overdue(facts: &Facts, target: &mut TargetStatus, stop: Option<Failure>) -> O
             Verdict::Fail(Failure::new("InstallerTimeout", message + &refusal.unwrap_or_default()))
         }
         _ => {
-            let message = format!("the step \"{}\" took over {}: {cause}", plan::title(step), spell(limit));
+            let message = format!("the step \"{}\" took over {}: {cause}", wording::title(step), spell(limit));
             Verdict::Fail(Failure::new("StepTimeout", message))
         }
     })

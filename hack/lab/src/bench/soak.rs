@@ -91,6 +91,7 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
     let untidy = bmcs().filter(|bmc| bmc.has_leftovers() || !bmc.complaints().is_empty()).count();
 
     Api::<Host>::all(lab.client()).delete_collection(&Default::default(), &Default::default()).await?;
+    let sessions = remaining(async || Ok(bmcs().map(Bmc::open_sessions).sum::<usize>() as f64)).await?;
     let more_sockets = remaining(async || Ok(process.sockets() - sockets)).await?;
     let more_tasks = remaining(async || Ok(metric(lab, "tasks").await? - tasks)).await?;
     running.stop().await?;
@@ -110,7 +111,7 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
         ("soak.untidy", untidy as f64),
         ("soak.tasks", more_tasks),
         ("soak.sockets", more_sockets),
-        ("soak.sessions", bmcs().map(Bmc::open_sessions).sum::<usize>() as f64),
+        ("soak.sessions", sessions),
     ])
 }
 

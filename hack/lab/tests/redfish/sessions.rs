@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use axum::response::{IntoResponse, Redirect};
 use machineops_provider_redfish::{Options, Redfish};
 use machineops_provider_sdk::{Advice, Depth, Provider, Trust, reason};
@@ -16,6 +18,22 @@ async fn one_session_is_reused_replaced_and_closed() {
     }
     rig.provider.close().await;
     assert_eq!(rig.bmc.open_sessions(), 0);
+}
+
+#[tokio::test]
+async fn a_bmc_that_is_no_longer_asked_is_logged_out_of_each_time() {
+    let rig = Rig::start().await;
+    let provider = Redfish::new(Options { idle_time: Duration::from_secs(1), ..Options::default() }).unwrap();
+    for _ in 0..2 {
+        provider.inventory(&rig.target(), Depth::State).await.unwrap();
+        assert_eq!(rig.bmc.open_sessions(), 1);
+        let closed = async {
+            while rig.bmc.open_sessions() > 0 {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), closed).await.unwrap();
+    }
 }
 
 #[tokio::test]
@@ -160,11 +178,11 @@ async fn a_login_follows_a_redirect_within_the_origin() {
 #[tokio::test]
 async fn a_configured_proxy_carries_the_traffic() {
     let (bmc, proxy) = (Scripted::plain(tree(&["a"])).await, Scripted::plain(tree(&["b"])).await);
-    let provider = Redfish::new(Options { proxy: Some(proxy.url.clone()) }).unwrap();
+    let provider = Redfish::new(Options { proxy: Some(proxy.url.clone()), ..Options::default() }).unwrap();
     let observed = provider.inventory(&bmc.target(None), Depth::State).await.unwrap();
     assert_eq!(observed.native_id.as_deref(), Some("/s/b"));
     assert!(bmc.seen().is_empty());
-    assert!(Redfish::new(Options { proxy: Some("not a URL".into()) }).is_err());
+    assert!(Redfish::new(Options { proxy: Some("not a URL".into()), ..Options::default() }).is_err());
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! The operator's side.
 
 use std::error::Error;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use tonic::transport::{self, Channel, ClientTlsConfig};
@@ -50,7 +50,7 @@ struct Link {
 
 impl Link {
     fn channel(&self) -> MutexGuard<'_, Option<Channel>> {
-        self.channel.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::locks::lock(&self.channel)
     }
 
     fn trouble(&self, advice: Advice, what: &str) -> ProviderError {
