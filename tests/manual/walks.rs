@@ -31,7 +31,8 @@ pub async fn follow(world: &World, page: &str) {
             "csv" => fs::write(world.lab.dir().join("hosts.csv"), filled(world, block)).unwrap(),
             "sh" => {
                 for line in commands(&filled(world, block)) {
-                    let words = line.strip_prefix("kubectl ").unwrap();
+                    let unquoted = line.replace('\'', "");
+                    let words = unquoted.strip_prefix("kubectl ").unwrap();
                     let mut finished = world.kubectl(words).await;
                     if finished.stderr.contains("add --force") {
                         finished = world.kubectl(&format!("{words} --force")).await;

@@ -32,6 +32,11 @@ pub trait Hardware: Send + Sync + 'static {
 
     fn is_on(&self) -> bool;
 
+    /// Whether what it booted from a CD may still need that.
+    fn may_read_cd(&self) -> bool {
+        self.is_on()
+    }
+
     /// Returns once the power is on. The boot goes on in the background.
     async fn power_on(&self, boot: Boot) -> anyhow::Result<()>;
 

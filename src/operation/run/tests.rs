@@ -269,7 +269,7 @@ fn after_a_kexec_the_power_is_cycled_once_and_only_for_a_host_that_needs_it() {
     use Step::*;
     let operation = replace(false);
     let cycle = [StopInstaller, DetachInstaller, PowerOn, JoinNode, RevokeToken];
-    let refused = Call::Ended(Outcome::Error(ProviderError::give_up("Refused", "the host is on")));
+    let refused = Call::Ended(Outcome::Error(ProviderError::give_up("RequestRefused", "the host is on")));
     let (target, _) = decide(&Facts { last: refused, ..after_kexec(&operation, DetachInstaller, 0) });
     assert!(!plan::may_start_by_kexec(&target));
     assert_eq!((remaining(&target), target.failure), (cycle.to_vec(), None));

@@ -179,7 +179,7 @@ pub async fn eject(service: &Service, host: usize, slot: usize, body: Parameters
     }
     let state = &mut *service.state();
     let State { hosts, switches, complaints, .. } = state;
-    let (reads_cd, slot) = (hosts[host].reads_cd && hosts[host].hardware.is_on(), &mut hosts[host].slots[slot]);
+    let (reads_cd, slot) = (hosts[host].reads_cd && hosts[host].hardware.may_read_cd(), &mut hosts[host].slots[slot]);
     let Some(image) = slot.image.take() else {
         let id = if switches.meets(FussyEject) { "NoVirtualMediaConnectionAvailable" } else { "NoOperation" };
         return Err(Fault::bad_request(id, "The slot is empty."));

@@ -60,6 +60,8 @@ pub(super) struct Machine {
     added_drives: Mutex<Vec<Arc<Drive>>>,
     pub(super) names_are_reversed: AtomicBool,
     pub(super) kexec: Mutex<Kexec>,
+    /// In this boot, the installer has written the disk and loaded its kernel.
+    pub(super) has_left_cd: AtomicBool,
     pub(super) firmware_boots: AtomicUsize,
     pub(super) installer_boots: AtomicUsize,
     pub(super) boots_that_wrote: AtomicUsize,
@@ -80,6 +82,7 @@ impl Machine {
             added_drives: Mutex::default(),
             names_are_reversed: AtomicBool::default(),
             kexec: Mutex::default(),
+            has_left_cd: AtomicBool::default(),
             firmware_boots: AtomicUsize::default(),
             installer_boots: AtomicUsize::default(),
             boots_that_wrote: AtomicUsize::default(),

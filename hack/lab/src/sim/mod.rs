@@ -152,9 +152,14 @@ impl Hardware for SimHost {
         lock(&self.running).is_some()
     }
 
+    fn may_read_cd(&self) -> bool {
+        self.is_on() && !self.machine.has_left_cd.load(Ordering::SeqCst)
+    }
+
     async fn power_on(&self, boot: Boot) -> anyhow::Result<()> {
         lock(&self.running).get_or_insert_with(|| {
             self.machine.log("power: on");
+            self.machine.has_left_cd.store(false, Ordering::SeqCst);
             let (power, mut task) = (Arc::new(Power::default()), JoinSet::new());
             task.spawn(firmware::boot(self.machine.clone(), power.clone(), boot));
             Running { power, task }

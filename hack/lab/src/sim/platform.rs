@@ -109,6 +109,7 @@ impl Platform for SimPlatform {
             return Err(io::Error::other("Exec format error"));
         }
         self.has_kernel.store(true, Ordering::SeqCst);
+        self.machine.has_left_cd.store(true, Ordering::SeqCst);
         Ok(())
     }
 
