@@ -29,7 +29,7 @@ installer_root() {
 
 installer_image() {
     local root target
-    need_packages cpio:cpio depmod:kmod objcopy:binutils xorriso:xorriso
+    need_packages cpio:cpio depmod:kmod objcopy:binutils xorriso:xorriso xz:xz-utils
     root=$(installer_root)
     # Static, because this machine's C library need not be that of the initramfs.
     cargo rustc --release --package machineops-installer --bin machineops-installer -- -C target-feature=+crt-static >&2
@@ -45,7 +45,7 @@ make_iso() {
     make_kernel_image esp/EFI/BOOT/BOOTX64.EFI
     printf '%-*s' "$JOB_SLOT_BYTES" "$JOB_SLOT_MARK"$'\n' >"esp/$JOB_PATH"
 
-    mkfs.fat -C -n INSTALLER cd/efi.img $(($(du -sk --apparent-size esp | cut -f1) / 1024 * 1024 + 2048)) >/dev/null
+    mkfs.fat -C -n INSTALLER cd/efi.img $(($(du -sk --apparent-size esp | cut -f1) / 64 * 64 + 512)) >/dev/null
     mcopy -s -i cd/efi.img esp/* ::
     xorriso -report_about WARNING -as mkisofs -V MACHINEOPS -e efi.img -no-emul-boot -o "$output" cd
 
@@ -65,7 +65,9 @@ make_initramfs() {
     take lib/udev/rules.d/{60-persistent-storage,80-drivers}.rules lib64/ld-linux-x86-64.so.2
     ln -s udevadm initramfs/bin/systemd-udevd
     take_modules
-    (cd initramfs && find . | sort | cpio --quiet --create --format=newc --owner=0:0) | zstd -q -12 -T0 -o initrd
+    # A BMC reads more slowly than any server unpacks. The kernel knows no check but CRC32.
+    (cd initramfs && find . | sort | cpio --quiet --create --format=newc --owner=0:0) |
+        xz --check=crc32 --x86 --lzma2=preset=6,dict=32MiB >initrd
 }
 
 # take PATH...: from the Debian root to the same place in the initramfs.

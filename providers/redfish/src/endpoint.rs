@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use machineops_provider_sdk::{ExposeSecret, ProviderError, reason};
+use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
 use serde_json::json;
 use tokio::sync::watch;
@@ -183,7 +184,8 @@ impl Endpoint {
         self.looks = looks;
         let (auth, path) = match (reply.status.as_u16(), reply.headers.get(TOKEN_HEADER)) {
             (200..300, Some(token)) => {
-                let mut token = token.clone();
+                // A clone would keep the connection's whole buffer, 8 KiB for each BMC.
+                let mut token = HeaderValue::from_bytes(token.as_bytes()).unwrap_or_else(|_| token.clone());
                 token.set_sensitive(true);
                 self.budget.accept(account);
                 let link = reply.header("location").or(reply.body["@odata.id"].as_str());

@@ -138,6 +138,10 @@ impl Provider for Redfish {
     async fn inventory(&self, target: &Target, depth: Depth) -> Result<Observation> {
         let mut bmc = self.open(target).await?;
         let observation = inventory::observe(&mut bmc, target, depth).await;
+        // Otherwise it is a poll, and the next is a long way off.
+        if !target.shares_reading {
+            bmc.transport.hang_up();
+        }
         bmc.conclude(observation)
     }
 

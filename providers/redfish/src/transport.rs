@@ -1,7 +1,7 @@
 //! HTTP to one BMC, bounded in time and size.
 
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use machineops_provider_sdk::web::root_cause;
@@ -11,10 +11,10 @@ use reqwest::{Client, Method, Proxy, RequestBuilder, Response, redirect};
 use serde_json::Value;
 use url::Url;
 
-use crate::Result;
 use crate::origin::Origin;
 use crate::reply::Reply;
 use crate::tls::{self, Verifier};
+use crate::{Result, lock};
 
 pub const TOKEN_HEADER: &str = "x-auth-token";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -55,7 +55,7 @@ pub struct Transport {
     pub verifier: Arc<Verifier>,
     proxy: Option<Proxy>,
     /// For reads. It keeps a connection for a moment.
-    reader: Client,
+    reader: Mutex<Option<Client>>,
 }
 
 /// Only `http://`: the TLS settings of a client are those of its BMC, and would be applied to the proxy too.
@@ -70,12 +70,22 @@ pub fn proxy(text: &str) -> Result<Proxy> {
 impl Transport {
     pub fn new(origin: Origin, trust: &Trust, proxy: Option<&Proxy>) -> Result<Self> {
         let verifier = Verifier::new(origin.clone(), trust)?;
-        let reader = client(&origin, &verifier, proxy)?;
-        Ok(Self { origin, trust: trust.clone(), verifier, proxy: proxy.cloned(), reader })
+        Ok(Self { origin, trust: trust.clone(), verifier, proxy: proxy.cloned(), reader: Mutex::default() })
     }
 
     pub fn has_proxy(&self) -> bool {
         self.proxy.is_some()
+    }
+
+    fn reader(&self) -> Result<Client> {
+        let mut kept = lock(&self.reader);
+        let reader = kept.take().map_or_else(|| self.new_connection(), Ok)?;
+        Ok(kept.insert(reader).clone())
+    }
+
+    /// A client takes 4 KiB, and its connection ten times that.
+    pub fn hang_up(&self) {
+        lock(&self.reader).take();
     }
 
     /// A BMC may close a kept connection just as it is used. A write could then not tell whether it had arrived.
@@ -98,7 +108,7 @@ impl Transport {
         let mut url = self.origin.resolve(request.link)?;
         for _ in 0..=MAX_REDIRECTS {
             let kept = match is_read {
-                true => Some(exchange(&self.reader, &url, request, auth).await),
+                true => Some(exchange(&self.reader()?, &url, request, auth).await),
                 false => None,
             };
             let outcome = match kept.filter(|outcome| !outcome.as_ref().is_err_and(Failure::is_hang_up)) {
