@@ -1,10 +1,12 @@
 //! A real kexec from the installer into the system that it has written.
 
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
 use machineops_crds::{MachineAllocation, MachineClass, MachineOperation, Step};
 use serde_json::json;
 
 use super::{await_ready_in_this_boot, firmware_boots, run, start};
-use crate::support::until;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "boots a virtual machine: run `hack/test --vm`"]
@@ -33,7 +35,13 @@ async fn with_kexec_a_vm_goes_through_its_firmware_once_and_then_reboots_from_it
     }
 
     vm.shell("sync; systemd-run --on-active=1 systemctl reboot").await.unwrap();
-    until("the firmware starts", || firmware_boots(vm) == 4).await;
+    // Not through the shell, whose input the firmware and the loader would take for keys.
+    let is_back = async {
+        while json!(world.get::<Node>(&node).await.unwrap().status)["nodeInfo"]["bootID"] == by_kexec {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(600), is_back).await.unwrap();
     assert_ne!(await_ready_in_this_boot(&world, vm, &node).await, by_kexec);
-    assert!(!world.bmc().has_leftovers());
+    assert_eq!((firmware_boots(vm), world.bmc().has_leftovers()), (4, false));
 }
