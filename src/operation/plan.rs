@@ -167,8 +167,9 @@ pub fn skip_power_cycle(target: &mut TargetStatus) {
 /// Until then the power may yet be cut, which a system must be spared in its first boot.
 pub fn may_start_by_kexec(target: &TargetStatus) -> bool {
     let mut since_attached = target.steps.iter().rev().take_while(|step| step.name != AttachInstaller);
-    target.installs_without_bmc()
-        || since_attached.any(|step| step.name == DetachInstaller && step.ended_at.is_some() && !step.failed)
+    let is_detached =
+        since_attached.any(|step| step.name == DetachInstaller && step.ended_at.is_some() && !step.failed);
+    target.installs_without_bmc() || (is_detached && !target.plans(StopInstaller))
 }
 
 /// The new system was started by kexec, and has not been through the firmware since.

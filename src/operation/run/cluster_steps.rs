@@ -52,7 +52,7 @@ pub fn decide(facts: &Facts, target: &mut TargetStatus, step: Step) -> Verdict {
                     ("DrainTimeout", ". Allow longer with --drain-timeout, or go on regardless with --force-drain")
                 }
                 Step::AssumeOff => ("HostStillOn", ". Cut its power, or leave out --assume-off"),
-                Step::JoinNode if own_node.is_none() && plan::relies_on_kexec(target) => {
+                Step::JoinNode if plan::relies_on_kexec(target) => {
                     ("JoinTimeout", ". It was started by kexec: cycle its power, and unset its class's spec.kexec")
                 }
                 Step::JoinNode => ("JoinTimeout", ". The host is left on: see its console and its kubelet's log"),

@@ -295,6 +295,7 @@ fn after_a_kexec_the_power_is_cycled_once_and_only_for_a_host_that_needs_it() {
     }
     let (mut target, _) = decide(&later(675));
     assert_eq!(remaining(&target), [StopInstaller, DeleteNode, PowerOn, JoinNode, RevokeToken]);
+    assert!(!plan::may_start_by_kexec(&target));
 
     for step in target.steps.iter_mut().filter(|step| step.ended_at.is_none()).take(4) {
         (step.started_at, step.ended_at) =
@@ -302,4 +303,15 @@ fn after_a_kexec_the_power_is_cycled_once_and_only_for_a_host_that_needs_it() {
     }
     target.last_attempt_at = late.last_attempt_at.clone();
     assert_eq!(remaining(&decide(&Facts { target, ..joining(999) }).0), [JoinNode, RevokeToken]);
+}
+
+#[test]
+fn the_clean_up_of_a_cancelled_install_is_no_cue_for_a_kexec() {
+    let operation = replace(true);
+    let (mut target, _) = decide(&after_kexec(&operation, Step::DetachInstaller, 0));
+    assert_eq!(remaining(&target)[..2], [Step::StopInstaller, Step::DetachInstaller]);
+    for step in target.steps.iter_mut().filter(|step| step.ended_at.is_none()) {
+        (step.ended_at, step.failed) = (Some(MicroTime(START)), step.name == Step::StopInstaller);
+    }
+    assert!(!plan::may_start_by_kexec(&target));
 }
