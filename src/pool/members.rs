@@ -70,12 +70,20 @@ pub async fn promote(ctx: &Context, allocation: &MachineAllocation) -> Result<()
     api::update(&ctx.api(), allocation, &wanted).await.map(drop)
 }
 
+/// It failed, and is no longer the record of why one of the Machines in `down` is broken.
+fn is_made_good(rollout: &MachineOperation, down: &[String]) -> bool {
+    let failed = rollout.targets().iter().filter(|it| it.phase == OperationPhase::Failed);
+    rollout.failure().is_some() && !failed.filter_map(|it| it.machine_ref.as_ref()).any(|name| down.contains(name))
+}
+
 /// Lifts the taint from workers that were spares, and deletes the allocations and rollouts that are over.
 pub async fn tidy(ctx: &Context, roster: &Roster) -> Result<()> {
     // One that failed is kept for ever, and would pass for the latest once a later one had expired.
     if roster.rollout.as_ref().is_some_and(|(_, latest)| latest.phase() == OperationPhase::Complete) {
         let is_told = |it: &MachineOperation| ctx.options.events_url.is_none() || !it.has_unsent();
-        for rollout in roster.earlier_rollouts.iter().filter(|it| it.failure().is_some() && is_told(it)) {
+        let down = roster.members.iter().filter(|it| it.state == State::Down);
+        let down: Vec<_> = down.filter_map(|it| Some(roster.standings.get(&it.name)?.machine.name_any())).collect();
+        for rollout in roster.earlier_rollouts.iter().filter(|it| is_made_good(it, &down) && is_told(it)) {
             api::delete(&ctx.api(), &**rollout).await?;
         }
     }
@@ -109,4 +117,25 @@ pub async fn tidy(ctx: &Context, roster: &Roster) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_rollout_is_kept_while_a_machine_that_it_broke_is_down() {
+        let at = "2026-01-01T00:00:00Z";
+        let failed = json!({"type": "Completed", "status": "False", "reason": "TooManyFailed", "message": "", "lastTransitionTime": at});
+        let targets = json!([{"machineRef": "broken", "phase": "Failed"}, {"machineRef": "done", "phase": "Complete"}]);
+        let rollout = json!({
+            "metadata": {},
+            "spec": {"operationKind": "HostReplace", "machineSelector": {}},
+            "status": {"phase": "Failed", "conditions": [failed], "targets": targets},
+        });
+        let rollout = serde_json::from_value(rollout).unwrap();
+        assert_eq!(["broken", "done"].map(|down| is_made_good(&rollout, &[down.into()])), [false, true]);
+    }
 }
