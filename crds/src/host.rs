@@ -142,7 +142,7 @@ pub struct ClaimRef {
     pub id: String,
 }
 
-/// `Manual`: observed, and changed only by operations that a person creates. `Unmanaged`: never contacted.
+/// `Manual`: observed, and changed only by operations that a person creates. `Unmanaged`: never contacted, but to log out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Management {
     #[default]

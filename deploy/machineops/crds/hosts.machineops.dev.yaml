@@ -106,7 +106,7 @@ spec:
                 type: object
               management:
                 default: Managed
-                description: "`Manual`: observed, and changed only by operations that a person creates. `Unmanaged`: never contacted."
+                description: "`Manual`: observed, and changed only by operations that a person creates. `Unmanaged`: never contacted, but to log out."
                 enum:
                 - Managed
                 - Manual

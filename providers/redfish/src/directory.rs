@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::StreamExt;
 use machineops_provider_sdk::RedfishConnection;
@@ -105,11 +105,14 @@ impl Directory {
     }
 
     /// Returns those that were forgotten, and whether any is left.
-    fn forget_idle(&self) -> (Vec<Queue<Address>>, bool) {
+    fn forget_idle(&self, now: SystemTime) -> (Vec<Queue<Address>>, bool) {
+        let may_go = |address: &Address| {
+            address.used_at.is_none_or(|at| at.elapsed() > self.idle_time)
+                && address.endpoint.try_lock().is_ok_and(|mut it| it.budget.is_whole(now))
+        };
+        // Whoever waits for a turn holds it too.
         let is_idle = |address: &Queue<Address>| {
-            // Whoever waits for a turn holds it too.
-            Arc::strong_count(address) == 1
-                && address.try_lock().is_ok_and(|it| it.used_at.is_none_or(|at| at.elapsed() > self.idle_time))
+            Arc::strong_count(address) == 1 && address.try_lock().is_ok_and(|it| may_go(&it))
         };
         let mut addresses = lock(&self.addresses);
         let idle = addresses.extract_if(|_, address| is_idle(address)).map(|(_, address)| address).collect();
@@ -138,7 +141,7 @@ async fn sweep(directory: Weak<Directory>, period: Duration) {
     loop {
         tokio::time::sleep(period).await;
         let Some(directory) = directory.upgrade() else { return };
-        let (forgotten, is_any_left) = directory.forget_idle();
+        let (forgotten, is_any_left) = directory.forget_idle(SystemTime::now());
         log_out_of(directory.orphaned_sessions(forgotten), |mut endpoint| async move { endpoint.log_out().await })
             .await;
         if !is_any_left {
@@ -157,4 +160,21 @@ async fn log_out_of<T, F: Future>(all: Vec<T>, log_out: impl Fn(T) -> F) {
         }
     };
     futures::stream::iter(all).for_each_concurrent(LOGOUTS_AT_ONCE, attempt).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use machineops_provider_sdk::{LoginRecord, RefusedLogin, Trust};
+
+    use super::*;
+
+    #[test]
+    fn an_idle_bmc_is_remembered_for_as_long_as_its_refused_logins_count() {
+        let (directory, address, at) = (Directory::new(None, Duration::ZERO), Address::default(), SystemTime::now());
+        let record = LoginRecord { accepted: None, refused: vec![RefusedLogin { at, credentials: "1".into() }] };
+        address.endpoint.try_lock().unwrap().budget.recall(&record, at);
+        let origin = Origin::parse("https://bmc.test", &Trust::Insecure).unwrap();
+        lock(&directory.addresses).insert(origin, Arc::new(address.into()));
+        assert_eq!([359, 360].map(|second| directory.forget_idle(at + Duration::from_secs(second)).0.len()), [0, 1]);
+    }
 }

@@ -194,6 +194,12 @@ impl Budget {
             && self.counted().filter(|failure| failure.is_of(account)).count() <= RETRY_WAITS.len()
     }
 
+    /// Whether a fresh budget would allow no more than this one.
+    pub fn is_whole(&mut self, now: SystemTime) -> bool {
+        self.forget_old(now);
+        self.failures.is_empty() && self.unanswered.is_empty()
+    }
+
     fn counted(&self) -> impl Iterator<Item = &Failure> {
         self.failures.iter().filter(|failure| !failure.is_forgiven)
     }
