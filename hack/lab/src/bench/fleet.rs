@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::usage::Programs;
 use super::{IDLE_PERIOD, PATIENCE};
-use crate::bmc::{Bmc, BmcConfig};
+use crate::bmc::{Bmc, BmcConfig, Profile, Quirk};
 use crate::hardware::{Boot, Hardware, Nameplate};
 use crate::{Lab, LabConfig, Operator, Servers};
 
@@ -142,6 +142,8 @@ pub struct Fleet {
     _running: Operator,
     pub lab: Lab,
     pub bmcs: Vec<Bmc>,
+    /// Those of the BMCs that are yet to be added.
+    pub quirks: &'static [Quirk],
 }
 
 impl Fleet {
@@ -158,13 +160,14 @@ impl Fleet {
             lab.start_operator(binary, &[&format!("--host-poll-interval={}s", IDLE_PERIOD.as_secs())]).await?;
         lab.apply(&lab.manifests()).await?;
         let (operator, store) = (Programs(vec![running.process_id()]), Programs(lab.control_plane.store_ids().into()));
-        Ok(Self { operator, store, _running: running, lab, bmcs: Vec::new() })
+        Ok(Self { operator, store, _running: running, lab, bmcs: Vec::new(), quirks: &[] })
     }
 
     /// They are in no rack, since Ironic does not space its power-ons either.
     pub async fn grow_to(&mut self, size: usize, power_delay: Duration) -> Result<()> {
         let numbers = self.bmcs.len()..size;
         self.bmcs.extend(start_bmcs(numbers.clone(), power_delay).await?);
+        self.bmcs[numbers.clone()].iter().for_each(|bmc| bmc.set_profile(Profile::with(self.quirks)));
         let host = |number: usize| {
             let redfish = json!({"url": self.bmcs[number].url(), "credentialsRef": {"name": "bmc"}});
             json!({"metadata": {"name": name(number)}, "spec": {"allowErase": true, "redfish": redfish}})

@@ -51,6 +51,8 @@ enum Case {
     Power,
     /// 1,000 and 10,000 hosts
     Scale,
+    /// 1,000 BMCs that send events
+    Streams,
     /// One host's power operation and replace
     Replace,
     /// 500 allocations at once
@@ -77,6 +79,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         let figures = match case {
             Case::Power => power::beside_ironic(operator, &arguments.python, delay).await?,
             Case::Scale => scale::growth(operator, delay).await?,
+            Case::Streams => scale::streams(operator).await?,
             Case::Replace => replace::run(operator, delay).await?,
             Case::Claims => scale::claims(operator, delay).await?,
             Case::Hang => scale::hang(operator, delay).await?,

@@ -14,6 +14,7 @@ use tokio::time::sleep;
 use super::fleet::{Fleet, metric};
 use super::usage::peak_growth;
 use super::{Figures, IDLE_PERIOD, until};
+use crate::bmc::Quirk;
 use crate::net;
 
 const BATCH: usize = 100;
@@ -21,7 +22,9 @@ const BOOT_IMAGE_BYTES: u64 = 64 << 20;
 
 pub async fn growth(operator: &Path, delay: Duration) -> Result<Figures> {
     let mut fleet = Fleet::start(operator).await?;
-    let (empty, mut figures) = (fleet.operator.memory_mib()?, Figures::new());
+    // The first Hosts bring in code and buffers that the others share.
+    fleet.grow_to(BATCH, delay).await?;
+    let (first_memory, mut figures) = (fleet.operator.memory_mib()?, Figures::new());
     for (size, per_host, per_operation) in
         [(1000, "1000.memory.host", "1000.cpu.operation"), (10_000, "10000.memory.host", "10000.cpu.operation")]
     {
@@ -52,11 +55,25 @@ pub async fn growth(operator: &Path, delay: Duration) -> Result<Figures> {
         let own = fleet.operator.cpu_seconds() - cpu - idle_cpu * start.elapsed().div_duration_f64(IDLE_PERIOD);
         ensure!(own > 0.0, "the idle polls' CPU varied by more than the operations took");
         figures.extend([
-            (per_host, (memory - empty) * 1024.0 / size as f64),
+            (per_host, (memory - first_memory) * 1024.0 / (size - BATCH) as f64),
             (per_operation, own * 1000.0 / (5 * BATCH) as f64),
         ]);
     }
     Ok(figures)
+}
+
+/// Each such BMC costs a connection that stays open.
+pub async fn streams(operator: &Path) -> Result<Figures> {
+    const COUNT: usize = 1000;
+    let mut fleet = Fleet::start(operator).await?;
+    fleet.quirks = &[Quirk::EventStream];
+    let mut memory_with = async |size| {
+        fleet.grow_to(size, Duration::ZERO).await?;
+        until("each BMC is listened to", || fleet.bmcs.iter().all(|bmc| bmc.open_streams() > 0)).await?;
+        fleet.operator.memory_mib()
+    };
+    let (first, all) = (memory_with(BATCH).await?, memory_with(COUNT).await?);
+    Ok(vec![("streams.memory.host", (all - first) * 1024.0 / (COUNT - BATCH) as f64)])
 }
 
 pub async fn hang(operator: &Path, delay: Duration) -> Result<Figures> {
@@ -94,11 +111,10 @@ pub async fn media(operator: &Path) -> Result<Figures> {
     const COUNT: usize = 200;
     let lab = Fleet::lab().await?;
     File::options().write(true).open(lab.dir().join("installer.iso"))?.set_len(BOOT_IMAGE_BYTES)?;
+    // Or its log would count as written.
+    std::os::unix::fs::symlink("/dev/null", lab.operator_log())?;
     let mut fleet = Fleet::start_in(lab, operator).await?;
     fleet.grow_to(COUNT, Duration::ZERO).await?;
-    fleet.allocate(COUNT, |_| true).await?;
-    until("each BMC has its image", || fleet.bmcs.iter().all(|bmc| bmc.media().is_some())).await?;
-    fleet.settle().await?;
     let client = net::http_client()?;
     let read = async |url: String| {
         let (mut reply, mut bytes) = (client.get(url).send().await?.error_for_status()?, 0);
@@ -109,7 +125,11 @@ pub async fn media(operator: &Path) -> Result<Figures> {
         Ok(())
     };
     let written = fleet.operator.bytes_written_to_files()?;
-    let all = async { try_join_all(fleet.bmcs.iter().filter_map(|bmc| bmc.media()).map(read)).await.map(drop) };
+    let all = async {
+        fleet.allocate(COUNT, |_| true).await?;
+        until("each BMC has its image", || fleet.bmcs.iter().all(|bmc| bmc.media().is_some())).await?;
+        try_join_all(fleet.bmcs.iter().filter_map(|bmc| bmc.media()).map(read)).await.map(drop)
+    };
     let growth = peak_growth(|| fleet.operator.memory_mib(), all).await?;
     Ok(vec![("media.memory", growth), ("media.written", fleet.operator.bytes_written_to_files()? - written)])
 }

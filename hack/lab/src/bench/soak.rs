@@ -1,10 +1,11 @@
 //! Random operations and faults under one operator, and what they leave behind in it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
@@ -31,6 +32,9 @@ struct Soak<'a> {
     end: Instant,
     /// Allocations for which a command failed.
     setbacks: Cell<u32>,
+    writes_asked: Cell<u32>,
+    /// The reasons of the power operations and checks that failed and were not cancelled, by their names.
+    failures: RefCell<BTreeMap<String, String>>,
 }
 
 fn one_of<T>(choices: &[T]) -> Result<&T> {
@@ -58,7 +62,7 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
     let running = lab.start_operator(operator, &[&format!("--host-poll-interval={}s", IDLE_PERIOD.as_secs())]).await?;
     let process = Programs(vec![running.process_id()]);
     // Until its controllers have started.
-    remaining(async || Ok(1.0 - metric(lab, "leader").await?)).await?;
+    ensure!(remaining(async || Ok(1.0 - metric(lab, "leader").await?)).await? == 0.0, "the operator never led");
     let (tasks, sockets) = (metric(lab, "tasks").await?, process.sockets());
     lab.apply(&lab.manifests()).await?;
     let unsettled = async || {
@@ -67,13 +71,15 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
         let held = all::<MachineAllocation>(lab).await?.len() + all::<Machine>(lab).await?.len();
         Ok((hosts + held + operations.iter().filter(|it| !it.is_finished()).count()) as f64)
     };
-    remaining(unsettled).await?;
+    ensure!(remaining(unsettled).await? == 0.0, "not every Host became available");
 
     let soak = Soak {
         lab,
         plugin: &operator.with_file_name("kubectl-machine"),
         end: Instant::now() + LENGTH,
         setbacks: 0.into(),
+        writes_asked: 0.into(),
+        failures: RefCell::default(),
     };
     let samples = Cell::new(Vec::new());
     let sample = async |_| {
@@ -87,6 +93,10 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
         soak.repeat(1, sample),
     )?;
     let stuck = remaining(unsettled).await?;
+    soak.clear_away().await?;
+    let failures = soak.failures.take();
+    eprintln!("  Failures: {:?}", failures.values().collect::<Vec<_>>());
+    let writes: usize = lab.servers().iter().filter_map(Server::simulated).map(|it| it.disk_writes()).sum();
     let bmcs = || lab.servers().iter().map(|server| &server.bmc);
     let untidy = bmcs().filter(|bmc| bmc.has_leftovers() || !bmc.complaints().is_empty()).count();
 
@@ -102,6 +112,9 @@ pub async fn run(operator: &Path, power_delay: Duration) -> Result<Figures> {
     };
     Ok(vec![
         ("soak.operations", operations),
+        ("soak.failures", failures.len() as f64),
+        ("soak.writes", writes as f64),
+        ("soak.writes.asked", soak.writes_asked.get().into()),
         ("soak.allocations", allocations),
         ("soak.setbacks", soak.setbacks.get().into()),
         ("soak.faults", faults),
@@ -154,6 +167,7 @@ impl Soak<'_> {
     /// A fault may fail any of these commands. As a person would, it insists only on the release.
     async fn hold_a_host(&self, name: String) -> Result<()> {
         let succeeds = async |words: &[&str]| {
+            self.writes_asked.update(|count| count + u32::from(words[0] != "reboot"));
             let mut command = tokio::process::Command::from(self.lab.command(self.plugin));
             let ended = tokio::time::timeout(WINDING_DOWN, command.args(words).kill_on_drop(true).output()).await;
             anyhow::Ok(ended.ok().transpose()?.is_some_and(|output| output.status.success()))
@@ -199,6 +213,10 @@ impl Soak<'_> {
         let (api, operations) =
             (Api::<MachineOperation>::all(self.lab.client()), all::<MachineOperation>(self.lab).await?);
         for operation in operations.iter().filter(|it| it.is_finished() && it.spec.allocation_ref.is_none()) {
+            let is_stopped = operation.spec.cancel || operation.metadata.deletion_timestamp.is_some();
+            if let Some(failure) = operation.failure().filter(|_| !is_stopped && operation.spec.host_ref.is_some()) {
+                self.failures.borrow_mut().insert(operation.name_any(), failure.reason.clone());
+            }
             let _ = api.delete(&operation.name_any(), &Default::default()).await;
         }
         sleep(Duration::from_secs(10)).await;
