@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -8,6 +8,12 @@ use tokio::task::JoinHandle;
 use super::World;
 
 pub const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-machine");
+
+/// The one that was built with the tests, or its namesake in the folder that the fault sweep names.
+pub fn program(built: &str) -> PathBuf {
+    let (built, folder) = (Path::new(built), std::env::var_os("MACHINEOPS_LAB_PROGRAMS"));
+    folder.map_or(built.into(), |folder| Path::new(&folder).join(built.file_name().unwrap()))
+}
 
 #[derive(Debug)]
 pub struct Finished {
@@ -43,7 +49,7 @@ fn finish(command: Command, words: &str, limit: Duration) -> JoinHandle<Finished
 
 /// The plugin, where there is no cluster.
 pub async fn offline(words: &str) -> Finished {
-    let mut command = Command::new(PLUGIN);
+    let mut command = Command::new(program(PLUGIN));
     command.args(words.split(' ')).env_clear().env("KUBECONFIG", "/dev/null");
     finish(command, words, super::PATIENCE).await.unwrap()
 }
@@ -52,7 +58,7 @@ impl World {
     /// Starts `kubectl` with these words. It finds the plugin on PATH, as it does for a user.
     pub fn spawn(&self, words: &str) -> JoinHandle<Finished> {
         let path = std::env::var_os("PATH").unwrap();
-        let folders = Path::new(PLUGIN).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&path));
+        let folders = program(PLUGIN).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&path));
         let path = std::env::join_paths(folders).unwrap();
         let limit = if self.lab.servers().iter().any(|server| server.vm().is_some()) {
             super::PATIENCE * 20

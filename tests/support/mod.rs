@@ -88,7 +88,7 @@ impl World {
     }
 
     pub async fn start_operator(&mut self, flags: &[&str]) {
-        self.operator = Some(self.lab.start_operator(Path::new(OPERATOR), flags).await.unwrap());
+        self.operator = Some(self.lab.start_operator(&command::program(OPERATOR), flags).await.unwrap());
     }
 
     pub async fn kill_operator(&mut self) {
