@@ -1,5 +1,7 @@
 //! Never the wrong host: pins, identity, and who may be offered.
 
+use std::time::Duration;
+
 use kube::ResourceExt;
 use machineops_crds::{Host, HostState, OperationKind, PowerState, Step, keys};
 use machineops_lab::hardware::{Boot, Hardware};
@@ -23,6 +25,8 @@ async fn registering_only_reads_and_a_changed_certificate_is_refused_until_trust
     let world = World::start(1, &[OFTEN]).await;
     let (host, plate) = (world.get::<Host>(HOST).await.unwrap(), world.lab.servers()[0].hardware.nameplate());
     assert_eq!(host.annotations()[keys::TLS_PIN], world.bmc().fingerprint());
+    let log = std::fs::read_to_string(world.lab.operator_log()).unwrap();
+    assert!(!log.contains("ERROR"), "{log}");
     let inventory = host.status.unwrap().inventory.unwrap();
     assert_eq!((inventory.serial, inventory.uuid), (Some(plate.serial), Some(plate.uuid.to_string())));
     assert_eq!((inventory.cpu_threads, &inventory.nics[0].mac), (Some(plate.cpu_threads.into()), &plate.mac));
@@ -113,6 +117,16 @@ async fn a_host_is_offered_only_with_consent_and_while_nothing_else_is_that_mach
     assert_eq!(server.bmc.changes(), []);
     world.kubectl("machine host offer r1-01 --force").await.succeeded();
     world.allocation_shows("web", "Allocated", "Allocated").await;
+}
+
+#[tokio::test]
+async fn our_own_power_on_is_not_taken_for_anothers_when_it_outlasts_its_operation() {
+    let mut world = World::with_power_delay(LabConfig::default(), Duration::from_secs(6)).await;
+    world.start_operator(&["--step-timeout=1s", "--host-poll-interval=7s"]).await;
+    world.quick_start().await;
+    world.kubectl("machine power-on r1-01").await.failed_with(&["StepTimeout"]);
+    let host = world.wait_for(HOST, "is on", |host: &Host| host.power_state() == PowerState::On).await;
+    assert_eq!((host.state(), host.annotations().get(keys::WITHDRAWN)), (HostState::Available, None));
 }
 
 #[tokio::test]

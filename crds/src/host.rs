@@ -160,7 +160,7 @@ pub struct HostStatus {
     /// Why the Host is not Available, where its state does not say.
     pub message: Option<String>,
     pub power_state: PowerState,
-    /// The last state that was not `Unknown`.
+    /// The last state that was not `Unknown`. A power-on that fails clears it, since that may still take effect.
     pub last_power_state: Option<PowerState>,
     pub inventory: Option<Inventory>,
     /// The disks and network cards that the installer found when it last ran.

@@ -44,8 +44,10 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: Options) -> Result<()> {
+    // The verifier logs an error for each BMC with a certificate of its own, though that is then pinned.
+    let levels = "warn,machineops=info,rustls_platform_verifier=off";
     let log = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,machineops=info".into()))
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| levels.into()))
         .with_writer(std::io::stderr);
     match options.log_format {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),

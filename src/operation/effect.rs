@@ -72,7 +72,8 @@ pub async fn note_on_host(
     now: Timestamp,
 ) -> Result<()> {
     let (power, disk) = (plan::power_left(target), disk_left(target));
-    let Some(name) = target.host_ref.as_ref().filter(|_| power.is_some() || disk.is_some()) else { return Ok(()) };
+    let has_switched = power.is_some() || plan::may_yet_come_on(target);
+    let Some(name) = target.host_ref.as_ref().filter(|_| has_switched || disk.is_some()) else { return Ok(()) };
     let host = ctx.api::<Host>().get_opt(name).await?;
     let Some(mut host) = host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid)) else {
         return Ok(());
@@ -88,9 +89,15 @@ pub async fn note_on_host(
         tenant::note_erase(&mut wanted, target.input.erase.filter(|_| state == DiskState::Erased));
         host = api::update(&ctx.api(), &host, &wanted).await?;
     }
-    let Some(power) = power else { return Ok(()) };
-    let status =
-        HostStatus { power_state: power, last_power_state: Some(power), ..host.status.clone().unwrap_or_default() };
+    if !has_switched {
+        return Ok(());
+    }
+    let mut status = HostStatus { last_power_state: power, ..host.status.clone().unwrap_or_default() };
+    match power {
+        Some(power) => status.power_state = power,
+        // A reading from before it comes on would record it as off again.
+        None => ctx.host_schedule.put_off(name, ctx.options.timing.host_poll_interval),
+    }
     api::update_status(&ctx.api(), &host, status).await.map(drop)
 }
 

@@ -255,15 +255,23 @@ pub fn disturbs(step: Step) -> bool {
     ends_system.contains(&step) || ends_node.contains(&step)
 }
 
+/// With the state that it was to reach.
+fn last_power_step(target: &TargetStatus) -> Option<(&StepStatus, PowerState)> {
+    let mut taken = target.steps.iter().rev().filter(|step| step.started_at.is_some() && step.ended_at.is_some());
+    taken.find_map(|step| match action(step.name)? {
+        Action::PowerOn | Action::Reboot | Action::Install => Some((step, PowerState::On)),
+        Action::PowerOff => Some((step, PowerState::Off)),
+        _ => None,
+    })
+}
+
 /// The state that the last power step reached, if it reached one.
 pub fn power_left(target: &TargetStatus) -> Option<PowerState> {
-    let (step, state) =
-        target.steps.iter().rev().filter(|step| step.started_at.is_some() && step.ended_at.is_some()).find_map(
-            |step| match action(step.name)? {
-                Action::PowerOn | Action::Reboot | Action::Install => Some((step, PowerState::On)),
-                Action::PowerOff => Some((step, PowerState::Off)),
-                _ => None,
-            },
-        )?;
-    (!step.failed).then_some(state)
+    last_power_step(target).filter(|(step, _)| !step.failed).map(|(_, state)| state)
+}
+
+/// A power-on was sent, and was not watched to its end. An install does not count: it also fails where someone else
+/// has powered the host on.
+pub fn may_yet_come_on(target: &TargetStatus) -> bool {
+    last_power_step(target).is_some_and(|(step, _)| matches!(step.name, PowerOn | Reboot) && step.sent && step.failed)
 }

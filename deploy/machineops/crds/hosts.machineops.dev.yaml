@@ -579,7 +579,9 @@ spec:
                     type: string
                 type: object
               lastPowerState:
-                description: The last state that was not `Unknown`.
+                description: >-
+                  The last state that was not `Unknown`. A power-on that fails clears it, since
+                  that may still take effect.
                 enum:
                 - "On"
                 - "Off"
