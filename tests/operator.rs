@@ -53,6 +53,18 @@ async fn without_an_installer_power_works_and_an_install_says_what_is_missing() 
 }
 
 #[tokio::test]
+async fn root_certificates_that_cannot_be_read_are_named_in_the_log() {
+    let world = World::empty(LabConfig::default()).await;
+    let (log, roots) = (world.lab.dir().join("bare.log"), world.lab.dir().join("company-ca.pem"));
+    let mut command = bare_operator(&world, &[]);
+    command.env("SSL_CERT_FILE", roots).env("SSL_CERT_DIR", "/etc/ssl/certs");
+    let _operator = command.stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap();
+    world.quick_start().await;
+    let log = std::fs::read_to_string(log).unwrap();
+    assert!(log.contains("company-ca.pem") && !log.contains("ERROR"), "{log}");
+}
+
+#[tokio::test]
 async fn a_paused_operator_only_observes() {
     let mut world = World::start(1, &[]).await;
     world.stop_operator().await;

@@ -5,7 +5,10 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use machineops::options::{LogFormat, Options};
 use machineops::provider_test;
+use tracing::Level;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 /// The C library's keeps what a burst of operations has freed.
 #[global_allocator]
@@ -44,14 +47,15 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: Options) -> Result<()> {
-    // The verifier logs an error for each BMC with a certificate of its own, though that is then pinned.
-    let levels = "warn,machineops=info,rustls_platform_verifier=off";
+    // The verifier logs an error for each BMC with a certificate of its own, though that is then pinned. Its
+    // warnings are the only sign of a root certificate that could not be loaded.
+    let is_news = filter_fn(|it| !(*it.level() == Level::ERROR && it.target().starts_with("rustls_platform_verifier")));
     let log = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| levels.into()))
+        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,machineops=info".into()))
         .with_writer(std::io::stderr);
     match options.log_format {
-        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).finish().with(is_news).init(),
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).finish().with(is_news).init(),
     }
     let providers = machineops::built_in::providers(
         options.bmc_proxy.clone(),
