@@ -303,25 +303,25 @@ async fn a_seeded_sample_of_faults_changes_no_outcome_over_azure() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "takes most of an hour: run `hack/test --faults`"]
+#[ignore = "slow: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome_over_redfish() {
     sweep(REDFISH, 4, usize::MAX, Journal::from_environment(REDFISH.provider)).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "takes most of an hour: run `hack/test --faults`"]
+#[ignore = "slow: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome_over_ssh() {
     sweep(SSH, 4, usize::MAX, Journal::from_environment(SSH.provider)).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "takes most of an hour: run `hack/test --faults`"]
+#[ignore = "slow: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome_over_ec2() {
     sweep(EC2, 4, usize::MAX, Journal::from_environment(EC2.provider)).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "takes most of an hour: run `hack/test --faults`"]
+#[ignore = "slow: run `hack/test --faults`"]
 async fn no_fault_at_any_request_changes_an_outcome_over_azure() {
     sweep(AZURE, 4, usize::MAX, Journal::from_environment(AZURE.provider)).await;
 }
