@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use kube::ResourceExt;
 use machineops_crds::{Host, HostState, OperationKind, PowerState, Step, keys};
+use machineops_lab::bmc::{Profile, Quirk};
 use machineops_lab::hardware::{Boot, Hardware};
 use machineops_lab::{LabConfig, SimHost};
 use serde_json::json;
+use tokio::time::sleep;
 
-use crate::support::{HOST, World};
+use crate::support::{HOST, World, eventually};
 
 const OFTEN: &str = "--host-poll-interval=100ms";
 
@@ -121,12 +123,34 @@ async fn a_host_is_offered_only_with_consent_and_while_nothing_else_is_that_mach
 
 #[tokio::test]
 async fn our_own_power_on_is_not_taken_for_anothers_when_it_outlasts_its_operation() {
+    for quirks in [&[][..], &[Quirk::LatePowerChange]] {
+        let mut world = World::with_power_delay(LabConfig::default(), Duration::from_secs(6)).await;
+        world.bmc().set_profile(Profile::with(quirks));
+        world.start_operator(&["--step-timeout=1s", "--host-poll-interval=7s"]).await;
+        world.quick_start().await;
+        world.kubectl("machine power-on r1-01").await.failed_with(&["StepTimeout"]);
+        let host = world.wait_for(HOST, "is on", |host: &Host| host.power_state() == PowerState::On).await;
+        let withdrawn = host.annotations().get(keys::WITHDRAWN);
+        assert_eq!((host.state(), withdrawn), (HostState::Available, None), "{quirks:?}");
+        assert_eq!(host.status.unwrap().power_on_expected_until, None, "it excuses one start only");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_power_on_does_not_vouch_for_a_host_that_is_seen_on_much_later() {
     let mut world = World::with_power_delay(LabConfig::default(), Duration::from_secs(6)).await;
-    world.start_operator(&["--step-timeout=1s", "--host-poll-interval=7s"]).await;
+    world.start_operator(&["--step-timeout=3s", OFTEN]).await;
     world.quick_start().await;
-    world.kubectl("machine power-on r1-01").await.failed_with(&["StepTimeout"]);
-    let host = world.wait_for(HOST, "is on", |host: &Host| host.power_state() == PowerState::On).await;
-    assert_eq!((host.state(), host.annotations().get(keys::WITHDRAWN)), (HostState::Available, None));
+    let lose_bmc = async {
+        eventually("the BMC is asked", async || world.bmc().changes().pop()).await;
+        world.bmc().set_reachable(false);
+    };
+    let (power_on, ()) = tokio::join!(world.kubectl("machine power-on r1-01"), lose_bmc);
+    power_on.failed_with(&["StepTimeout"]);
+    // Many poll intervals, in which anyone could have put the server to use.
+    sleep(Duration::from_secs(4)).await;
+    world.bmc().set_reachable(true);
+    withheld(&world, HOST, "someone else powered it on").await;
 }
 
 #[tokio::test]

@@ -160,8 +160,10 @@ pub struct HostStatus {
     /// Why the Host is not Available, where its state does not say.
     pub message: Option<String>,
     pub power_state: PowerState,
-    /// The last state that was not `Unknown`. A power-on that fails clears it, since that may still take effect.
+    /// The last state that was not `Unknown`.
     pub last_power_state: Option<PowerState>,
+    /// A power-on has failed, but may still take effect. A Host that is seen on before this time is not withdrawn.
+    pub power_on_expected_until: Option<Time>,
     pub inventory: Option<Inventory>,
     /// The disks and network cards that the installer found when it last ran.
     pub survey: Option<Survey>,

@@ -53,12 +53,8 @@ impl Schedule {
     }
 
     pub fn expire(&self, name: &str) {
-        self.put_off(name, Duration::ZERO);
-    }
-
-    pub fn put_off(&self, name: &str, wait: Duration) {
         if let Some(entry) = lock(&self.0).get_mut(name) {
-            entry.due = Instant::now() + wait;
+            entry.due = Instant::now();
         }
     }
 

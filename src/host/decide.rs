@@ -33,6 +33,7 @@ pub fn decide(facts: &Facts) -> Host {
     let mut host = facts.host.clone();
     let mut status = host.status.take().unwrap_or_default();
     status.observed_generation = host.metadata.generation;
+    status.power_on_expected_until.take_if(|until| until.0 < facts.now);
     let is_unmanaged = host.spec.management == Management::Unmanaged;
     let of_bmc = facts.reading.and_then(|readings| readings.bmc.as_ref());
     match of_bmc {
@@ -158,7 +159,8 @@ fn reached(facts: &Facts, host: &mut Host, status: &mut HostStatus, seen: &Obser
         sdk::PowerState::Off => PowerState::Off,
         sdk::PowerState::Unknown => PowerState::Unknown,
     };
-    if is_powered_on_by_another(facts, status) {
+    let was_expected = status.power_state == PowerState::On && status.power_on_expected_until.take().is_some();
+    if !was_expected && is_powered_on_by_another(facts, status) {
         host.annotations_mut().insert(keys::WITHDRAWN.to_owned(), "someone else powered it on".to_owned());
     }
     if status.power_state != PowerState::Unknown {

@@ -1,5 +1,7 @@
 //! Changes to the cluster that a step asks for.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::jiff::Timestamp;
@@ -14,6 +16,9 @@ use crate::bootstrap::token;
 use crate::engine::{Context, api, conditions};
 use crate::machine::node;
 use crate::tenant;
+
+/// In this time someone else's power-on passes for ours, so it must be too short to put a server to use.
+const LONGEST_WAIT_FOR_LATE_POWER: Duration = Duration::from_secs(2 * 60);
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
@@ -72,7 +77,8 @@ pub async fn note_on_host(
     now: Timestamp,
 ) -> Result<()> {
     let (power, disk) = (plan::power_left(target), disk_left(target));
-    let has_switched = power.is_some() || plan::may_yet_come_on(target);
+    let may_yet_come_on = plan::may_yet_come_on(target);
+    let has_switched = power.is_some() || may_yet_come_on;
     let Some(name) = target.host_ref.as_ref().filter(|_| has_switched || disk.is_some()) else { return Ok(()) };
     let host = ctx.api::<Host>().get_opt(name).await?;
     let Some(mut host) = host.filter(|host| host.metadata.uid.as_ref() == Some(&target.input.host_uid)) else {
@@ -92,11 +98,12 @@ pub async fn note_on_host(
     if !has_switched {
         return Ok(());
     }
-    let mut status = HostStatus { last_power_state: power, ..host.status.clone().unwrap_or_default() };
-    match power {
-        Some(power) => status.power_state = power,
-        // A reading from before it comes on would record it as off again.
-        None => ctx.host_schedule.put_off(name, ctx.options.timing.host_poll_interval),
+    // One interval for the power to come on, and one for a poll to see that.
+    let wait = ctx.options.timing.host_poll_interval.saturating_mul(2).min(LONGEST_WAIT_FOR_LATE_POWER);
+    let power_on_expected_until = may_yet_come_on.then(|| conditions::seconds(now + wait));
+    let mut status = HostStatus { power_on_expected_until, ..host.status.clone().unwrap_or_default() };
+    if let Some(power) = power {
+        (status.power_state, status.last_power_state) = (power, Some(power));
     }
     api::update_status(&ctx.api(), &host, status).await.map(drop)
 }

@@ -579,9 +579,7 @@ spec:
                     type: string
                 type: object
               lastPowerState:
-                description: >-
-                  The last state that was not `Unknown`. A power-on that fails clears it, since
-                  that may still take effect.
+                description: The last state that was not `Unknown`.
                 enum:
                 - "On"
                 - "Off"
@@ -638,6 +636,13 @@ spec:
                       type: object
                     type: array
                 type: object
+              powerOnExpectedUntil:
+                description: >-
+                  A power-on has failed, but may still take effect. A Host that is seen on before
+                  this time is not withdrawn.
+                format: date-time
+                nullable: true
+                type: string
               powerState:
                 default: Unknown
                 enum:
