@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use machineops_crds::{Host, HostState, OperationKind, PowerState, Step, keys};
 use machineops_lab::bmc::{Profile, Quirk};
@@ -134,6 +135,17 @@ async fn our_own_power_on_is_not_taken_for_anothers_when_it_outlasts_its_operati
         assert_eq!((host.state(), withdrawn), (HostState::Available, None), "{quirks:?}");
         assert_eq!(host.status.unwrap().power_on_expected_until, None, "it excuses one start only");
     }
+}
+
+#[tokio::test]
+async fn a_failed_power_on_is_expected_for_two_minutes_however_rare_the_polls() {
+    let mut world = World::with_power_delay(LabConfig::default(), Duration::from_secs(600)).await;
+    world.start_operator(&["--step-timeout=1s", "--host-poll-interval=1h"]).await;
+    world.quick_start().await;
+    let before = Timestamp::now().as_second();
+    world.kubectl("machine power-on r1-01").await.failed_with(&["StepTimeout"]);
+    let until = world.get::<Host>(HOST).await.unwrap().status.unwrap().power_on_expected_until.unwrap();
+    assert!((before..=Timestamp::now().as_second()).contains(&(until.0.as_second() - 120)), "{until:?}");
 }
 
 #[tokio::test]

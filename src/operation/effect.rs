@@ -17,7 +17,7 @@ use crate::engine::{Context, api, conditions};
 use crate::machine::node;
 use crate::tenant;
 
-/// In this time someone else's power-on passes for ours, so it must be too short to put a server to use.
+/// For this long after the operation, someone else's power-on passes for ours, as it does during the operation.
 const LONGEST_WAIT_FOR_LATE_POWER: Duration = Duration::from_secs(2 * 60);
 
 #[derive(Debug, PartialEq)]
@@ -98,7 +98,7 @@ pub async fn note_on_host(
     if !has_switched {
         return Ok(());
     }
-    // One interval for the power to come on, and one for a poll to see that.
+    // One interval for the power to come on, and one for a poll to see that. A later sight withdraws the Host.
     let wait = ctx.options.timing.host_poll_interval.saturating_mul(2).min(LONGEST_WAIT_FOR_LATE_POWER);
     let power_on_expected_until = may_yet_come_on.then(|| conditions::seconds(now + wait));
     let mut status = HostStatus { power_on_expected_until, ..host.status.clone().unwrap_or_default() };

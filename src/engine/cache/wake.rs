@@ -86,7 +86,9 @@ pub fn on_host(ctx: &Context, change: &Change<Host>) {
 fn apart_from_power(host: &Host) -> Host {
     edited(host, |host| {
         host.metadata.resource_version = None;
-        host.status.iter_mut().for_each(|it| (it.power_state, it.last_power_state) = (PowerState::Unknown, None));
+        if let Some(it) = &mut host.status {
+            (it.power_state, it.last_power_state, it.power_on_expected_until) = (PowerState::Unknown, None, None);
+        }
     })
 }
 
